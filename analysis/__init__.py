@@ -1,0 +1,1 @@
+"""Measures, statistics, figures and reports."""

@@ -1,0 +1,1 @@
+"""Settings, URLs, ASGI, the Celery app and the command line."""

@@ -1,0 +1,1 @@
+"""What crosses all the apps: the REST API, exports, erasure and retention."""

@@ -1,0 +1,1 @@
+"""The embedder, the chat client and the spaCy pipeline, with no Django."""

@@ -1,0 +1,1 @@
+"""Screening, questionnaires and their answers."""

@@ -1,0 +1,1 @@
+"""The lobby, the engine, the games and the agents."""

@@ -1,0 +1,1 @@
+"""Studies, conditions, figures, endpoints, team roles, participants, consent and the audit log."""
