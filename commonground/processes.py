@@ -1,0 +1,224 @@
+"""The site's long-running processes, and the supervisor that starts, restarts and stops them."""
+
+import contextlib
+import logging
+import os
+import signal
+import socket
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Self
+
+from language.errors import InputError
+
+logger = logging.getLogger(__name__)
+
+ROOT = Path(__file__).resolve().parent.parent
+LOOPBACK = "127.0.0.1"
+AGENT_THREADS = 256  # Made as needed. An endpoint's own limit decides how many are used.
+LOWEST_PRIORITY = 19
+LARGEST_SOCKET_MESSAGE = 65_536
+STOP_SECONDS = 5
+STEADY_SECONDS = 60  # A process that lived this long did start, whatever ended it.
+FAILED_STARTS = 3
+LONGEST_RESTART_DELAY = 10
+
+
+@dataclass(frozen=True)
+class Process:
+    """What to run: `python -m` followed by `arguments`."""
+
+    name: str
+    arguments: tuple[str, ...]
+    niceness: int = 0
+    env: Mapping[str, str] = field(default_factory=dict)
+
+
+def web(port: int, host: str = LOOPBACK, name: str = "web") -> Process:
+    # No access log, and nothing under a warning: those lines hold addresses, and addresses hold tokens.
+    options = (
+        f"--host={host}",
+        f"--port={port}",
+        f"--ws-max-size={LARGEST_SOCKET_MESSAGE}",
+        "--no-access-log",
+        "--no-server-header",
+        "--log-level=warning",
+        "--timeout-graceful-shutdown=2",
+    )
+    return Process(name, ("uvicorn", "commonground.asgi:application", *options))
+
+
+def _worker(name: str, *options: str) -> tuple[str, ...]:
+    alone = ("--without-gossip", "--without-mingle", "--without-heartbeat")
+    return ("celery", "--app=commonground.celery", "--quiet", "worker", f"--hostname={name}@%h", *alone, *options)
+
+
+def agent_worker(name: str = "agents") -> Process:
+    return Process(name, _worker(name, "--queues=agents", "--pool=threads", f"--concurrency={AGENT_THREADS}"))
+
+
+def analysis_worker(name: str = "analysis") -> Process:
+    options = ("--queues=analysis", "--pool=solo", "--prefetch-multiplier=1")
+    return Process(name, _worker(name, *options), niceness=LOWEST_PRIORITY)
+
+
+def clock(name: str = "clock") -> Process:
+    return Process(name, ("commonground", "clock"))
+
+
+def local_model(port: int) -> Process:
+    return Process("model", ("language.local_model", "--port", str(port)))
+
+
+def free_port() -> int:
+    with socket.create_server((LOOPBACK, 0)) as listener:
+        return int(listener.getsockname()[1])
+
+
+def is_listening(port: int, host: str = LOOPBACK) -> bool:
+    try:
+        socket.create_connection((host, port), timeout=1).close()
+    except OSError:
+        return False
+    return True
+
+
+@dataclass
+class _Child:
+    process: Process
+    handle: subprocess.Popen[bytes]
+    started: float = field(default_factory=time.monotonic)
+    failed_starts: int = 0
+    restart_at: float | None = None
+
+    def kill(self) -> None:
+        """End the process and whatever it started."""
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            os.killpg(self.handle.pid, signal.SIGKILL)
+        self.handle.wait()
+        if self.handle.stdin:
+            self.handle.stdin.close()
+
+
+class Supervisor:
+    """Keeps processes running for the length of a `with` block.
+
+    They get this process's environment with `env` on top, and write to `log` if given, else to standard error.
+    """
+
+    def __init__(self, processes: Iterable[Process], env: Mapping[str, str] | None = None, log: Path | None = None):
+        self._initial = list(processes)
+        self._env = dict(env or {})
+        self._log = log
+        self._children: dict[str, _Child] = {}
+        self._lock = threading.Lock()
+        self._stopping = threading.Event()
+        self._watcher = threading.Thread(target=self._watch, daemon=True)
+
+    def __enter__(self) -> Self:
+        self._watcher.start()
+        try:
+            for process in self._initial:
+                self.add(process)
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._stopping.set()
+        self._watcher.join()
+        children = [child for child in self._children.values() if child.restart_at is None]
+        deadline = time.monotonic() + STOP_SECONDS
+        try:
+            for child in children:
+                child.handle.terminate()
+            for child in children:
+                with contextlib.suppress(subprocess.TimeoutExpired):
+                    child.handle.wait(max(0, deadline - time.monotonic()))
+        finally:
+            for child in children:
+                child.kill()
+
+    def add(self, process: Process) -> None:
+        with self._lock:
+            self._children[process.name] = _Child(process, self._spawn(process))
+
+    def pid(self, name: str) -> int:
+        return self._children[name].handle.pid
+
+    def kill(self, name: str) -> None:
+        """End one process as a crash would. It is started again."""
+        with self._lock:
+            self._children[name].handle.kill()
+            self._children[name].handle.wait()
+
+    def check(self) -> None:
+        """Raise InputError if a process keeps failing as soon as it starts."""
+        for name, child in list(self._children.items()):
+            if child.failed_starts >= FAILED_STARTS:
+                where = f"in {self._log}" if self._log else "above"
+                raise InputError(f"The {name} process keeps stopping. Its own message is {where}.")
+
+    def wait_until(self, ready: Callable[[], object], what: str, timeout: float = 300) -> None:
+        deadline = time.monotonic() + timeout
+        while not ready():
+            self.check()
+            if time.monotonic() > deadline:
+                raise InputError(f"Gave up waiting for {what} after {timeout:g} seconds.")
+            time.sleep(0.1)
+
+    def _spawn(self, process: Process) -> subprocess.Popen[bytes]:
+        with self._log.open("ab") if self._log else contextlib.nullcontext(2) as output:
+            handle = subprocess.Popen(
+                [sys.executable, "-m", "commonground.tether", *process.arguments],
+                cwd=ROOT,
+                env={**os.environ, **self._env, **process.env},
+                stdin=subprocess.PIPE,
+                stdout=output,
+                stderr=output,
+                start_new_session=True,  # Ctrl-C then reaches the supervisor alone, which stops the rest in order.
+            )
+        if process.niceness:
+            _lower_priority(handle.pid, process.niceness)
+        return handle
+
+    def _watch(self) -> None:
+        while not self._stopping.wait(0.1):
+            with self._lock:
+                for child in self._children.values():
+                    self._revive(child)
+
+    def _revive(self, child: _Child) -> None:
+        now = time.monotonic()
+        if child.restart_at is None:
+            status = child.handle.poll()
+            if status is None:
+                if now - child.started > STEADY_SECONDS:
+                    child.failed_starts = 0
+                return
+            child.kill()
+            child.failed_starts += status != -signal.SIGKILL
+            child.restart_at = now + min(child.failed_starts, LONGEST_RESTART_DELAY)
+            logger.warning("The %s process ended with status %s and is being restarted", child.process.name, status)
+        if now >= child.restart_at:
+            try:
+                child.handle = self._spawn(child.process)
+            except OSError as error:
+                logger.error("The %s process could not be started: %s", child.process.name, error.strerror)
+                child.failed_starts += 1
+                child.restart_at = now + LONGEST_RESTART_DELAY
+            else:
+                child.started, child.restart_at = now, None
+
+
+def _lower_priority(pid: int, niceness: int) -> None:
+    with contextlib.suppress(OSError):
+        os.setpriority(os.PRIO_PROCESS, pid, niceness)
+        # Linux may share the processor between sessions first, and each child is a session of its own.
+        Path(f"/proc/{pid}/autogroup").write_text(str(niceness))
