@@ -1,0 +1,1 @@
+"""Checking transcripts, ratings, reflections and judge scores, from files or from DataFrames."""

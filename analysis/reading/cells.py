@@ -1,0 +1,126 @@
+"""A table's cells as text, numbers and labels, with messages that name the row."""
+
+import json
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+import pandas as pd
+
+from language.errors import InputError
+from language.tables import Source, header_key, parse_number, read_table, tidy
+
+MAX_TEXT_LENGTH = 20_000
+# What R, pandas and spreadsheets write for a missing number or label. A text or a name that reads so stays as it is.
+MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "<na>"}
+
+Value = TypeVar("Value")
+
+
+def read_frame(
+    source: Source,
+    name: str | None,
+    required: Sequence[str],
+    optional: Sequence[str],
+    mapping: Mapping[str, str] | None,
+) -> pd.DataFrame:
+    """A file as a DataFrame of text, indexed by row number. Its `attrs` hold its name and the notes on reading it."""
+    table = read_table(source, name, required, optional, mapping)
+    frame = pd.DataFrame(table.columns, index=table.row_numbers, dtype=object)
+    frame.attrs.update(name=table.name, notes=table.notes)
+    return frame
+
+
+def as_text(value: Any) -> str:
+    if isinstance(value, str):
+        return tidy(value.replace("\0", ""))
+    if isinstance(value, list | tuple | np.ndarray):
+        return json.dumps([as_text(item) for item in value])
+    if pd.isna(value):
+        return ""
+    if isinstance(value, float | np.floating) and float(value).is_integer():
+        return str(int(value))
+    return str(value)
+
+
+class Cells:
+    """The named columns of any DataFrame as lists of text, without its blank rows."""
+
+    def __init__(self, frame: pd.DataFrame, name: str, required: Sequence[str], optional: Sequence[str]) -> None:
+        self.name = frame.attrs.get("name", name)
+        self.notes = list(frame.attrs.get("notes", []))
+        keys = [header_key(column) for column in frame.columns]
+        columns = {}
+        for column in [*required, *optional]:
+            if keys.count(header_key(column)) > 1:
+                raise InputError(f"{self.name}: the column {column!r} appears twice.")
+            if header_key(column) in keys:
+                columns[column] = [as_text(value) for value in frame.iloc[:, keys.index(header_key(column))].tolist()]
+            elif column in required:
+                present = ", ".join(map(str, frame.columns)) or "none"
+                raise InputError(f"{self.name} is missing the column {column!r}. Its columns are: {present}.")
+        kept = [row for row, cells in enumerate(zip(*columns.values(), strict=True)) if any(cells)]
+        labels = frame.index.tolist()
+        self.row_labels = [labels[row] for row in kept]
+        self.columns = {column: [cells[row] for row in kept] for column, cells in columns.items()}
+
+    def __len__(self) -> int:
+        return len(self.row_labels)
+
+    def has(self, column: str) -> bool:
+        """Whether the column is there and holds anything."""
+        return any(self.columns.get(column, ()))
+
+    def error(self, row: int, cause: str) -> InputError:
+        return InputError(f"{self.name}, row {self.row_labels[row]}: {cause}")
+
+    def texts(self, column: str) -> list[str]:
+        for row, cell in enumerate(self.columns[column]):
+            if len(cell) > MAX_TEXT_LENGTH:
+                raise self.error(row, f"the {column} has {len(cell):,} characters; the limit is {MAX_TEXT_LENGTH:,}.")
+        return self.columns[column]
+
+    def names(self, column: str) -> list[str]:
+        """A column that every row must fill."""
+        if "" in self.columns[column]:
+            raise self.error(self.columns[column].index(""), f"the {column} is empty.")
+        return self.texts(column)
+
+    def parsed(self, column: str, parse: Callable[[str], Value | None], expected: str) -> list[Value | None]:
+        """Each cell through `parse`, which gives None for what it cannot read. A missing cell is None."""
+        known: dict[str, Value | None] = {}
+        for row, cell in enumerate(self.columns[column]):
+            if cell not in known:
+                known[cell] = parse(cell.casefold())
+                if known[cell] is None and cell.casefold() not in MISSING:
+                    raise self.error(row, f"the {column} is {cell[:60]!r}, but must be {expected}.")
+        return [known[cell] for cell in self.columns[column]]
+
+    def numbers(self, column: str, low: float, high: float) -> list[float | None]:
+        def parse(cell: str) -> float | None:
+            number = parse_number(cell)
+            return number if number is not None and low <= number <= high else None
+
+        return self.parsed(column, parse, f"a number from {low:g} to {high:g}")
+
+    def rounds(self) -> list[int]:
+        self.names("round")
+        rounds = self.parsed("round", lambda cell: whole_number(cell, 0, 10**6), "a whole number from 0 to 1,000,000")
+        if None in rounds:
+            row = rounds.index(None)
+            raise self.error(row, f"the round is {self.columns['round'][row]!r}, but must be a whole number.")
+        return [number for number in rounds if number is not None]
+
+    def frame(self, columns: Mapping[str, Sequence[Any]], order: Sequence[str], **types: type) -> pd.DataFrame:
+        """The checked columns, sorted so that the order of the source's rows cannot matter."""
+        frame = pd.DataFrame(
+            {name: pd.Series(values, dtype=types.get(name, object)) for name, values in columns.items()}
+        )
+        frame = frame.sort_values([column for column in order if column in frame], kind="stable", ignore_index=True)
+        frame.attrs["notes"] = self.notes
+        return frame
+
+
+def whole_number(cell: str, low: int, high: int) -> int | None:
+    number = parse_number(cell)
+    return int(number) if number is not None and number.is_integer() and low <= number <= high else None
