@@ -152,11 +152,13 @@ class Supervisor:
     def pid(self, name: str) -> int:
         return self._children[name].handle.pid
 
-    def kill(self, name: str) -> None:
-        """End one process as a crash would. It is started again."""
+    def kill(self, name: str, down_for: float = 0) -> None:
+        """End one process as a crash would. It is started again after `down_for` seconds."""
         with self._lock:
-            self._children[name].handle.kill()
-            self._children[name].handle.wait()
+            child = self._children[name]
+            if child.restart_at is None:
+                child.kill()
+            child.restart_at = time.monotonic() + down_for
 
     def check(self) -> None:
         """Raise InputError if a process keeps failing as soon as it starts."""

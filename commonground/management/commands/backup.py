@@ -1,0 +1,19 @@
+from argparse import ArgumentParser
+from pathlib import Path
+from typing import Any
+
+from django.core.management import BaseCommand
+
+from commonground.backups import back_up
+
+
+class Command(BaseCommand):
+    help = "Write the database, the uploaded files and the generated secret key to one new archive."
+    requires_system_checks = ()
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("file", type=Path, help="the archive to write, such as backup.zip")
+
+    def handle(self, file: Path, **options: Any) -> str:
+        back_up(file)
+        return f"Wrote {file}. It holds personal data and keys: keep it safe."
