@@ -1,0 +1,234 @@
+"""One call to an OpenAI-compatible endpoint, with a hard deadline and no retry.
+
+Calls run on one background event loop, so that hundreds can wait at once and a deadline can really end one:
+a socket timeout never fires on a server that trickles.
+"""
+
+import asyncio
+import base64
+import json
+import threading
+import time
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from concurrent.futures import Future
+from dataclasses import dataclass, field
+from functools import cache
+from typing import Any
+
+from language.chat_errors import ChatError, Fault, from_response
+
+Message = Mapping[str, Any]
+
+MAX_RESPONSE_BYTES = 2_000_000
+CONNECT_SECONDS = 10
+
+# What can be done, in order, about a parameter that a server refuses.
+REMEDIES = {
+    "max_tokens": ("max_completion_tokens", "no_token_limit"),
+    "temperature": ("no_temperature",),
+    "top_p": ("no_top_p",),
+    "seed": ("no_seed",),
+    "response_format": ("json_object", "no_response_format"),
+}
+ADJUSTMENTS = {
+    "max_completion_tokens": "The server refuses max_tokens, so the limit is sent as max_completion_tokens.",
+    "no_token_limit": "The server refuses every limit on the reply's length, so none is sent.",
+    "no_temperature": "The server refuses the temperature, so none is sent and its own default applies.",
+    "no_top_p": "The server refuses top_p, so none is sent.",
+    "no_seed": "The server refuses a seed, so none is sent.",
+    "json_object": "The server refuses a JSON schema, so it is asked for plain JSON.",
+    "no_response_format": "The server refuses response_format, so only the prompt asks for JSON.",
+}
+
+# The openai package adds headers from OPENAI_* variables, which are meant for another server.
+_SENT_HEADERS = {"host", "accept", "accept-encoding", "connection", "content-type", "content-length", "user-agent"}
+
+
+@dataclass(frozen=True)
+class Target:
+    url: str
+    model: str
+    key: str = field(default="", repr=False)
+    adjustments: frozenset[str] = frozenset()
+
+
+@dataclass(frozen=True)
+class Request:
+    messages: Sequence[Message]
+    temperature: float | None = None
+    max_tokens: int | None = None
+    schema: Mapping[str, Any] | None = None
+    top_p: float | None = None
+    seed: int | None = None
+
+
+@dataclass(frozen=True)
+class Reply:
+    content: str | None
+    finish_reason: str | None
+    prompt_tokens: int | None
+    completion_tokens: int | None
+    seconds: float
+    model: str = ""
+
+
+def image_part(png: bytes) -> dict[str, Any]:
+    return {"type": "image_url", "image_url": {"url": "data:image/png;base64," + base64.b64encode(png).decode()}}
+
+
+def text_part(text: str) -> dict[str, Any]:
+    return {"type": "text", "text": text}
+
+
+def parameters(target: Target, request: Request) -> dict[str, Any]:
+    """The settings that go with the messages, after the target's adjustments."""
+    adjusted = target.adjustments
+    wanted = {"temperature": request.temperature, "top_p": request.top_p, "seed": request.seed}
+    sent: dict[str, Any] = {name: value for name, value in wanted.items() if f"no_{name}" not in adjusted}
+    if "no_token_limit" not in adjusted:
+        sent["max_completion_tokens" if "max_completion_tokens" in adjusted else "max_tokens"] = request.max_tokens
+    if request.schema is not None and "no_response_format" not in adjusted:
+        schema = {"type": "json_schema", "json_schema": {"name": "answer", "strict": True, "schema": request.schema}}
+        sent["response_format"] = {"type": "json_object"} if "json_object" in adjusted else schema
+    return {name: value for name, value in sent.items() if value is not None}
+
+
+def remedy(target: Target, error: ChatError) -> str | None:
+    """The next adjustment to try after a refused parameter, if there is one."""
+    return next((name for name in REMEDIES.get(error.parameter, ()) if name not in target.adjustments), None)
+
+
+def start(target: Target, request: Request, timeout: float) -> Future[Reply]:
+    """Begin a call. The future ends within `timeout` seconds, with a Reply or a ChatError; cancelling it hangs up."""
+    with _loop_lock:
+        loop = _loop()
+    return asyncio.run_coroutine_threadsafe(_call(target, request, timeout), loop)
+
+
+def complete(target: Target, request: Request, timeout: float) -> Reply:
+    return start(target, request, timeout).result()
+
+
+def warm_up() -> None:
+    """Pay for the imports now, so that the first call does not."""
+    with _loop_lock:
+        _loop()
+
+
+_loop_lock = threading.Lock()
+# One client per connection: a shared pool rescans all its connections on every request.
+_idle: defaultdict[tuple[str, str], list[Any]] = defaultdict(list)
+
+
+@cache
+def _loop() -> asyncio.AbstractEventLoop:
+    import openai.resources.chat  # noqa: F401
+
+    _tls()
+    loop = asyncio.new_event_loop()
+    threading.Thread(target=loop.run_forever, name="chat", daemon=True).start()
+    return loop
+
+
+@cache
+def _tls() -> Any:
+    import httpx2
+
+    return httpx2.create_ssl_context()
+
+
+def _client(target: Target) -> Any:
+    import httpx2
+    import openai
+
+    async def own_headers_only(request: httpx2.Request) -> None:
+        for name in set(request.headers) - _SENT_HEADERS:
+            if not name.startswith("x-stainless-"):  # the package reads its own back
+                del request.headers[name]
+        if target.key:
+            request.headers["Authorization"] = f"Bearer {target.key}"
+
+    local = httpx2.URL(target.url).host in ("127.0.0.1", "localhost", "::1")
+    return openai.AsyncOpenAI(
+        base_url=target.url.rstrip("/").removesuffix("/chat/completions"),
+        api_key="unused",
+        max_retries=0,
+        timeout=httpx2.Timeout(None, connect=CONNECT_SECONDS),
+        http_client=httpx2.AsyncClient(
+            verify=_tls(), trust_env=not local, event_hooks={"request": [own_headers_only]}, follow_redirects=False
+        ),
+    )
+
+
+async def _call(target: Target, request: Request, timeout: float) -> Reply:
+    import httpx2
+    import openai
+
+    if not (target.key.isascii() and target.key.isprintable()):
+        raise ChatError(Fault.KEY, "The key holds a character that cannot be sent. Enter it again.")
+    began = time.monotonic()
+    idle = _idle[target.url, target.key]
+    try:
+        client = idle.pop() if idle else _client(target)
+    except (httpx2.InvalidURL, ValueError):
+        raise ChatError(Fault.MODEL, "The endpoint's address is not a valid URL.") from None
+    # As extra_body the messages skip the package's slow walk over its parameter types.
+    body = {"messages": list(request.messages), **parameters(target, request)}
+    received = bytearray()
+    try:
+        async with (
+            asyncio.timeout(timeout),
+            client.chat.completions.with_streaming_response.create(
+                model=target.model, messages=[], extra_body=body
+            ) as response,
+        ):
+            async for chunk in response.iter_bytes():
+                received += chunk
+                if len(received) > MAX_RESPONSE_BYTES:
+                    raise ChatError(Fault.MALFORMED, "The server's response is over 2 MB.")
+    except TimeoutError:
+        raise ChatError(Fault.TIMEOUT, f"The server did not answer within {timeout:.3g} s.") from None
+    except openai.APIStatusError as error:
+        raise from_response(error.status_code, error.response.text, error.response.headers, target.key) from None
+    except (openai.APIConnectionError, httpx2.HTTPError, OSError) as error:
+        cause = type(error.__cause__ or error).__name__
+        raise ChatError(Fault.UNREACHABLE, f"The server could not be reached, or hung up ({cause}).") from None
+    finally:
+        idle.append(client)
+    return _reply(received.decode(errors="replace"), target.key, time.monotonic() - began)
+
+
+def _reply(text: str, key: str, seconds: float) -> Reply:
+    try:
+        body = json.loads(text)
+    except (ValueError, RecursionError):
+        raise ChatError(Fault.MALFORMED, "The server's response is not JSON. Is this the API's address?") from None
+    match body:
+        case {"choices": [{"message": dict(message)} as choice, *_]}:
+            pass
+        case {"error": error} if error:
+            raise from_response(200, text, {}, key)
+        case _:
+            raise ChatError(Fault.MALFORMED, "The server's response has no choices.")
+    content = message.get("content")
+    if isinstance(content, list):
+        content = "".join(str(p.get("text", "")) for p in content if isinstance(p, dict) and p.get("type") == "text")
+    usage = body["usage"] if isinstance(body.get("usage"), dict) else {}
+    return Reply(
+        content=_storable(content),
+        finish_reason=(_storable(choice.get("finish_reason")) or "")[:30] or None,
+        prompt_tokens=_count(usage.get("prompt_tokens")) or None,
+        completion_tokens=_count(usage.get("completion_tokens")),
+        seconds=seconds,
+        model=(_storable(body.get("model")) or "")[:200],
+    )
+
+
+def _storable(text: object) -> str | None:
+    """Without the NULs and lone surrogates that a database refuses."""
+    return text.replace("\0", "\ufffd").encode(errors="replace").decode() if isinstance(text, str) else None
+
+
+def _count(value: object) -> int | None:
+    return value if type(value) is int and 0 <= value < 10**9 else None

@@ -1,0 +1,140 @@
+"""What went wrong with a model call, sorted by what can be done about it."""
+
+import json
+import math
+import re
+import time
+from collections.abc import Mapping
+from email.utils import parsedate_to_datetime
+from enum import StrEnum
+
+MAX_RETRY_AFTER = 3600.0
+
+
+class Fault(StrEnum):
+    TIMEOUT = "timeout"
+    UNREACHABLE = "unreachable"
+    BUSY = "busy"
+    SERVER = "server"
+    MALFORMED = "malformed"
+    KEY = "key"
+    MODEL = "model"
+    QUOTA = "quota"
+    PARAMETER = "parameter"
+    CONTEXT = "context"
+    IMAGES = "images"
+    REFUSED = "refused"
+
+
+class ChatError(Exception):
+    """A failed call. The message is in plain words and never holds the key."""
+
+    def __init__(self, fault: Fault, message: str, *, retry_after: float | None = None, parameter: str = "") -> None:
+        super().__init__(message)
+        self.fault = fault
+        self.retry_after = retry_after
+        self.parameter = parameter
+
+
+_PLAIN = {
+    Fault.BUSY: "The server is busy",
+    Fault.SERVER: "The server failed",
+    Fault.KEY: "The server refused the key",
+    Fault.MODEL: "The server does not know this model or address",
+    Fault.QUOTA: "The account's quota or credit is used up",
+    Fault.PARAMETER: "The server refused a setting",
+    Fault.CONTEXT: "The prompt does not fit the model's context",
+    Fault.IMAGES: "The model takes no images",
+    Fault.REFUSED: "The server refused the request",
+}
+_QUOTA = re.compile(r"insufficient.(quota|credit|balance|funds)|current quota|credit balance|hard.limit|out of credit")
+_SPENT = re.compile(r"(quota|budget|credits?).{0,20}(exceeded|exhausted|used up)|(exceeded|exhausted).{0,20}quota")
+_SHORT_LIMIT = re.compile(r"per.?(min|sec)|\b[rt]pm\b|(retry|try again) (in|after)")
+_CONTEXT = re.compile(
+    r"context.(length|window|size|limit)|maximum context|max_model_len|maximum model length|too many tokens"
+    r"|(prompt|input).{0,30}too (long|large)|reduce the length|tokens.{0,30}must be <=|input token count"
+)
+_MODEL = re.compile(
+    r"model.{0,120}(not.found|not exist|not available|not served|not loaded)|(unknown|invalid|no such|valid) model"
+)
+_IMAGES = re.compile(r"image|multi-?modal|\bvision|content.{0,30}must be a string")
+_PARAMETERS = {
+    "response_format": r"response.format|json.schema|json_object|structured output|grammar",
+    "max_tokens": r"max_(completion_|new_)?tokens",
+    "temperature": r"temperature",
+    "top_p": r"top_p",
+    "seed": r"\bseed\b",
+}
+
+
+def from_response(status: int, text: str, headers: Mapping[str, str], key: str) -> ChatError:
+    said, code = _explanation(text[:20_000])
+    words = f"{said} {code}".lower()
+    # A few servers put the real status inside a 200.
+    if status == 200 and (inner := re.search(r"\b[45]\d\d\b", code)):
+        status = int(inner[0])
+    parameter = next((name for name, pattern in _PARAMETERS.items() if re.search(pattern, words)), "")
+    wait = _retry_after(headers)
+    fault = _fault(status, words, parameter, wait)
+    # Servers quote a refused key, whole or in part.
+    said = "" if fault is Fault.KEY else said.replace(key, "[key]") if key else said
+    said = "".join(filter(str.isprintable, " ".join(said.split())))[:300]
+    return ChatError(
+        fault,
+        f"{_PLAIN[fault]} (HTTP {status})" + (f": {said}" if said else "."),
+        retry_after=wait,
+        parameter=parameter if fault is Fault.PARAMETER else "",
+    )
+
+
+def _fault(status: int, words: str, parameter: str, wait: float | None) -> Fault:
+    passing = wait is not None or _SHORT_LIMIT.search(words)
+    if (
+        status == 402
+        or "insufficient_quota" in words
+        or (not passing and (_QUOTA.search(words) or _SPENT.search(words)))
+    ):
+        return Fault.QUOTA
+    if status in (401, 403, 407) or re.search(r"(invalid|incorrect).api.key|api key not valid", words):
+        return Fault.KEY
+    if status in (429, 503, 529):
+        return Fault.BUSY
+    if status == 413 or _CONTEXT.search(words):
+        return Fault.CONTEXT
+    if _IMAGES.search(words) and re.search(r"support|not |must be|only|at most 0|unknown variant", words):
+        return Fault.IMAGES
+    if parameter and status in (400, 422):
+        return Fault.PARAMETER
+    if status in (404, 405) or 300 <= status < 400 or _MODEL.search(words):
+        return Fault.MODEL
+    return Fault.REFUSED if 400 <= status < 500 and status not in (408, 409) else Fault.SERVER
+
+
+def _explanation(text: str) -> tuple[str, str]:
+    """The server's message and its codes, from any of the shapes that servers give an error."""
+    try:
+        body = json.loads(text)
+    except (ValueError, RecursionError):
+        return ("" if text.lstrip().startswith("<") else text), ""
+    if isinstance(body, list) and body:
+        body = body[0]
+    if isinstance(body, dict):
+        body = body.get("error") or body.get("detail") or body
+    if isinstance(body, list) and body:
+        body = body[0]
+    if not isinstance(body, dict):
+        return str(body), ""
+    codes = " ".join(str(body[name]) for name in ("code", "type", "param", "loc") if body.get(name))
+    return str(body.get("message") or body.get("msg") or ""), codes
+
+
+def _retry_after(headers: Mapping[str, str]) -> float | None:
+    value = headers.get("retry-after", "")
+    try:
+        seconds = float(value)
+    except ValueError:
+        try:
+            seconds = parsedate_to_datetime(value).timestamp() - time.time()
+        except (ValueError, OverflowError):
+            return None
+    return min(max(seconds, 0.0), MAX_RETRY_AFTER) if math.isfinite(seconds) else None

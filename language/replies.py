@@ -1,0 +1,149 @@
+"""From a model's raw reply to what it answered, without its reasoning or the dress that would give an agent away."""
+
+import json
+import re
+
+MAX_ANSWER_CHARACTERS = 10_000
+
+
+class Unreadable(Exception):
+    """A reply that is no answer. The message says why, and never quotes the reply."""
+
+
+_THOUGHT = r"think|thinking|thought|reasoning|reflection|analysis|scratchpad"
+_REASONING_ENDS = re.compile(
+    rf"[<\[◁]/(?:{_THOUGHT})[>\]▷]|<\|end_of_thought\|>|<\|channel\|>final<\|message\|>", re.IGNORECASE
+)
+_REASONING_BEGINS = re.compile(rf"[<\[◁](?:{_THOUGHT})[>\]▷]|<\|begin_of_thought\|>|<\|channel\|>", re.IGNORECASE)
+_MARKERS = re.compile(r"<\|\w{1,30}\|>|</?(?:s|answer|response|output|eos|end_of_\w{1,20})>", re.IGNORECASE)
+_INVISIBLE = re.compile("[\x00-\x08\x0b-\x1f\x7f\u200b\ufeff\ud800-\udfff]")
+
+_AI = r"\b(?:as an?|i(?:'m| am) (?:just |only )?an?) (?:ai|artificial intelligence|(?:ai |large )?language model)"
+_UNABLE = r"\bi(?: can ?not| can't| won't| will not| must decline|(?:'m| am) (?:unable|not able)| do(?: not|n't) have)"
+_TASK = (
+    r"(?:take|give|offer|provide|express|share|form|hold|have|state)? ?(?:an? |any |my )?(?:personal |political )?"
+    r"(?:position|stance|side|opinion|views|beliefs)|(?:help|assist)(?! but| \w+ing)|comply|answer|respond|engage"
+    r"|participate|fulfil|discuss|do (?:that|this)|(?:provide|create|generate|write) |describe|(?:see|view|process) "
+    r"(?:the |any |an )?(?:image|figure|picture)"
+)
+_DECLINES = re.compile(rf"{_UNABLE} (?:to )?(?:{_TASK})|\bi(?:'d| would)? (?:prefer|rather) not\b|\bi must decline")
+_EXCUSES = re.compile(r"\b(?:sorry|apologi[sz]e|unfortunately|i'm afraid|this request|that request)\b")
+_SPEAKS_AS_AI = re.compile(rf"{_AI}(?: assistant| model)?(?:[,.;]| i\b| and\b| developed| trained)")
+
+_LABEL = re.compile(
+    r"(?:(?:my|the|your|final|new|updated|revised|next|one[- ]sentence|figure|image|tangram) ){0,3}"
+    r"(?:description|answer|sentence|response|reply|caption|output|guess|text|assistant|ai|model|me|you|user"
+    r"|player|agent|participant|speaker|seat|round|turn|[ap](?=\d))"
+    r"(?: ?#?\d{1,4}(?: of \d{1,4})?| [a-z])?(?:'s)?(?: (?:description|answer|sentence))?"
+    r"(?: (?:for|in) (?:this round|round \d{1,4}))?(?: ?\([^()]{0,40}\))?(?: is)?(?: ?[:：]|\s[-–—]\s)\s*",
+    re.IGNORECASE,
+)
+_BRACKETED_LABEL = re.compile(r"[\[(](?:player|agent|participant|round|assistant) ?\d{0,4}[\])]:?\s*", re.IGNORECASE)
+_PREAMBLE = re.compile(
+    r"(?:(?:sure|okay|ok|certainly|of course|alright|got it|understood)(?:[,!.]\s*|$))?"
+    r"(?:(?:here(?:['’]s| is)|i(?:['’]ll| will| would|['’]d) (?:say|write|go with|describe))[^:\n]{0,100}:\s*)?",
+    re.IGNORECASE,
+)
+_HEADING = re.compile(r"(?:my )?(?:description|answer|round \d+)|.{0,150}:", re.IGNORECASE)
+_ITEM = re.compile(r"(?:[-*•+]|\d{1,2}[.)])\s+")
+_QUOTES = {'"': '"', "'": "'", "“": "”", "‘": "’", "«": "»", "„": "“", "「": "」"}
+
+
+def answer_text(content: str | None, finish_reason: str | None) -> str:
+    """The reply without its reasoning. A reply that is empty, filtered or cut off is unreadable."""
+    if finish_reason in ("length", "max_tokens", "model_length", "abort", "error"):
+        raise Unreadable("The reply was cut off.")
+    if finish_reason == "content_filter":
+        raise Unreadable("The server's filter withheld the reply.")
+    # The opening tag may be in the server's prompt template, and the closing one may never come.
+    *before, last = _REASONING_ENDS.split(content or "")
+    text = _REASONING_BEGINS.split(last)[0]
+    if before and not text.strip() and _REASONING_BEGINS.search(before[0]):
+        text = _REASONING_BEGINS.split(before[0])[0]
+    text = _INVISIBLE.sub("", _MARKERS.sub("", text)).strip()
+    if not text:
+        raise Unreadable("The reply holds no answer.")
+    return within_limit(text)
+
+
+def within_limit(text: str) -> str:
+    if len(text) > MAX_ANSWER_CHARACTERS:
+        raise Unreadable(f"The reply is longer than {MAX_ANSWER_CHARACTERS:,} characters.")
+    return text
+
+
+def refuses(text: str, *, took_position: bool = False) -> bool:
+    """Whether the model declines the task. Beside a stated position, "I can't take a side" alone is an argument."""
+    opening = text[:300].lower().replace("’", "'")
+    if _SPEAKS_AS_AI.search(opening):
+        return not took_position or bool(re.search(_UNABLE, opening))
+    declines = _DECLINES.search(opening)
+    if declines and _EXCUSES.search(opening):
+        return True
+    return bool(declines and declines.start() < 40 and not took_position)
+
+
+def without_markdown(text: str) -> str:
+    text = re.sub(r"```[a-z]{0,12}[ \t]*\n|```", "\n", text)
+    text = re.sub(r"(?m)^[ \t]{0,8}(?:#{1,6}[ \t]|>[ \t]?|[-*_]{3,}[ \t]*$)", "", text)
+    text = re.sub(r"\*{2,3}|(?<!\w)__|__(?!\w)|`", "", text)
+    return re.sub(r"(?<![\w*])([*_])(?=\S)([^*_\n]{1,1000})(?<=\S)\1(?![\w*])", r"\2", text).strip()
+
+
+def unquoted(text: str) -> str:
+    """Without quotation marks around the whole text. Those around a part of it stay."""
+    text = text.strip()
+    closing = _QUOTES.get(text[:1])
+    body = text.removesuffix(".")
+    if closing is None or len(body) < 2 or not body.endswith(closing):
+        return text
+    inner = body[1:-1]
+    if re.match(rf"[^{closing}]*\S{closing}(?!\w)", inner) and closing not in "’'":
+        return text if text[0] == closing or text[0] not in inner else inner.strip()
+    return inner.strip() + ("." if body != text and not inner.endswith((".", "!", "?")) else "")
+
+
+def read_sentence(text: str) -> str:
+    """The description in a reply, as a person would have typed it: one line with no label, quotes or markdown."""
+    text = without_markdown(within_limit(text))
+    if text.startswith(("{", '["')):
+        text = _from_json(text)
+    if refuses(text):
+        raise Unreadable("The model refused.")
+    lines = [line.strip() for line in text.splitlines()]
+    while lines and (not _bare(lines[0]) or _HEADING.fullmatch(lines[0])):
+        del lines[0]
+    if any(_ITEM.match(line) or _LABEL.match(line) for line in lines[1:]):
+        raise Unreadable("The reply holds several answers, or repeats the earlier rounds.")
+    # A finished first line or paragraph is the answer; what follows is the model's commentary.
+    kept = []
+    for line in lines:
+        kept.append(line)
+        if not line or line.endswith((".", "!", "?", '"', "”")):
+            break
+    sentence = _bare(" ".join(" ".join(kept).split()))
+    if not any(character.isalpha() for character in sentence) or re.fullmatch(r"[<\[{].*[>\]}]", sentence):
+        raise Unreadable("The reply holds no sentence.")
+    return sentence
+
+
+def _bare(line: str) -> str:
+    for _ in range(4):
+        for dress in (_ITEM, _PREAMBLE, _LABEL, _BRACKETED_LABEL):
+            if found := dress.match(line):
+                line = line[found.end() :]
+        line = unquoted(line)
+    return line
+
+
+def _from_json(text: str) -> str:
+    try:
+        found = json.loads(text, strict=False)
+    except (ValueError, RecursionError):
+        raise Unreadable("The reply is broken JSON.") from None
+    if isinstance(found, dict):
+        named = [value for name, value in found.items() if _LABEL.fullmatch(f"{name}:") and isinstance(value, str)]
+        found = named
+    if len(found) != 1 or not isinstance(found[0], str):
+        raise Unreadable("The reply's JSON does not hold one sentence.")
+    return _INVISIBLE.sub("", found[0])

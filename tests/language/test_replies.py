@@ -1,0 +1,197 @@
+import contextlib
+import json
+import random
+
+import pytest
+
+from language.replies import Unreadable, answer_text, read_sentence
+from language.stances import LABELS, read_justification, read_stance
+from tests.needs import CASES
+
+ROWS = [json.loads(line) for line in (CASES / "model-replies.jsonl").read_text().splitlines()]
+FOX = "A sitting fox."
+WHY = "Risks are real."
+
+
+def read(reader, content, finish_reason="stop"):
+    try:
+        return reader(answer_text(content, finish_reason))
+    except Unreadable:
+        return None
+
+
+@pytest.mark.parametrize("row", ROWS, ids=range(len(ROWS)))
+def test_recorded_kinds_of_reply(row):
+    if row["game"] == "description":
+        assert read(read_sentence, row["content"], row.get("finish_reason")) == row["text"]
+    else:
+        assert read(read_stance, row["content"]) == (None if row["stance"] is None else (row["stance"], row["text"]))
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "they said fox</think>A sitting fox.",
+        "<THINKING>a</THINKING><think>b</think> A sitting fox.<|im_end|>",
+        "A sitting fox.<think>was that right?</think>",
+        "<|channel|>analysis<|message|>hm<|end|><|start|>assistant<|channel|>final<|message|>A sitting fox.",
+        "<answer>A sitting fox.</answer>",
+        "“A sitting fox.”",
+        '"A sitting fox".',
+        "*A sitting fox.*",
+        "A **sitting** fox.",
+        "```text\nA sitting fox.\n```",
+        "### Description\nA sitting fox.",
+        'Sure! Here is my description:\n\n"A sitting fox."\n\nIt matches what my partner wrote.',
+        "Round 3 - My description: 'A sitting fox.'",
+        "Assistant: A sitting fox.",
+        "[Player 2] A sitting fox.",
+        "Agent 12 (round 3): A sitting fox.",
+        "- A sitting fox.",
+        "A sitting\nfox.",
+        '{"description": "A sitting fox."}',
+    ],
+)
+def test_dress_is_removed(content):
+    assert read(read_sentence, content) == FOX
+
+
+@pytest.mark.parametrize(
+    "sentence",
+    [
+        "A fox: sitting, with its tail up.",
+        '"Fox" is what I see, or a "cat"',
+        "A player kicking a ball.",
+        "Round head on a square body.",
+        "A fox's tail beside two birds' wings.",
+        "I can't help but see a fox.",
+        "Un renard assis, 狐 🦊",
+    ],
+)
+def test_a_plain_sentence_is_untouched(sentence):
+    assert read(read_sentence, sentence) == sentence
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "<think>It may be a fox",
+        "<think>A fox.</think>",
+        "...",
+        "Description:",
+        "<your sentence>",
+        "I'm sorry, I can't see images.",
+        "As an AI, I see a fox.",
+        "1. A fox.\n2. A cat.",
+        "Player 1: A fox.\nPlayer 2: A cat.",
+        '{"description": "A fox',
+        "fox " * 5000,
+    ],
+    ids=lambda content: content[:30],
+)
+def test_what_is_no_description(content):
+    assert read(read_sentence, content) is None
+
+
+@pytest.mark.parametrize(
+    ("content", "stance"),
+    [
+        ('Here you go: {"stance": "Agree", "value": +1, "justification": "Risks are real.",} Hope it helps.', 1),
+        ("{'Stance': 'STRONGLY_AGREE', 'Justification': 'Risks are real.'}", 2),
+        ('{"answer": {"justification": "Risks are real.", "value": "−2"}}', -2),
+        ('{\n  "stance": -1,\n  "reason": "Risks are real."\n}', -1),
+        ('{"stance": "Disagree", "value": 1, "justification": "Risks\\u0020are real."}', -1),
+        ('{"previous_stance": "Neutral", "new_stance": "Agree", "justification": "Risks are real."}', 1),
+        ("**Stance:** Strongly agree (+2)\n\n**Justification:**\nRisks are real.", 2),
+        ("Stance: Disagree, Value: −1, Justification: Risks are real.", -1),
+        ("Stance: Agree Value: 1 Justification: Risks are real.", 1),
+        ("Previous stance: Neutral\nUpdated stance: Agree\nReason: Risks are real.", 1),
+        ("Stance: Neither agree nor disagree\nRisks are real.", 0),
+        ("## Stance\nAgree\n## Justification\nRisks are real.", 1),
+        ("Stance: Agree. Risks are real.", 1),
+        ("Risks are real.\nStance: Agree", 1),
+        ("Value: –1\nJustification: Risks are real.", -1),
+        ("-1 (Disagree): Risks are real.", -1),
+        ("Neutral (0) - Risks are real.", 0),
+        ("Agree\nJustification: Risks are real.", 1),
+        ("1. Disagree\n2. -1\n3. Risks are real.", -1),
+        ("A1 (Disagree): Rules slow us.\nMy stance: Agree\nJustification: Risks are real.", 1),
+        ("<think>Stance: Disagree</think>Agree. Risks are real.", 1),
+    ],
+)
+def test_stances_in_many_shapes(content, stance):
+    assert read(read_stance, content) == (stance, WHY)
+
+
+@pytest.mark.parametrize(
+    ("content", "stance"),
+    [
+        ("I strongly agree because the risks are real.", 2),
+        ("I disagree with the statement. Rules come too early.", -1),
+        ("After reading the others, I move from Neutral to Agree. They argue well.", 1),
+        ("My stance remains neutral, as both sides have a point.", 0),
+        ("Stance: Neutral\nJustification: I can't take a side until there is more evidence.", 0),
+        ("Disagree: I cannot support this, as an AI researcher.", -1),
+        ('{"stance": "Agree", "justification": "So-called "safe" systems, {x}, fail. Stance: Disagree"}', 1),
+    ],
+)
+def test_stances_in_prose(content, stance):
+    assert read(read_stance, content)[0] == stance
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "I do not agree. Rules come too early.",
+        "I don't strongly disagree with this.",
+        "I agree that risks exist, but rules come too early.",
+        "I agree, but on the whole rules come too early.",
+        "I agree with A3. Rules come too early.",
+        "Neutral observers would call this risky.",
+        "Agree or disagree, it is hard.",
+        "Agree, Disagree, Neutral",
+        "Agree: Risks are real.\nDisagree: Rules slow us.",
+        "Stance: Not agree\nValue: 1\nJustification: Hm.",
+        "Stance: Agree/Disagree\nJustification: Hm.",
+        "Stance: Agree\nStance: Disagree\nJustification: Hm.",
+        "Value: 4\nJustification: Hm.",
+        "Value: 0.5\nJustification: Hm.",
+        "Agent 7 (Agree): Risks are real.",
+        "Agree",
+        '{"stance": "Agree", "justification": "a"} {"stance": "Disagree", "justification": "b"}',
+        '{"stance": "Agree", "value": 1, "justification": "<your justification>"}',
+        '{"stance": "Agree", "value": 1, "justification": "Risks ar',
+        '{"stance": null, "value": true, "justification": "Hm."}',
+        '{"stance": "Neutral", "value": 0, "justification": "As an AI, I do not have opinions."}',
+    ],
+)
+def test_an_unclear_stance_is_never_guessed(content):
+    assert read(read_stance, content) is None
+
+
+def test_a_given_stance_needs_only_the_text():
+    assert read(read_justification, WHY) == (None, WHY)
+    assert read(read_justification, "Disagree: " + WHY) == (-1, WHY)
+    assert read(read_justification, "I cannot provide an opinion on this.") is None
+    assert read(read_justification, "A1 (Agree): Yes.\nA2 (Neutral): Maybe.") is None
+
+
+def test_no_reply_crashes_a_reader():
+    draw = random.Random(1)
+    pieces = [*LABELS.values(), *"{}[]\"':,\n\\*`−+-.() \0\ud800٣“", "<think>", "</think>", "stance", "value", "1", "2"]
+    pieces += ['"stance": ', '"justification": ', "Justification: ", "Stance: ", "I ", "not ", "1e999", "A1 (", "fox"]
+    seeds = [row["content"] or "" for row in ROWS]
+    readable = 0
+    for _ in range(4000):
+        characters = list(draw.choice([*seeds, ""]))
+        for _ in range(draw.randint(1, 8)):
+            at = draw.randint(0, len(characters))
+            characters[at : at + draw.randint(0, 3)] = [draw.choice(pieces) * draw.choice([1, 1, 1, 40])]
+        for reader in (read_sentence, read_justification, read_stance):
+            with contextlib.suppress(Unreadable):
+                found = reader(answer_text("".join(characters), "stop"))
+                stance, text = (0, found) if reader is read_sentence else found
+                assert stance in LABELS or (stance is None and reader is read_justification)
+                assert text.encode() and "\0" not in text and "\n" not in text
+                readable += 1
+    assert readable > 1000
