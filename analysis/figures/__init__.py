@@ -1,0 +1,1 @@
+"""Drawing tidy tables as figures. Nothing here knows what a measure means."""
