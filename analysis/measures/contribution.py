@@ -1,0 +1,74 @@
+"""The agents' share in bringing in what the group ended on (Chen, Liu, Hu and Li 2026).
+
+An item is a word for the lexical contribution, and a cluster of texts for the conceptual one.
+"""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from analysis.measures.vectors import Flags, Floats, Indices, divide
+
+SMOOTHING = 0.01
+
+
+class StableItems(NamedTuple):
+    items: list[Any]
+    uses: Indices
+    """[item, player, round]"""
+    first: Indices
+    """The column of each item's first use."""
+    weight: Indices
+    """Each item's uses in the final rounds."""
+
+    def window_uses(self, window: int) -> Indices:
+        """[item, player]: the uses in `window` rounds from each item's first."""
+        since = np.arange(self.uses.shape[2]) - self.first[:, None]
+        return (self.uses * (since < window)[:, None, :]).sum(axis=2)
+
+
+def stable_items(used: Sequence[Sequence[Sequence[Any]]], final_rounds: int = 5) -> StableItems:
+    """The items that someone uses in each of the final rounds. `used[player][round]` lists every occurrence.
+
+    A session with fewer rounds than that has none.
+    """
+    rounds = len(used[0])
+    final = [{item for player in used for item in player[column]} for column in range(rounds)[-final_rounds:]]
+    items = sorted(set.intersection(*final)) if rounds >= final_rounds else []
+    rows = {item: row for row, item in enumerate(items)}
+    uses = np.zeros((len(items), len(used), rounds), dtype=np.int64)
+    for player, turns in enumerate(used):
+        for column, turn in enumerate(turns):
+            for item in filter(rows.__contains__, turn):
+                uses[rows[item], player, column] += 1
+    return StableItems(items, uses, uses.any(axis=1).argmax(axis=1), uses[:, :, -final_rounds:].sum(axis=(1, 2)))
+
+
+def item_scores(stable: StableItems, human: Flags, agent: Flags, window: int = 3) -> Floats:
+    """`(uA/pA) / (uA/pA + uH/pH)` per item: the uses in its window by each kind, over that kind's share of the seats.
+
+    0.5 is parity. Undefined unless the session has both kinds. The labels may have a leading axis of shuffles.
+    """
+    uses = stable.window_uses(window).T.astype(float)
+    by_human, by_agent = (divide(kind @ uses, kind.sum(axis=-1, keepdims=True)) for kind in (human, agent))
+    return divide(by_agent, by_agent + by_human)
+
+
+def contribution(stable: StableItems, human: Flags, agent: Flags, window: int = 3) -> Any:
+    """The mean of `item_scores`, weighted by the uses in the final rounds. Undefined also with no stable item."""
+    scores = item_scores(stable, human, agent, window)
+    return divide(np.nan_to_num(scores) @ stable.weight, ~np.isnan(scores) @ stable.weight)
+
+
+def shuffled_range(stable: StableItems, human: Flags, agent: Flags, window: int, shuffles: int, seed: int) -> Floats:
+    """The middle 95% of the contribution when the same labels are dealt to the players at random."""
+    labelled = np.flatnonzero(human | agent)
+    agents = np.zeros((shuffles, len(agent)), dtype=bool)
+    agents[:, labelled] = np.random.default_rng(seed).permuted(np.tile(agent[labelled], (shuffles, 1)), axis=1)
+    return np.quantile(contribution(stable, (human | agent) & ~agents, agents, window), [0.025, 0.975])
+
+
+def conceptual_lexical_ratio(conceptual: float, lexical: float) -> float:
+    """`(conceptual + 0.01) / (lexical + 0.01)`. Undefined when either part is."""
+    return (conceptual + SMOOTHING) / (lexical + SMOOTHING)
