@@ -15,6 +15,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Self
 
+from language.prompt_size import estimate_tokens, text_of
 from language.stances import LABELS
 
 VOCABULARY = """
@@ -52,8 +53,7 @@ def error(status: int, message: str, code: str = "", **headers: str) -> Answer:
 
 def prompt_text(body: Body) -> str:
     """All the text of a request's messages."""
-    contents = (message["content"] for message in body["messages"])
-    return "\n".join(c if isinstance(c, str) else "\n".join(part.get("text", "") for part in c) for c in contents)
+    return text_of(body["messages"])
 
 
 class Loopback:
@@ -138,7 +138,7 @@ class Loopback:
         if body is None:
             message = {"role": "assistant", "content": answer.content}
             usage = {
-                "prompt_tokens": answer.prompt_tokens or len(prompt_text(request)) // 4 + 1,
+                "prompt_tokens": answer.prompt_tokens or estimate_tokens(request["messages"]),
                 "completion_tokens": len(answer.content or "") // 4 + 1,
             }
             choice = {"index": 0, "message": message, "finish_reason": answer.finish_reason}

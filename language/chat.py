@@ -99,6 +99,12 @@ def remedy(target: Target, error: ChatError) -> str | None:
     return next((name for name in REMEDIES.get(error.parameter, ()) if name not in target.adjustments), None)
 
 
+def described(adjustments: frozenset[str]) -> list[str]:
+    """In plain words, the last remedy taken for each parameter."""
+    taken = ([name for name in remedies if name in adjustments] for remedies in REMEDIES.values())
+    return [ADJUSTMENTS[names[-1]] for names in taken if names]
+
+
 def start(target: Target, request: Request, timeout: float) -> Future[Reply]:
     """Begin a call. The future ends within `timeout` seconds, with a Reply or a ChatError; cancelling it hangs up."""
     with _loop_lock:

@@ -1,0 +1,43 @@
+"""How many tokens a prompt takes, estimated without the model's tokenizer."""
+
+from collections.abc import Iterable, Iterator
+
+from language.chat import Message
+
+CHARACTERS_PER_TOKEN = 4
+TOKENS_PER_MESSAGE = 4
+TOKENS_PER_IMAGE = 350
+# No tokenizer packs ordinary text this tightly, so a count below it means that the server dropped some.
+MOST_CHARACTERS_PER_TOKEN = 10
+SHORTEST_JUDGED = 400
+
+
+def _parts(messages: Iterable[Message]) -> Iterator[Message]:
+    for message in messages:
+        content = message["content"]
+        yield from [{"type": "text", "text": content}] if isinstance(content, str) else content
+
+
+def text_of(messages: Iterable[Message]) -> str:
+    return "\n".join(part["text"] for part in _parts(messages) if part["type"] == "text")
+
+
+def count_images(messages: Iterable[Message]) -> int:
+    return sum(part["type"] == "image_url" for part in _parts(messages))
+
+
+def estimate_tokens(messages: Iterable[Message]) -> int:
+    messages = list(messages)
+    # Outside ASCII, a byte is a better guide than a character.
+    text = len(text_of(messages).encode()) // CHARACTERS_PER_TOKEN
+    return text + TOKENS_PER_MESSAGE * len(messages) + TOKENS_PER_IMAGE * count_images(messages)
+
+
+def was_truncated(messages: Iterable[Message], prompt_tokens: int | None) -> bool:
+    """Whether a server counted far too few tokens to have read the whole prompt."""
+    if prompt_tokens is None:
+        return False
+    words = text_of(messages).split()
+    # A run of one character can be a single token, so a long word counts as a short one.
+    characters = sum(min(len(word), 12) + 1 for word in words)
+    return characters >= SHORTEST_JUDGED and prompt_tokens * MOST_CHARACTERS_PER_TOKEN < characters
