@@ -101,10 +101,16 @@ def styles(names: Sequence[Any]) -> dict[Any, tuple[str, str]]:
 
 
 def panels(
-    figure: Figure, data: pd.DataFrame, by: str | None, height: float, columns: int = 4, **sharing: Any
+    figure: Figure,
+    data: pd.DataFrame,
+    by: str | None,
+    height: float,
+    columns: int = 4,
+    most: int = MAX_PANELS,
+    **sharing: Any,
 ) -> list[tuple[Axes, pd.DataFrame]]:
     """One titled panel for each value of `by`, in rows that are `height` inches high."""
-    names = levels(data, by)[:MAX_PANELS]
+    names = levels(data, by)[:most]
     rows = math.ceil(len(names) / columns)
     columns = math.ceil(len(names) / rows)
     figure.set_size_inches(WIDTH, rows * height + 0.6)

@@ -14,11 +14,13 @@ ORIGINS = {"Mostly humans at first": HUMAN, "Mostly agents at first": AGENT, "Ev
 PIXELS_WIDE, PIXELS_HIGH = 480, 260
 
 
-def clouds(figure: Figure, data: pd.DataFrame) -> None:
+def clouds(figure: Figure, data: pd.DataFrame, most: int) -> None:
     """Each session's `word`s, sized by `uses` and coloured by `origin`."""
     font = str(font_manager.findfont("DejaVu Sans"))
     placed = []
-    for axes, part in panels(figure, data, "session", WIDTH / 2 * PIXELS_HIGH / PIXELS_WIDE + 0.3, columns=2):
+    for axes, part in panels(
+        figure, data, "session", WIDTH / 2 * PIXELS_HIGH / PIXELS_WIDE + 0.3, columns=2, most=most
+    ):
         cloud = WordCloud(
             font, PIXELS_WIDE, PIXELS_HIGH, margin=6, prefer_horizontal=1, max_font_size=58, min_font_size=9,
             max_words=MAX_WORDS, random_state=0,

@@ -22,12 +22,14 @@ def dots(
     series: str | None = None,
     reference: float | dict[str, float] | None = None,
     limits: dict[str, tuple[float, float]] | None = None,
+    logarithmic: str | None = None,
     share_scale: bool = True,
     columns: int = 4,
 ) -> None:
     """Plots `value`, with a bar from `low` to `high`. Several values in one place are small dots around their mean.
 
-    `reference` is a dashed line, for all panels or by panel; `limits` fixes the scale of the panels that it names.
+    A grey band runs from `chance_low` to `chance_high`. `reference` is a dashed line, for all panels or by panel;
+    `limits` and `logarithmic` set the scale of the panels that they name.
     """
     rows, looks = levels(data, row)[:MAX_ROWS], styles(levels(data, series))
     height = len(rows) * (0.2 + 0.07 * len(looks)) + 0.5
@@ -46,6 +48,12 @@ def dots(
             low, high = limits[name]
             axes.set_xlim(low - 0.06 * (high - low), high + 0.06 * (high - low))
             axes.set_xticks([low, (low + high) / 2, high])
+        if logarithmic and name == logarithmic:
+            reach = max(4.0, *(1.5 * max(ratio, 1 / ratio) for ratio in [1, *part["value"].dropna()]))
+            ticks = [0.25, 0.5, 1, 2, 4] if reach < 10 else [0.1, 1, 10]
+            axes.set(xscale="log", xlim=(1 / reach, reach))
+            axes.set_xticks(ticks, map(str, ticks))
+            axes.minorticks_off()
         if part["value"].isna().all():
             axes.text(0.5, 0.5, "not available", color=GREY, ha="center", transform=axes.transAxes)
         for stripe in range(0, len(rows), 2):
@@ -68,6 +76,8 @@ def _mark(axes: Axes, rows: pd.DataFrame, height: float, colour: str, marker: st
     if len(values) > 1:
         spread = np.random.default_rng(0).uniform(-0.09, 0.09, len(values))
         axes.plot(values, height + spread, marker, color=colour, markersize=2.8, alpha=0.4, markeredgewidth=0)
-    if "low" in rows and len(ends := rows[["low", "high"]].dropna().drop_duplicates()) == 1 and ("n" in rows or len(rows) == 1):
-        axes.plot(ends.iloc[0], [height, height], color=colour, linewidth=1.3, solid_capstyle="butt")
+    for prefix, shade, width in (("chance_", "#d4d4d4", 9), ("", colour, 1.3)):
+        ends = rows.reindex(columns=[f"{prefix}low", f"{prefix}high"]).drop_duplicates()
+        if len(ends) == 1 and ends.notna().all(axis=None):
+            axes.plot(ends.iloc[0], [height, height], color=shade, linewidth=width, solid_capstyle="butt")
     axes.plot(values.mean(), height, marker, color=colour, markersize=6, markeredgecolor="white", markeredgewidth=0.6)

@@ -11,10 +11,10 @@ STRONGEST_EDGES = 40
 NAMED_PLAYERS = 3
 
 
-def networks(figure: Figure, data: pd.DataFrame) -> None:
+def networks(figure: Figure, data: pd.DataFrame, most: int) -> None:
     """Rows with a `pagerank` are players; rows with a `weight` are the pull of `player` on `target`."""
     looks = {**KIND_STYLES, "Unknown kind": (GREY, "o")}
-    for axes, part in panels(figure, data, "session", 3.3, columns=2):
+    for axes, part in panels(figure, data, "session", 3.3, columns=2, most=most):
         players = part.dropna(subset="pagerank").sort_values("pagerank", ascending=False).set_index("player")
         edges = part.dropna(subset="weight").query("weight > 0").nlargest(STRONGEST_EDGES, "weight")
         graph = nx.DiGraph()

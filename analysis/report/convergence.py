@@ -1,0 +1,294 @@
+"""The description game: whether the group agreed, who moved, and who pulled whom."""
+
+from functools import partial
+
+from analysis.figures.curves import curves, session_curves
+from analysis.figures.dots import dots
+from analysis.figures.networks import STRONGEST_EDGES, networks
+from analysis.report.parts import (
+    KINDS,
+    SESSIONS_IN_PANELS,
+    Exhibit,
+    Findings,
+    Row,
+    Section,
+    by_round,
+    count,
+    curve,
+    dig,
+    interval,
+    natural,
+)
+
+Z_95 = 1.96
+MOVEMENTS = {"projection": "Projection (as published)", "cosine_gain": "Cosine gain"}
+HABITS = {"adoption": "Adoption", "persistence": "Persistence"}
+CONTROLS = {
+    "adoption": "Text seen (adoption)",
+    "adoption_same_round": "Text not yet seen",
+    "adoption_placebo": "Other texts (placebo)",
+}
+PHASES = ("early", "late")
+
+
+def consensus_rows(session: Row) -> list[Row]:
+    """A session's consensus by round, in a band of 1.96 standard errors over its players."""
+    consensus = session["consensus"] or {}
+    rows = by_round(
+        session["rounds"],
+        value=consensus.get("by_round"),
+        se=consensus.get("se_by_round"),
+        n=consensus.get("n_by_round"),
+    )
+    for row in rows:
+        error = row.pop("se")
+        known = row["value"] is not None and error is not None
+        row.update(
+            low=row["value"] - Z_95 * error if known else None, high=row["value"] + Z_95 * error if known else None
+        )
+    return rows
+
+
+def consensus(found: Findings) -> Section:
+    over_time, final, each = [], [], []
+    for condition in found.conditions:
+        summary = found.result["conditions"][condition]
+        sessions = [session for session in found.descriptions if session["condition"] == condition]
+        single = len(sessions) == 1
+        rows = consensus_rows(sessions[0]) if single else curve(summary["rounds"], summary["consensus_by_round"])
+        over_time += [{"condition": condition, **row, "n_counts": "players" if single else "sessions"} for row in rows]
+        for session in sessions:
+            place = {"condition": condition, "session": session["name"]}
+            mean = interval(summary["measures"].get("consensus.final"))
+            final.append({**place, **mean, "value": dig(session, "consensus.final")})
+            each += [{**place, **row} for row in consensus_rows(session)]
+    many = len(found.conditions) > 8
+    exhibits = [
+        Exhibit(
+            "consensus-by-round",
+            "Consensus by round",
+            "A higher line means more similar descriptions; its band is the 95% interval over sessions or, for a "
+            "condition with one session, over that session's players.",
+            found.players(),
+            over_time,
+            partial(
+                curves,
+                axis="Consensus (mean cosine)",
+                series=None if many else "condition",
+                panel="condition" if many else None,
+            ),
+            found.session_reasons("consensus.by_round"),
+        ),
+        Exhibit(
+            "consensus-by-condition",
+            "Final consensus by condition",
+            "The large dot is a condition's consensus in the last round; where it has several sessions, these are the "
+            "small dots and the bar is the 95% t interval of their mean.",
+            found.players(),
+            final,
+            partial(dots, row="condition", axis="Consensus in the last round (mean cosine)"),
+            found.session_reasons("consensus.final"),
+        ),
+    ]
+    if len(found.descriptions) > len(found.conditions):
+        reading = "Each line is one session, so the spread within a panel is the variation between like groups."
+        draw = partial(session_curves, axis="Consensus (mean cosine)")
+        exhibits.append(
+            Exhibit("consensus-by-session", "Consensus in each session", reading, found.players(), each, draw)
+        )
+    return Section("consensus", "Consensus", exhibits)
+
+
+def movement(found: Findings) -> Section:
+    start, moves = [], []
+    for session in found.descriptions:
+        for kind, kinds in KINDS.items():
+            place = {**found.place(session), "kind": kinds}
+            start.append(
+                {
+                    **place,
+                    "value": dig(session, f"initial_similarity.{kind}"),
+                    "n": dig(session, f"initial_similarity.n.{kind}"),
+                }
+            )
+            for form, title in MOVEMENTS.items():
+                players = dig(session, f"movement.{form}.by_player") or {}
+                values = {player: value for player, value in players.items() if session["players"][player] == kind}
+                if found.pooled or not values:
+                    values = {None: dig(session, f"movement.{form}.{kind}")}
+                moves += [
+                    {**place, "form": title, "player": player, "value": value} for player, value in values.items()
+                ]
+    return Section(
+        "movement",
+        "Movement",
+        [
+            Exhibit(
+                "initial-similarity",
+                "Initial similarity within each kind",
+                "The further right, the more alike that kind's descriptions were before anyone had seen another's.",
+                found.players(),
+                start,
+                partial(dots, row="row", series="kind", axis="Mean pairwise cosine in the first round"),
+                found.session_reasons(*(f"initial_similarity.{kind}" for kind in KINDS)),
+            ),
+            Exhibit(
+                "movement",
+                "Movement toward the other kind",
+                "Right of the dashed line, a kind ended closer to where the other kind began; small marks are "
+                f"{'sessions' if found.pooled else 'players'} and large ones their mean.",
+                found.players(),
+                moves,
+                partial(
+                    dots,
+                    row="row",
+                    panel="form",
+                    series="kind",
+                    reference=0,
+                    share_scale=False,
+                    axis="Movement from the first round to the last",
+                ),
+                found.session_reasons(*(f"movement.projection.{kind}" for kind in KINDS)),
+                caution="A minority moves further than a majority even when both behave alike.",
+            ),
+        ],
+    )
+
+
+def _by_phase(found: Findings, measures: dict[str, str]) -> list[Row]:
+    return [
+        {
+            **found.place(session),
+            "measure": f"{title}, {phase}",
+            "kind": kinds,
+            "value": dig(session, f"{measure}.{kind}.{phase}"),
+            "n": dig(session, f"{measure}.{kind}.n.{phase}"),
+        }
+        for measure, title in measures.items()
+        for phase in PHASES
+        for session in found.descriptions
+        for kind, kinds in (KINDS if any((session["players"] or {}).values()) else {"all": "All"}).items()
+    ]
+
+
+def habits(found: Findings) -> Section:
+    readings = {
+        "adoption": "Right of the dashed line, players moved toward the text that they had just been shown",
+        "persistence": "The closer to 1, the more players repeated their own previous text",
+    }
+    exhibits = [
+        Exhibit(
+            measure,
+            f"{title} by phase",
+            f"{readings[measure]}; early is the first half of the rounds and late the second.",
+            found.players(),
+            _by_phase(found, {measure: title}),
+            partial(
+                dots,
+                row="row",
+                panel="measure",
+                series="kind",
+                reference=0 if measure == "adoption" else None,
+                axis="Gain in cosine with the text seen" if measure == "adoption" else "Cosine with own previous text",
+            ),
+            found.session_reasons(*(f"{measure}.{kind}.{phase}" for kind in KINDS for phase in PHASES)),
+        )
+        for measure, title in HABITS.items()
+    ]
+    controls = [
+        {"Session": found.name(session), "Phase": phase}
+        | {title: dig(session, f"{measure}.all.{phase}") for measure, title in CONTROLS.items()}
+        | {"Adoption minus placebo": dig(session, f"adoption_minus_placebo.all.{phase}")}
+        for session in found.descriptions
+        for phase in PHASES
+    ]
+    changes = [
+        {
+            "Measure": title,
+            "Kind": kinds,
+            "Late minus early": change["value"],
+            "95% from": change["low"],
+            "95% to": change["high"],
+            "Players": change["n"],
+        }
+        for measure, title in HABITS.items()
+        for kind, kinds in KINDS.items()
+        for change in [interval(dig(found.result, f"late_minus_early.{measure}.{kind}"))]
+    ]
+    exhibits += [
+        Exhibit(
+            "adoption-controls",
+            "Adoption beside its controls",
+            "Only the part of adoption that exceeds the placebo comes from the partner's text and not from the group's drift.",
+            found.players(),
+            controls,
+            reasons=found.session_reasons(*(f"{measure}.all.{phase}" for measure in CONTROLS for phase in PHASES)),
+        ),
+        Exhibit(
+            "late-minus-early",
+            "Change from the early to the late phase",
+            "The mean change over the players of all sessions, which is descriptive because they are not independent.",
+            found.players(),
+            changes,
+            reasons=found.reasons("late_minus_early"),
+        ),
+    ]
+    return Section("habits", "Adoption and persistence", exhibits)
+
+
+def influence(found: Findings) -> Section:
+    graph: list[Row] = []
+    means: list[Row] = []
+    for session in found.descriptions:
+        ranks = dig(session, "influence.pagerank") or {}
+        for player in sorted(ranks, key=natural):
+            kind = KINDS.get((session["players"] or {}).get(player, ""), "Unknown kind")
+            graph.append(
+                {
+                    "session": found.name(session),
+                    "player": player,
+                    "kind": kind,
+                    "pagerank": ranks[player],
+                    "target": None,
+                    "weight": None,
+                }
+            )
+        for edge in dig(session, "influence.edges") or []:
+            graph.append(
+                {
+                    "session": found.name(session),
+                    "player": edge["source"],
+                    "target": edge["target"],
+                    "weight": edge["weight"],
+                }
+            )
+        means += [
+            {**found.place(session), "kind": kinds, "value": dig(session, f"influence.by_kind.{kind}")}
+            for kind, kinds in KINDS.items()
+        ]
+    return Section(
+        "influence",
+        "Influence",
+        [
+            Exhibit(
+                "influence-network",
+                "The influence network",
+                f"An arrow runs from a player to one whom they pulled (the {STRONGEST_EDGES} strongest are drawn); "
+                "larger marks have a higher PageRank, and the top three are numbered.",
+                f"{found.players()}, {count(sum(row['weight'] is not None for row in graph), 'tie')}",
+                graph,
+                partial(networks, most=SESSIONS_IN_PANELS),
+                found.session_reasons("influence.pagerank"),
+                needs="pagerank",
+            ),
+            Exhibit(
+                "influence-by-kind",
+                "Influence of each kind",
+                "The further right, the more a typical player of that kind pulled others; a session's PageRanks add up to 1.",
+                found.players(),
+                means,
+                partial(dots, row="row", series="kind", axis="Mean PageRank"),
+                found.session_reasons("influence.by_kind"),
+            ),
+        ],
+    )

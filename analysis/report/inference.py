@@ -1,0 +1,223 @@
+"""The willingness regression, the questionnaire gaps and the tests."""
+
+import re
+from functools import partial
+
+from analysis.figures.dots import dots
+from analysis.report.parts import Exhibit, Findings, Row, Section, count, dig, interval, natural, some
+
+TERMS = {
+    "intercept": "Intercept",
+    "judged_ai": "Partner judged to be AI",
+    "self_peer_similarity": "Similarity to own text (z)",
+    "peer_length": "Length of partner's text (z)",
+    "peer_centroid_similarity": "Similarity to the group (z)",
+}
+MODELS = {
+    "": "HC3 errors",
+    ".clustered_by_person": "Errors clustered by person",
+    ".clustered_by_session": "Errors clustered by session",
+    ".interaction": "Judgement crossed with condition",
+}
+GAPS = {"willingness": "Willingness (1 to 5)", "centroid_similarity": "Similarity to the group"}
+REFLECTIONS = {"agreement": "Agreement with the wording", "ai_leadership": "Led by AI"}
+BETWEEN_SESSIONS = {
+    "measure": "Measure",
+    "a": "Condition",
+    "b": "Against",
+    "n_a": "n",
+    "n_b": "n against",
+    "difference": "Difference",
+    "low": "95% from",
+    "high": "95% to",
+    "t": "Welch t",
+    "df": "df",
+    "p_welch": "p",
+    "p_welch_holm": "p, Holm",
+    "p_permutation": "p, permutation",
+    "p_permutation_holm": "p, permutation, Holm",
+}
+BETWEEN_PLAYERS = {
+    "measure": "Measure",
+    "a": "Group",
+    "b": "Against",
+    "test": "Test",
+    "statistic": "Statistic",
+    "p": "p",
+    "n_a": "n",
+    "n_b": "n against",
+}
+TEST_NAMES = {"z": "z", "mann_whitney": "Mann-Whitney U"}
+
+
+def _term(name: str) -> str:
+    if match := re.fullmatch(r"(judged_ai:)?condition\[(.*)\]", name, re.DOTALL):
+        return f"Judged AI × {match[2]}" if match[1] else f"Condition {match[2]}"
+    return TERMS.get(name, name)
+
+
+def _coefficients(found: Findings, model: str) -> dict[str, Row]:
+    fitted = dig(found.result, f"willingness{model}.coefficients") or {}
+    order = sorted(
+        fitted, key=lambda name: (name not in TERMS, list(TERMS).index(name) if name in TERMS else 0, natural(name))
+    )
+    return {name: fitted[name] or {} for name in order}
+
+
+def willingness(found: Findings) -> Section:
+    n = count(dig(found.result, "willingness.n") or 0, "rating")
+    reference = dig(found.result, "willingness.reference")
+    against = f", and conditions are compared with {reference}" if reference and len(found.conditions) > 1 else ""
+    plotted = [
+        {"term": _term(name), "value": fit.get("estimate"), "low": fit.get("low"), "high": fit.get("high")}
+        for name, fit in _coefficients(found, "").items()
+        if name != "intercept"
+    ]
+    table = [
+        {"Model": title, "Term": _term(name), "Estimate": fit.get("estimate"), "SE": fit.get("se")}
+        | {"95% from": fit.get("low"), "95% to": fit.get("high"), "p": fit.get("p")}
+        for model, title in MODELS.items()
+        for name, fit in _coefficients(found, model).items()
+    ]
+    explained = dig(found.result, "willingness.r_squared")
+    return Section(
+        "willingness",
+        "Willingness",
+        [
+            Exhibit(
+                "willingness",
+                "What makes people willing to use a partner's text",
+                f"A dot is the change in willingness with the other terms held equal, its bar is the 95% interval (HC3){against}.",
+                n,
+                plotted,
+                partial(dots, row="term", reference=0, axis="Change in willingness (points on a scale of 1 to 5)"),
+                found.reasons("willingness.coefficients"),
+            ),
+            Exhibit(
+                "regression",
+                "The regression",
+                "Ordinary least squares of willingness on these terms; those marked z count in standard deviations.",
+                n if explained is None else f"{n}, R² = {explained:.3f}",
+                table,
+                reasons=found.reasons("willingness"),
+                fold_by="Model",
+            ),
+        ],
+    )
+
+
+def questionnaire(found: Findings) -> Section:
+    groups = found.result.get("questionnaire") or {}
+    gaps, reflections, table = [], [], []
+    for name in sorted(groups, key=natural):
+        group = groups[name]
+        for measure, title in GAPS.items():
+            gap = dig(group, measure) or {}
+            gaps.append(
+                {"condition": name, "measure": title, "value": gap.get("gap")}
+                | {key: gap.get(key) for key in ("low", "high", "judged_ai", "judged_human", "n_ai", "n_human")}
+            )
+        reflections += [
+            {"condition": name, "measure": title, **interval(dig(group, key))} for key, title in REFLECTIONS.items()
+        ]
+        table.append(
+            {
+                "Condition": name,
+                "Willingness, judged AI": dig(group, "willingness.judged_ai"),
+                "Willingness, judged human": dig(group, "willingness.judged_human"),
+                "Gap": dig(group, "willingness.gap"),
+                "Share judged rightly": dig(group, "accuracy.share"),
+                "Judgements": dig(group, "accuracy.n"),
+                "Not sure": dig(group, "accuracy.unsure"),
+            }
+        )
+
+    def reasons(*measures: str) -> list[str]:
+        return found.reasons(
+            *[f"questionnaire.{name}.{measure}" for name in groups for measure in measures] or ["questionnaire"]
+        )
+
+    # A group pools conditions that also have rows of their own.
+    own = [groups[name] for name in groups if name in found.conditions]
+    ratings = count(
+        sum((dig(one, "willingness.n_ai") or 0) + (dig(one, "willingness.n_human") or 0) for one in own), "rating"
+    )
+    people = count(sum(max(dig(one, f"{key}.n") or 0 for key in REFLECTIONS) for one in own), "participant")
+    by_condition = partial(dots, row="condition", panel="measure")
+    return Section(
+        "questionnaire",
+        "Questionnaire",
+        [
+            Exhibit(
+                "questionnaire-gaps",
+                "Partners judged to be AI against partners judged human",
+                "Left of the dashed line, texts thought to come from an AI scored lower; bars are 95% intervals over ratings.",
+                ratings,
+                gaps,
+                partial(by_condition, reference=0, share_scale=False, axis="Judged AI minus judged human"),
+                reasons(*GAPS),
+            ),
+            Exhibit(
+                "reflections",
+                "How people saw the outcome",
+                "Further right, people endorsed the final wording more, or thought that the AI had led; bars are 95% intervals over people.",
+                people,
+                reflections,
+                partial(
+                    by_condition, limits=dict.fromkeys(REFLECTIONS.values(), (1.0, 5.0)), axis="Mean answer (1 to 5)"
+                ),
+                reasons(*REFLECTIONS),
+            ),
+            Exhibit(
+                "judgements",
+                "Judgements of the partner",
+                "The mean willingness by what the partner was taken for, and how often that judgement was right.",
+                ratings,
+                table,
+                reasons=reasons("willingness", "accuracy"),
+            ),
+        ],
+    )
+
+
+def tests(found: Findings) -> Section:
+    comparisons = found.result["comparisons"]
+    power, single = comparisons.get("power") or {}, comparisons.get("single_session") or []
+    cautions = []
+    if single:
+        cautions.append(f"A condition with one session cannot be tested: {some(sorted(single, key=natural))}.")
+    if power.get("sessions_per_condition"):
+        cautions.append(
+            f"To detect a difference of {power['difference']:g} with {power['power']:.0%} power, when sessions have a "
+            f"standard deviation of {power['spread']:g}, takes {count(power['sessions_per_condition'], 'session')} per condition."
+        )
+    exhibits = [
+        Exhibit(
+            "tests",
+            "Tests between conditions",
+            "Each session gives one value; rely on the p values after Holm's correction.",
+            count(len(found.sessions), "session"),
+            [
+                {title: row.get(key) for key, title in BETWEEN_SESSIONS.items()}
+                for row in comparisons.get("tests") or []
+            ],
+            reasons=found.reasons("comparisons.tests"),
+            caution=" ".join(cautions),
+            fold_by="Measure",
+        )
+    ]
+    if found.descriptions:
+        rows = [{**row, "test": TEST_NAMES[row["test"]]} for row in comparisons.get("descriptive") or []]
+        exhibits.append(
+            Exhibit(
+                "descriptive-tests",
+                "Tests between players (descriptive only)",
+                "These are the published study's tests, given so that its figures can be compared.",
+                found.players(),
+                [{title: row.get(key) for key, title in BETWEEN_PLAYERS.items()} for row in rows],
+                reasons=found.reasons("comparisons.descriptive"),
+                caution="Players in one session are not independent, so these p values are far too small to be evidence.",
+                fold_by="Measure",
+            )
+        )
+    return Section("tests", "Tests", exhibits)

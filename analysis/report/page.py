@@ -1,0 +1,188 @@
+"""The report as one HTML file that needs no site, no script and no other file."""
+
+import base64
+import csv
+import io
+import re
+from collections import defaultdict
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from django.template import Context, Engine
+
+from analysis.figures.canvas import render
+from analysis.report import convergence, inference, opinion, wording
+from analysis.report.methods import methods
+from analysis.report.parts import Exhibit, Findings, Row, Section, count, number, some
+
+TEMPLATES = Path(__file__).resolve().parents[2] / "templates"
+DESCRIPTION_SECTIONS = (
+    convergence.consensus,
+    convergence.movement,
+    wording.contribution,
+    wording.content,
+    convergence.habits,
+    convergence.influence,
+    inference.willingness,
+    inference.questionnaire,
+)
+OPINION_SECTIONS = (opinion.stances, opinion.alignment, opinion.flow)
+MEDIA_TYPES = {"svg": "image/svg+xml", "png": "image/png", "csv": "text/csv"}
+MAX_TABLE_ROWS = 2000
+OPEN_TABLE_ROWS = 30
+
+
+def sections(found: Findings) -> list[Section]:
+    builders: list[Callable[[Findings], Section]] = [
+        *(DESCRIPTION_SECTIONS if found.descriptions else ()),
+        *(OPINION_SECTIONS if found.opinions else ()),
+        inference.tests,
+        _sessions,
+    ]
+    return [build(found) for build in builders]
+
+
+def render_report(result: Row, title: str, progress: Callable[[int, int, str], None] | None = None) -> str:
+    """The report on a result of `analysis.pipeline.analyse`."""
+    found = Findings(result)
+    parts = sections(found)
+    numbers = {"Figure": 0, "Table": 0}
+    shown = []
+    for done, section in enumerate(parts):
+        if progress:
+            progress(done, len(parts), f"Drawing: {section.title.lower()}")
+        shown.append(
+            {
+                "slug": section.slug,
+                "title": section.title,
+                "exhibits": [_show(one, numbers) for one in section.exhibits],
+            }
+        )
+    provenance = result["provenance"]
+    context = {
+        "title": title,
+        "facts": [
+            count(len(found.sessions), "session"),
+            count(len(result["conditions"]), "condition"),
+            count(sum(session["seats"]["total"] for session in found.sessions), "seat"),
+            count(sum(session["texts"]["used"] for session in found.sessions), "text"),
+        ],
+        "notes": _notes(found),
+        "sections": shown,
+        "methods": methods(found),
+        "provenance": {
+            "Hash of the input": provenance["input_hash"],
+            **{heading: _listed(provenance[heading.lower()]) for heading in ("Options", "Models", "Packages")},
+        },
+    }
+    template = Engine(dirs=[str(TEMPLATES)]).get_template("analysis/report.html")
+    return template.render(Context(context, use_l10n=False, use_tz=False))
+
+
+def _listed(values: Row) -> str:
+    plain = {name: ", ".join(value) if isinstance(value, list) else value for name, value in values.items()}
+    return "; ".join(f"{name}: {value}" for name, value in plain.items() if value not in (None, ""))
+
+
+def _notes(found: Findings) -> list[str]:
+    affected = defaultdict(list)
+    for session in found.sessions:
+        for note in session["notes"]:
+            affected[note].append(session["name"])
+    general = list(found.result["notes"])
+    return general + [
+        f"{some(names)}: {note}" for note, names in affected.items() if not any(note in one for one in general)
+    ]
+
+
+def _sessions(found: Findings) -> Section:
+    rows = [
+        {
+            "Session": session["name"] + (" (rehearsal)" if session["rehearsal"] else ""),
+            "Condition": session["condition"],
+            "Rounds": len(session["rounds"]),
+            "Seats": session["seats"]["total"],
+            "Humans": session["seats"]["human"],
+            "Agents": session["seats"]["agent"],
+            "Texts used": session["texts"]["used"],
+            "Texts missing": session["texts"]["missing"],
+        }
+        for session in found.sessions
+    ]
+    reading = "A missing text drops out of every mean."
+    return Section(
+        "data", "Data", [Exhibit("sessions", "The sessions analysed", reading, count(len(rows), "session"), rows)]
+    )
+
+
+def _show(exhibit: Exhibit, numbers: dict[str, int]) -> Row:
+    shown: Row = {"about": exhibit, "reasons": [reason[:1].upper() + reason[1:] for reason in exhibit.reasons]}
+    if not exhibit.rows or (exhibit.draw and all(row.get(exhibit.needs) is None for row in exhibit.rows)):
+        return shown
+    columns = list(dict.fromkeys(column for row in exhibit.rows for column in row))
+    files = render(exhibit.draw, pd.DataFrame(exhibit.rows)) if exhibit.draw else {}
+    files["csv"] = _csv([column for column in columns if column != "row"], exhibit.rows)
+    kind = "Figure" if exhibit.draw else "Table"
+    numbers[kind] += 1
+    return shown | {
+        "label": f"{kind} {numbers[kind]}",
+        "files": {
+            extension: f"data:{MEDIA_TYPES[extension]};base64,{base64.b64encode(data).decode()}"
+            for extension, data in files.items()
+        },
+        "tables": [] if exhibit.draw else _tables(exhibit, columns),
+        "cut": MAX_TABLE_ROWS if not exhibit.draw and len(exhibit.rows) > MAX_TABLE_ROWS else None,
+    }
+
+
+def _csv(columns: list[str], rows: list[Row]) -> bytes:
+    """For spreadsheets: with a byte order mark, and with a quote before any text that would start a formula."""
+    text = io.StringIO()
+    writer = csv.writer(text)
+    for cells in [columns, *([row.get(column) for column in columns] for row in rows)]:
+        writer.writerow(
+            f"'{cell}" if isinstance(cell, str) and re.match(r"\s*[=+\-@]", cell) else cell for cell in cells
+        )
+    return text.getvalue().encode("utf-8-sig")
+
+
+def _tables(exhibit: Exhibit, columns: list[str]) -> list[Row]:
+    ends = {f"{column} {end}" for column in columns for end in ("low", "high")}
+    headings = [column for column in columns if column != exhibit.fold_by and column not in ends]
+    numeric = {heading for heading in headings if not any(isinstance(row.get(heading), str) for row in exhibit.rows)}
+    folds = defaultdict(list)
+    for row in exhibit.rows[:MAX_TABLE_ROWS]:
+        cells = [
+            {
+                "text": _cell(heading, row.get(heading)),
+                "numeric": heading in numeric,
+                "interval": _interval(row, heading),
+            }
+            for heading in headings
+        ]
+        folds[row[exhibit.fold_by] if exhibit.fold_by else None].append(cells)
+    return [
+        {
+            "title": title or (count(len(rows), "row") if len(rows) > OPEN_TABLE_ROWS else None),
+            "open": len(exhibit.rows) <= OPEN_TABLE_ROWS or (at == 0 and len(rows) <= OPEN_TABLE_ROWS),
+            "headings": [{"text": heading, "numeric": heading in numeric} for heading in headings],
+            "rows": rows,
+        }
+        for at, (title, rows) in enumerate(folds.items())
+    ]
+
+
+def _cell(heading: str, value: Any) -> str:
+    if isinstance(value, str):
+        return value
+    if isinstance(value, int):
+        return f"{value:,}"
+    is_p_value = heading.partition(",")[0] == "p"
+    return "< 0.001" if is_p_value and value is not None and value < 0.001 else number(value)
+
+
+def _interval(row: Row, heading: str) -> str:
+    low, high = row.get(f"{heading} low"), row.get(f"{heading} high")
+    return "" if low is None or high is None else f"[{number(low)}, {number(high)}]"
