@@ -56,7 +56,7 @@ def read_table(
         readings = workbooks.sheets(data, name)
     else:
         text, code_page = decode(data, name)
-        if "\0" in text:
+        if "\0" in text[:64]:
             raise InputError(f"{name} is not a table. Save it as CSV, TSV or xlsx.")
         if code_page:
             notes.append(f"{name} is not UTF-8 and was read as {code_page}. If accents look wrong, save it as UTF-8.")
@@ -88,9 +88,8 @@ def parse_number(text: str) -> float | None:
 
 
 def tidy(cell: str) -> str:
-    """One spelling of a cell: no outer space, Unix line ends and composed accents."""
-    if "\r" in cell:
-        cell = cell.replace("\r\n", "\n").replace("\r", "\n")
+    """One spelling of a cell: no outer space, no NUL, Unix line ends and composed accents."""
+    cell = cell.replace("\0", "").replace("\r\n", "\n").replace("\r", "\n")
     return cell.strip() if cell.isascii() else unicodedata.normalize("NFC", cell).strip("\ufeff\u200b").strip()
 
 

@@ -12,7 +12,7 @@ from language.tables import Source, header_key, parse_number, read_table, tidy
 
 MAX_TEXT_LENGTH = 20_000
 # What R, pandas and spreadsheets write for a missing number or label. A text or a name that reads so stays as it is.
-MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "<na>"}
+MISSING = {"", "-", ".", "na", "n/a", "#n/a", "nan", "null", "none", "<na>"}
 
 Value = TypeVar("Value")
 
@@ -33,7 +33,7 @@ def read_frame(
 
 def as_text(value: Any) -> str:
     if isinstance(value, str):
-        return tidy(value.replace("\0", ""))
+        return tidy(value)
     if isinstance(value, list | tuple | np.ndarray):
         return json.dumps([as_text(item) for item in value])
     if pd.isna(value):
