@@ -91,7 +91,7 @@ def _notes(found: Findings) -> list[str]:
     for session in found.sessions:
         for note in session["notes"]:
             affected[note].append(session["name"])
-    general = list(found.result["notes"])
+    general = found.result["notes"]
     return general + [
         f"{some(names)}: {note}" for note, names in affected.items() if not any(note in one for one in general)
     ]

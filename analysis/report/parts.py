@@ -5,9 +5,10 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from analysis.figures.canvas import Draw
+if TYPE_CHECKING:
+    from analysis.figures.canvas import Draw
 
 KINDS = {"human": "Humans", "agent": "Agents"}
 # With more sessions than this, a dot plot has one row for each condition.
@@ -27,7 +28,7 @@ class Exhibit:
     reading: str
     n: str
     rows: list[Row]
-    draw: Draw | None = None
+    draw: "Draw | None" = None
     reasons: list[str] = field(default_factory=list)
     caution: str = ""
     # A figure with nothing in this column is not drawn.

@@ -1,0 +1,114 @@
+"""An analysis from files to files, with no site and no database."""
+
+import json
+import tempfile
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from analysis.judge import Judge, TableJudge
+from analysis.options import Options
+from analysis.pipeline import Progress, analyse
+from analysis.reading import answers, judge_scores, transcript
+from analysis.reading.cells import read_frame
+from language.errors import InputError
+from language.norms import norms_from_table
+from language.tables import Source, header_key
+
+COLUMNS = {
+    *transcript.REQUIRED,
+    *transcript.OPTIONAL,
+    *answers.RATINGS_REQUIRED,
+    *answers.RATINGS_OPTIONAL,
+    *answers.SCALES,
+    *judge_scores.DIMENSIONS,
+}
+
+
+@dataclass
+class Files:
+    transcript: Path
+    ratings: Path | None = None
+    reflections: Path | None = None
+    norms: Path | None = None
+    judge_scores: Sequence[Path] = ()
+    mapping: Mapping[str, str] = field(default_factory=dict)
+
+
+class FolderCache:
+    """JSON by key, one file each, so that several commands can share it."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+
+    def get(self, key: str, /) -> Any:
+        try:
+            return json.loads((self.folder / key).read_text())
+        except (OSError, ValueError):
+            return None
+
+    def __setitem__(self, key: str, value: Any, /) -> None:
+        self.folder.mkdir(parents=True, exist_ok=True)
+        (self.folder / key).write_text(json.dumps(value))
+
+
+def read_mapping(pairs: Sequence[str]) -> dict[str, str]:
+    """Entries such as `player=speaker`: our name for a column, then the file's."""
+    known = {header_key(column): column for column in COLUMNS}
+    mapping = {}
+    for pair in filter(str.strip, pairs):
+        ours, _, theirs = (part.strip() for part in pair.partition("="))
+        if header_key(ours) not in known or not theirs:
+            raise InputError(
+                f"{pair.strip()!r} should be one of our column names, =, and the file's header, as in player=speaker. "
+                f"Our names are: {', '.join(sorted(COLUMNS))}."
+            )
+        mapping[known[header_key(ours)]] = theirs
+    return mapping
+
+
+def read_norms(source: Source, name: str | None = None) -> dict[str, float]:
+    return norms_from_table(read_frame(source, name, ("Word", "Conc.M"), (), None))
+
+
+def analyse_files(
+    files: Files, options: Options, judges: Sequence[Judge] = (), progress: Progress | None = None
+) -> dict[str, Any]:
+    """Reads and checks every file before any model is loaded. Judges that are models come before scores from files."""
+    turns = transcript.read_transcript(files.transcript, mapping=files.mapping)
+    ratings = answers.read_ratings(files.ratings, None, files.mapping, turns) if files.ratings else None
+    reflections = answers.read_reflections(files.reflections, None, files.mapping, turns) if files.reflections else None
+    alike = len({path.name for path in files.judge_scores}) < len(files.judge_scores)
+    tables = [
+        TableJudge(str(path) if alike else path.name, judge_scores.read_judge_scores(path, mapping=files.mapping))
+        for path in files.judge_scores
+    ]
+    norms = read_norms(files.norms) if files.norms else None
+    return analyse(turns, ratings, reflections, options, progress, judges=[*judges, *tables], norms=norms)
+
+
+def check_writable(folder: Path) -> None:
+    """Refuses a folder before the work that would fill it, and without creating it."""
+    nearest = next(path for path in (folder, *folder.resolve().parents) if path.exists())
+    try:
+        tempfile.TemporaryFile(dir=nearest).close()
+    except OSError as error:
+        raise InputError(f"The report cannot be written to {folder}: {error.strerror}.") from error
+
+
+def write_report(result: dict[str, Any], title: str, folder: Path, progress: Progress | None = None) -> Path:
+    """Writes report.html and results.json, and returns the report's path."""
+    from analysis.report.page import render_report
+
+    contents = {
+        "report.html": render_report(result, title, progress),
+        "results.json": json.dumps(result, allow_nan=False, indent=1),
+    }
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        for name, text in contents.items():
+            (folder / name).write_text(text, encoding="utf-8", errors="replace")
+    except OSError as error:
+        raise InputError(f"The report cannot be written to {folder}: {error.strerror}.") from error
+    return folder / "report.html"

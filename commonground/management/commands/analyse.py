@@ -1,0 +1,107 @@
+import json
+import os
+import sys
+from argparse import ArgumentParser, BooleanOptionalAction
+from contextlib import redirect_stdout
+from pathlib import Path
+from typing import Any
+
+from django.conf import settings
+from django.core.management import BaseCommand
+from pydantic import ValidationError
+
+from analysis.options import Options
+from language.errors import InputError
+
+
+class Command(BaseCommand):
+    help = "Analyse a transcript (CSV, TSV or xlsx) of either game. It needs no site."
+    requires_system_checks = ()
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("file", type=Path, help="the transcript: one row per turn, with round, player and text")
+        parser.add_argument("--ratings", type=Path, metavar="FILE", help="participants' ratings of their own rounds")
+        parser.add_argument("--reflections", type=Path, metavar="FILE", help="their agreement and AI leadership")
+        parser.add_argument("--json", action="store_true", help="print the whole result as JSON")
+        parser.add_argument("--out", type=Path, metavar="DIR", help="write report.html and results.json here")
+        parser.add_argument(
+            "--column",
+            action="append",
+            default=[],
+            metavar="OURS=THEIRS",
+            help="the files' own header for a column, as in player=speaker; may be repeated",
+        )
+        parser.add_argument("--norms", type=Path, metavar="FILE", help="concreteness norms, with Word and Conc.M")
+        judge = parser.add_argument_group(
+            "judges", "Several are compared. The first model, or else file, gives the scores."
+        )
+        judge.add_argument("--judge", action="append", default=[], metavar="MODEL", help="a model to score the texts")
+        judge.add_argument(
+            "--judge-url",
+            metavar="URL",
+            help="its endpoint, with the key in COMMONGROUND_JUDGE_KEY (default: COMMONGROUND_LLM_URL)",
+        )
+        judge.add_argument(
+            "--judge-scores", action="append", default=[], type=Path, metavar="FILE", help="scores by text"
+        )
+        group = parser.add_argument_group("options of the analysis")
+        for name, option in Options.model_fields.items():
+            default = "only with --out" if name == "clustering_range" else option.default
+            about = f"{option.description} Default: {'none' if default == '' else default}.".replace("%", "%%")
+            kind: dict[str, Any] = {"action": BooleanOptionalAction} if option.annotation is bool else {"metavar": "X"}
+            group.add_argument(f"--{name.replace('_', '-')}", help=about, **kind)
+
+    def handle(self, file: Path, out: Path | None, **flags: Any) -> str:
+        from analysis import files
+        from analysis.report.summary import summary
+
+        options = _options({"clustering_range": out is not None}, flags)
+        sources = files.Files(
+            file,
+            flags["ratings"],
+            flags["reflections"],
+            flags["norms"],
+            flags["judge_scores"],
+            files.read_mapping(flags["column"]),
+        )
+        judges = _judges(flags["judge"], flags["judge_url"])
+        if out:
+            files.check_writable(out)
+        # Whatever a library prints must not end up in the JSON.
+        with redirect_stdout(sys.stderr):
+            result = files.analyse_files(sources, options, judges, self._progress)
+            for note in result["notes"]:
+                self.stderr.write(f"Note: {note}", str)
+            if out:
+                report = files.write_report(result, file.name, out, self._progress)
+                self.stderr.write(f"The report is {report}", str)
+        if flags["json"]:
+            return json.dumps(result, allow_nan=False, indent=1)
+        encoding = sys.stdout.encoding or "utf-8"
+        return summary(result).encode(encoding, "replace").decode(encoding)
+
+    def _progress(self, done: int, total: int, label: str) -> None:
+        self.stderr.write(f"[{done + 1}/{total}] {label}", str)
+
+
+def _options(defaults: dict[str, Any], flags: dict[str, Any]) -> Options:
+    try:
+        return Options(**defaults | {name: flags[name] for name in Options.model_fields if flags[name] is not None})
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise InputError(f"--{str(first['loc'][0]).replace('_', '-')}: {first['msg']}.") from None
+
+
+def _judges(models: list[str], url: str | None) -> list[Any]:
+    from analysis.files import FolderCache
+    from analysis.judge import ModelJudge
+    from language.chat import Target
+
+    if url and not models:
+        raise InputError("--judge-url needs --judge with the model's name.")
+    # The default endpoint's key goes to the default endpoint only.
+    key = os.environ.get("COMMONGROUND_JUDGE_KEY" if url else "COMMONGROUND_LLM_KEY", "")
+    url = url or os.environ.get("COMMONGROUND_LLM_URL", "")
+    if models and not url.startswith(("http://", "https://")):
+        raise InputError("--judge needs an http(s) endpoint: give --judge-url, or set COMMONGROUND_LLM_URL.")
+    return [ModelJudge(Target(url, model, key), cache=FolderCache(settings.HOME / "judge-scores")) for model in models]
