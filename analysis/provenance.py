@@ -1,0 +1,77 @@
+"""What a result came from, so that it can be repeated and known to be stale."""
+
+import hashlib
+import json
+from collections.abc import Mapping, Sequence
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from huggingface_hub import try_to_load_from_cache
+
+from analysis.judge import Judge
+from analysis.options import Options
+from language import norms as norms_module
+from language import syntax
+from studies.version import VERSION
+
+PACKAGES = (
+    *("hdbscan", "networkx", "numpy", "optuna", "pandas", "scipy", "sentence-transformers", "spacy"),
+    *("statsmodels", "torch", "transformers", norms_module.PACKAGE),
+)
+# These act only across sessions, so that changing one recomputes no session.
+ACROSS_SESSIONS = {"alignment_limit", "permutations", "power_difference", "power_spread", "condition_groups"}
+
+
+def _digest(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
+
+
+def input_hash(*tables: pd.DataFrame | None) -> str:
+    """SHA-256 of clean tables. The order of rows and columns, and any blank column, make no difference."""
+    whole = hashlib.sha256()
+    for table in tables:
+        cells = pd.DataFrame() if table is None else table.dropna(axis="columns", how="all").sort_index(axis="columns")
+        rows = (hashlib.sha256(json.dumps(row).encode()).digest() for row in cells.itertuples(index=False, name=None))
+        whole.update(json.dumps([len(cells), *cells.columns]).encode() + b"".join(sorted(rows)))
+    return whole.hexdigest()
+
+
+@cache
+def packages() -> dict[str, str]:
+    return {"commonground": VERSION} | {name: version(name) for name in PACKAGES}
+
+
+def _revision(model: str) -> str:
+    """The commit of a hub model's copy on this machine."""
+    try:
+        path = try_to_load_from_cache(model if "/" in model else f"sentence-transformers/{model}", "config.json")
+    except ValueError:
+        path = None
+    return Path(path).parent.name if isinstance(path, str) else "unknown"
+
+
+def describe(options: Options, judges: Sequence[Judge], norms: Mapping[str, float] | None) -> dict[str, Any]:
+    """Everything but the data that decides a result."""
+    default = f"Brysbaert, Warriner and Kuperman (2014), from {norms_module.PACKAGE} {version(norms_module.PACKAGE)}"
+    return {
+        "options": options.model_dump(),
+        "seed": options.seed,
+        "models": {
+            "embedding": options.embedding_model,
+            "embedding_revision": _revision(options.embedding_model),
+            "syntax": f"{syntax.MODEL} {syntax.MODEL_VERSION}",
+            "norms": f"A file of {len(norms):,} ratings (SHA-256 {_digest(dict(norms))[:12]})" if norms else default,
+            "judges": [judge.name for judge in judges],
+            "judge_hashes": [judge.identity for judge in judges],
+        },
+        "packages": packages(),
+    }
+
+
+def fingerprint(turns: pd.DataFrame, ratings: pd.DataFrame | None, provenance: dict[str, Any], aligned: bool) -> str:
+    """The key of one session's result, which changes with anything that could change the result."""
+    options = {name: value for name, value in provenance["options"].items() if name not in ACROSS_SESSIONS}
+    return _digest([input_hash(turns, ratings), provenance | {"options": options}, aligned])

@@ -1,0 +1,167 @@
+"""Lexical and conceptual contribution, with the words and clusters behind them."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator
+from itertools import product
+
+import numpy as np
+
+from analysis.measures.clustering import NOISE, Clusterer, Clustering
+from analysis.measures.content import by_centrality
+from analysis.measures.contribution import (
+    StableItems,
+    conceptual_lexical_ratio,
+    contribution,
+    item_scores,
+    shuffled_range,
+    stable_items,
+)
+from analysis.measures.soft_spice import soft_spice
+from analysis.summaries.session import KINDS, Session
+from analysis.summaries.undefined import Tree, Undefined, explain
+
+EXAMPLES = 3
+DEFAULT_SETTING = (1, "leaf")
+# A min_samples of None follows the cluster size.
+SETTINGS = list(product((1, 3, None), ("leaf", "eom")))
+NO_FEASIBLE_TRIAL = "No trial gave 2 to 30 clusters with at most 65% noise: the texts are too few, alike or scattered."
+
+
+def stable_words(session: Session) -> StableItems:
+    used = [[session.parses[text].words if text else () for text in player] for player in session.texts]
+    return stable_items(used, session.options.final_rounds)
+
+
+def contribution_summary(session: Session) -> Tree:
+    options = session.options
+    lacking = session.lacks_kind(*KINDS) or session.lacks_rounds(options.final_rounds)
+    declined = session.lacks_rounds(options.final_rounds) or _too_large(session)
+    clusterings = {} if declined else _cluster(session)
+    chosen = clusterings.get(DEFAULT_SETTING)
+    stable = {"lexical": stable_words(session), "conceptual": _stable_clusters(session, chosen)}
+    reasons = {
+        "lexical": lacking or _none_stable(session, "word"),
+        "conceptual": lacking or declined or _why_no_concept(session, chosen),
+    }
+    scores = {name: _score(session, items, options.window) for name, items in stable.items()}
+    ratio = conceptual_lexical_ratio(scores["conceptual"], scores["lexical"])
+    return {
+        **{name: explain(score, reasons[name]) for name, score in scores.items()},
+        "clr": explain(ratio, reasons["lexical" if math.isnan(scores["lexical"]) else "conceptual"]),
+        "windows": {
+            name: explain({str(w): _score(session, items, w) for w in sorted({1, 2, 3, options.window})}, reasons[name])
+            for name, items in stable.items()
+        },
+        "shuffled": {name: explain(_shuffled(session, items), reasons[name]) for name, items in stable.items()},
+        "words": _words(session, stable["lexical"]),
+        "clusters": _clusters(session, stable["conceptual"], chosen) if chosen else [],
+        "clustering": _clustering(chosen) if chosen else Undefined(declined or NO_FEASIBLE_TRIAL),
+        "range": Undefined(lacking or declined) if lacking or declined else _range(session, clusterings),
+    }
+
+
+def _too_large(session: Session) -> str:
+    texts, limit = len(session.distinct), session.options.clustering_limit
+    return f"Clustering is declined past {limit:,} distinct texts; the session has {texts:,}." if texts > limit else ""
+
+
+def _none_stable(session: Session, item: str) -> str:
+    return f"No {item} is used in each of the last {session.options.final_rounds} rounds."
+
+
+def _why_no_concept(session: Session, clustering: Clustering | None) -> str:
+    return _none_stable(session, "cluster") if clustering else NO_FEASIBLE_TRIAL
+
+
+def _cluster(session: Session) -> dict[tuple[int | None, str], Clustering | None]:
+    distances = soft_spice([session.parses[text].graph for text in session.distinct], session.embed)
+    # In place, since the matrix may be large. Rounding puts texts with the same graph at exactly 0.
+    np.subtract(1, distances, out=distances).round(9, out=distances).clip(0, 1, out=distances)
+    clusterer, options = Clusterer(distances), session.options
+    ranged = options.clustering_range and not session.lacks_kind(*KINDS)
+    return {
+        setting: clusterer.search(options.clustering_trials, options.seed, *setting)
+        for setting in (SETTINGS if ranged else [DEFAULT_SETTING])
+    }
+
+
+def _stable_clusters(session: Session, clustering: Clustering | None) -> StableItems:
+    labels = np.r_[clustering.labels if clustering else np.full(len(session.distinct), NOISE), NOISE]
+    used = [[() if label == NOISE else (label,) for label in player] for player in labels[session.text_rows].tolist()]
+    return stable_items(used, session.options.final_rounds)
+
+
+def _score(session: Session, stable: StableItems, window: int) -> float:
+    return contribution(stable, session.is_kind["human"], session.is_kind["agent"], window)
+
+
+def _shuffled(session: Session, stable: StableItems) -> Tree:
+    (human, agent), options = session.is_kind.values(), session.options
+    low, high = shuffled_range(stable, human, agent, options.window, options.shuffles, options.seed)
+    return {"low": low, "high": high}
+
+
+def _items(session: Session, stable: StableItems) -> Iterator[tuple[int, Tree]]:
+    """Each stable item's row and its figures, the most used first."""
+    human, agent = session.is_kind.values()
+    scores = item_scores(stable, human, agent, session.options.window)
+    uses = stable.window_uses(session.options.window)
+    reason = session.lacks_kind(*KINDS) or "Only players of unknown kind used it in its window."
+    for row in np.argsort(-stable.weight, kind="stable").tolist():
+        introducers = np.flatnonzero(stable.uses[row, :, stable.first[row]])
+        figures = {
+            "score": explain(scores[row], reason),
+            "weight": stable.weight[row],
+            "first_round": session.rounds[stable.first[row]],
+            "agent_uses": uses[row, agent].sum(),
+            "human_uses": uses[row, human].sum(),
+            "introduced_by": sorted(session.players[player] for player in introducers),
+        }
+        yield row, figures
+
+
+def _words(session: Session, stable: StableItems) -> list[Tree]:
+    def examples(row: int) -> list[str]:
+        """The first text to use the word, then the commonest ones."""
+        used = stable.uses[row] > 0
+        first = min(session.texts[used[:, stable.first[row]], stable.first[row]])
+        common = Counter(sorted(session.texts[used])).most_common(EXAMPLES)
+        return list(dict.fromkeys([first, *dict(common)]))[:EXAMPLES]
+
+    return [{"word": stable.items[row], **item, "examples": examples(row)} for row, item in _items(session, stable)]
+
+
+def _clusters(session: Session, stable: StableItems, clustering: Clustering) -> list[Tree]:
+    uses = np.bincount(session.text_rows[session.text_rows >= 0])
+    clusters = []
+    for row, item in _items(session, stable):
+        members = np.flatnonzero(clustering.labels == stable.items[row])
+        central = members[by_centrality(session.vectors[members], uses[members].tolist())[:EXAMPLES]]
+        examples = [session.distinct[member] for member in central]
+        clusters.append({"cluster": stable.items[row], "size": len(members), **item, "examples": examples})
+    return clusters
+
+
+def _clustering(clustering: Clustering) -> Tree:
+    return {
+        "texts": len(clustering.labels),
+        "clusters": clustering.labels.max() + 1,
+        "noise": np.mean(clustering.labels == NOISE),
+        "silhouette": clustering.silhouette,
+        "min_cluster_size": clustering.min_cluster_size,
+        "epsilon": clustering.epsilon,
+    }
+
+
+def _range(session: Session, clusterings: dict[tuple[int | None, str], Clustering | None]) -> Tree | Undefined:
+    if not session.options.clustering_range:
+        return Undefined("The clustering range was not asked for.")
+    scores, settings = [], []
+    for (min_samples, selection), clustering in clusterings.items():
+        scores.append(_score(session, _stable_clusters(session, clustering), session.options.window))
+        conceptual = explain(scores[-1], _why_no_concept(session, clustering))
+        name = str(min_samples or "cluster size")
+        settings.append({"min_samples": name, "selection": selection, "conceptual": conceptual})
+    bounds = {"low": np.fmin.reduce(scores), "high": np.fmax.reduce(scores)}
+    return explain(bounds, "No setting gave a stable cluster.") | {"settings": settings}

@@ -1,0 +1,152 @@
+"""The measures of one session of the opinion game, over its adaptive seats."""
+
+import math
+
+import numpy as np
+
+from analysis.measures import stances
+from analysis.measures.alignment import alignment, lagged_alignment, seat_alignment
+from analysis.measures.baseline import friedkin_johnsen
+from analysis.measures.statistics import correlation, present
+from analysis.measures.vectors import Flags, Floats, count, divide, mean, mean_pairwise_cosine
+from analysis.summaries.session import Session
+from analysis.summaries.undefined import Tree, Undefined, explain
+
+DEFAULT_ANCHOR = 2
+FLAGGED_SHARE = 0.05
+PER_CAMP = "The session has more than one camp, so this is given for each under opinion.camps."
+NOT_IN_SUBSET = "Alignment covers a subset of the sessions, which leaves this one out; see the alignment limit."
+OF_A_CAMP = ("anchor", "distance", "alignment", "alignment_by_round", "lagged_alignment_by_round")
+
+
+def opinion_summary(session: Session, *, aligned: bool = True) -> Tree:
+    """`aligned=False` leaves out the measures that need embeddings."""
+    held = session.numbers("stance")
+    committed = np.array(session.per_player("role")) == "committed"
+    x = held[~committed]
+    reason = "No adaptive seat has the stances that this needs." if len(x) else "The session has no adaptive seat."
+    no_shift = session.lacks_rounds(2) or reason
+    # Without embeddings every text is missing, so that each measure of them is undefined in its own shape.
+    e = session.e if aligned else np.full((*held.shape, 1), np.nan)
+    unaligned = "" if aligned else NOT_IN_SUBSET
+    cohesion = mean_pairwise_cosine(e[~committed])
+    baselines = _baselines(session, held, committed)
+
+    camps = []
+    for anchor, members in _camps(session, held, committed):
+        direction = np.sign(anchor) or math.nan
+        camp = {
+            "anchor": anchor,
+            "committed": members.sum(),
+            "shift_toward": explain(direction * stances.shift(x), no_shift if anchor else "The anchor is neutral."),
+            "distance": stances.distance(x, anchor),
+            **{f"{name}_distance": stances.distance(path, anchor) for name, path in baselines.items()},
+            **_alignment(session, ~committed, e[~committed], e[members], stances.steps_toward(x, anchor), unaligned),
+        }
+        camps.append(explain(camp, reason))
+
+    def of_the_camp(key: str) -> object:
+        return camps[0][key] if len(camps) == 1 else Undefined(PER_CAMP)
+
+    summary = {
+        "statement": max(session.per_player("topic")) or max(session.per_player("statement")),
+        "committed": committed.sum(),
+        "adaptive": len(x),
+        "mean_by_round": mean(x, axis=0),
+        "n_by_round": count(x, axis=0),
+        "shift": explain(stances.shift(x), no_shift),
+        "n": count(x[:, -1] - x[:, 0]),
+        **{key: of_the_camp(key) for key in (*OF_A_CAMP, "alignment_predicts_step")},
+        **explain(
+            {"cohesion": cohesion[-1], "cohesion_by_round": cohesion},
+            unaligned or "The round has fewer than two adaptive justifications.",
+        ),
+        **{
+            name: {
+                "shift": explain(stances.shift(path), no_shift),
+                "distance": of_the_camp(f"{name}_distance"),
+                "mean_by_round": mean(path, axis=0),
+            }
+            for name, path in baselines.items()
+        },
+        "camps": camps,
+        "flow": {
+            "stances": stances.STANCES,
+            "steps": stances.flow(x[:, :-1], x[:, 1:]),
+            "first_to_last": stances.flow(x[:, 0], x[:, -1]),
+            "by_round": stances.tally(x),
+        },
+        "turns": _turns(session, x, committed),
+        "aligned": aligned,
+    }
+    return explain(summary, reason)
+
+
+def _camps(session: Session, held: Floats, committed: Flags) -> list[tuple[int, Flags]]:
+    """Each camp's anchor and seats. A session with no committed seat has one camp, with nobody in it."""
+    own = np.array([next(iter(present(seat)), math.nan) for seat in held])
+    positions = np.unique(present(own[committed]))
+    if len(positions) > 1:
+        return [(int(position), committed & (own == position)) for position in positions[::-1]]
+    stated = np.unique(present(session.numbers("anchor")))
+    anchors = stated if len(stated) == 1 or not len(positions) else positions
+    return [(int(anchor), committed) for anchor in anchors[::-1]] or [(DEFAULT_ANCHOR, committed)]
+
+
+def _network(session: Session) -> Flags:
+    """Whom each seat hears in any round. A seat whose neighbours are never listed hears everyone."""
+    hears = np.ones((len(session.players),) * 2, dtype=bool)
+    for row, cells in enumerate(session.column("neighbours")):
+        if listed := set(cells) - {None}:
+            hears[row] = False
+            hears[row, [session.row[name] for name in set().union(*listed)]] = True
+    return hears
+
+
+def _baselines(session: Session, held: Floats, committed: Flags) -> dict[str, Floats]:
+    # A committed seat holds its stance throughout, so any of its rows gives it.
+    start = np.where(committed & np.isnan(held[:, 0]), mean(held, axis=1), held[:, 0])
+    settings = (start, committed, len(session.rounds) - 1, _network(session), session.options.baseline_stubbornness)
+    return {
+        "baseline": friedkin_johnsen(*settings)[~committed],
+        "baseline_current": friedkin_johnsen(*settings, anchor_on_current=True)[~committed],
+    }
+
+
+def _alignment(session: Session, rows: Flags, adaptive: Floats, camp: Floats, steps: Floats, unaligned: str) -> Tree:
+    lacking = unaligned if len(camp) else "The session has no committed seat."
+    missing = "The round lacks an adaptive or a committed justification."
+    by_round = alignment(adaptive, camp)
+    # A seat that gave no answer kept its stance without choosing to.
+    chosen = ~np.isin(session.column("status", "")[rows, 1:], ["failed", "missed"])
+    link = correlation(seat_alignment(adaptive, camp)[:, :-1], np.where(chosen, steps, np.nan))
+    return {
+        **explain({"alignment": by_round[-1], "alignment_by_round": by_round}, lacking or missing),
+        "lagged_alignment_by_round": explain(
+            lagged_alignment(adaptive, camp), lacking or "The first round has no value, nor one without texts."
+        ),
+        "alignment_predicts_step": explain(
+            {"r": link["r"], "n": link["n"]},
+            lacking or "There are under three steps, or they or the alignment never vary.",
+        ),
+    }
+
+
+def _turns(session: Session, x: Floats, committed: Flags) -> Tree:
+    status, proposed = session.column("status", ""), session.numbers("proposed_stance")
+    total = len(session.turns)
+    failed = (status == "failed").sum()
+    by_status = {
+        "failed": failed,
+        "missed": (status == "missed").sum(),
+        "failed_share": failed / total,
+        "flagged": failed / total > FLAGGED_SHARE,
+    }
+    clamped = stances.clamped(x, proposed[~committed])
+    share = divide(clamped, count(proposed[~committed, 1:] - x[:, :-1]))
+    by_proposal = {"clamped": clamped, "clamped_share": explain(share, "No adaptive seat proposed a step.")}
+    if not (status != "").any():
+        by_status = dict.fromkeys(by_status, Undefined("The transcript has no status column."))
+    if not count(proposed):
+        by_proposal = dict.fromkeys(by_proposal, Undefined("The transcript has no proposed_stance column."))
+    return {"total": total, **by_status, **by_proposal}

@@ -1,0 +1,155 @@
+"""What people said after the game: the willingness regression, and the gaps between partners judged AI and human."""
+
+import math
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pandas as pd
+
+from analysis.measures.statistics import estimate, present, welch
+from analysis.measures.vectors import dot, mean, unit
+from analysis.measures.willingness import SCALED, design, regress
+from analysis.summaries.session import KINDS, Session, in_order
+from analysis.summaries.undefined import Tree, Undefined, explain
+
+SCALES = ("agreement", "ai_leadership")
+MIN_SESSION_CLUSTERS = 10
+COLUMNS = ("session", "condition", "player", "judged", "partner_kind", "willingness", *SCALED)
+NOT_ESTIMABLE = (
+    "This cannot be estimated: the ratings are too few, willingness or this predictor does not vary apart from the "
+    "others, or the fit passes exactly through a rating."
+)
+
+
+def rating_rows(session: Session, ratings: pd.DataFrame) -> list[Tree]:
+    """Each rating with its predictors. A predictor that cannot be computed is left out of the row."""
+    texts = sorted({*ratings["own_text"], *ratings["partner_text"]} - {""})
+    vectors = dict(zip(texts, session.embed(texts), strict=True))
+    missing = session.vectors[-1]
+    centroids = dict(zip(session.rounds, unit(mean(session.e, axis=0)), strict=True))
+    rows = []
+    for rating in ratings.to_dict("records"):
+        own, peer = (vectors.get(rating[side], missing) for side in ("own_text", "partner_text"))
+        row = {
+            **{key: rating.get(key) for key in ("round", "player", "judged", "willingness")},
+            "partner_kind": _partner_kind(session, rating),
+            "self_peer_similarity": dot(own, peer),
+            "peer_length": len(rating["partner_text"].split()) or None,
+            "peer_centroid_similarity": dot(peer, centroids.get(rating["round"], missing)),
+        }
+        rows.append({key: value for key, value in row.items() if pd.notna(value)})
+    return rows
+
+
+def _partner_kind(session: Session, rating: Tree) -> str | None:
+    """As stated, else that of the rater's partner, else that of the round's writers of the text if they share one."""
+    if isinstance(stated := rating.get("partner_kind"), str):
+        return "human" if stated == "scripted" else stated
+    column = rating["round"] - session.rounds[0]
+    if not 0 <= column < len(session.rounds):
+        return None
+    rater = session.row.get(rating.get("player", ""))
+    if rater is not None and session.partners[rater, column] >= 0:
+        kinds = {session.kinds[session.partners[rater, column]]}
+    else:
+        words = rating["partner_text"].casefold().split()
+        written = zip(session.kinds, session.texts[:, column], strict=True)
+        kinds = {kind for kind, text in written if text and text.casefold().split() == words}
+    return kinds.pop() if len(kinds) == 1 and kinds <= set(KINDS) else None
+
+
+def ratings_table(results: Sequence[Tree]) -> pd.DataFrame:
+    rows = [
+        {"session": result["name"], "condition": result["condition"], **row}
+        for result in results
+        for row in result.get("ratings", [])
+    ]
+    return pd.DataFrame(rows, columns=COLUMNS).astype(dict.fromkeys(("willingness", *SCALED), float))
+
+
+def willingness_summary(ratings: pd.DataFrame) -> Tree:
+    rows = ratings.dropna(subset=["willingness", "judged", *SCALED])
+    rows = rows.assign(judged_ai=rows["judged"] == "ai")
+    counts = {"n": len(rows), "left_out": len(ratings) - len(rows)}
+    if rows.empty:
+        incomplete = "No rating has a judgement, a willingness, both texts and a round that the transcript holds."
+        absent = Undefined(incomplete if len(ratings) else "No ratings of the description game were given.")
+        parts = ("r_squared", "reference", "coefficients", "clustered_by_person", "clustered_by_session", "interaction")
+        return counts | dict.fromkeys(parts, absent)
+
+    conditions = in_order(rows["condition"])
+    outcome, predictors = rows["willingness"], design(rows, conditions)
+    people = rows.groupby(["session", "player"], dropna=False).ngroup()
+    summary = {
+        **regress(outcome, predictors),
+        **counts,
+        "reference": conditions[0],
+        "clustered_by_person": (
+            regress(outcome, predictors, people)
+            if rows["player"].notna().all() and people.nunique() > 1
+            else Undefined("This needs a player in every rating, and two or more players.")
+        ),
+        "clustered_by_session": (
+            regress(outcome, predictors, rows["session"])
+            if rows["session"].nunique() >= MIN_SESSION_CLUSTERS
+            else Undefined(f"This needs ratings from {MIN_SESSION_CLUSTERS} or more sessions.")
+        ),
+        "interaction": (
+            regress(outcome, design(rows, conditions, crossed=True))
+            if len(conditions) > 1
+            else Undefined("The ratings come from one condition.")
+        ),
+    }
+    return explain(summary, NOT_ESTIMABLE)
+
+
+def scale_answers(results: Sequence[Tree], reflections: pd.DataFrame | None) -> dict[str, Tree]:
+    """The answers on each scale, by condition."""
+    if reflections is None:
+        return {}
+    groups = reflections.groupby(reflections["session"].map({r["name"]: r["condition"] for r in results}))
+    return {scale: {name: np.sort(present(rows[scale])) for name, rows in groups} for scale in SCALES}
+
+
+def questionnaire_summary(
+    ratings: pd.DataFrame, scales: Mapping[str, Tree], groups: Mapping[str, Sequence[str]]
+) -> Tree | Undefined:
+    """For each condition, and each group of conditions, in which anyone answered."""
+    answered = {*ratings["condition"], *(condition for answers in scales.values() for condition in answers)}
+    summary = {}
+    for name, conditions in ({condition: [condition] for condition in in_order(answered)} | dict(groups)).items():
+        rows = ratings[ratings["condition"].isin(conditions)]
+        pooled = {scale: [x for c in conditions for x in scales.get(scale, {}).get(c, [])] for scale in SCALES}
+        summary[name] = {
+            "conditions": conditions,
+            "willingness": _gap(rows, "willingness"),
+            "centroid_similarity": _gap(rows, "peer_centroid_similarity"),
+            **explain({scale: estimate(pooled[scale]) for scale in SCALES}, "Too few people answered this."),
+            "accuracy": _accuracy(rows),
+        }
+    return summary if answered else Undefined("No ratings or reflections were given.")
+
+
+def _gap(rows: pd.DataFrame, column: str) -> Tree:
+    ai, human = (present(rows.loc[rows["judged"] == judged, column]) for judged in ("ai", "human"))
+    test = welch(ai, human)
+    gap = {
+        "judged_ai": mean(ai),
+        "judged_human": mean(human),
+        "gap": test["difference"],
+        "low": test["low"],
+        "high": test["high"],
+        "n_ai": len(ai),
+        "n_human": len(human),
+    }
+    return explain(gap, "Too few partners were judged AI, or too few human, or the values do not vary.")
+
+
+def _accuracy(rows: pd.DataFrame) -> Tree:
+    decided = rows[rows["judged"].isin(["ai", "human"]) & rows["partner_kind"].notna()]
+    right = (decided["judged"] == "ai") == (decided["partner_kind"] == "agent")
+    return {
+        "share": explain(right.mean() if len(right) else math.nan, "No judged partner's kind is known."),
+        "n": len(right),
+        "unsure": (rows["judged"] == "unsure").sum(),
+    }

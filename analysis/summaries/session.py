@@ -1,0 +1,134 @@
+"""One session's turns as [player, round] arrays."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from analysis.judge import Judge
+from analysis.measures.vectors import Flags, Floats, Indices, unit
+from analysis.options import Options
+from language.embedder import embed
+from language.errors import InputError
+from language.syntax import Parse, parse
+
+KINDS = ("human", "agent")
+MAX_PLAYERS = 2_000
+MAX_CELLS = 100_000
+
+
+def in_order(names: Iterable[str]) -> list[str]:
+    """The distinct names, with "run 2" before "run 10"."""
+
+    def key(name: str) -> tuple[str, str]:
+        return re.sub(r"\d+", lambda digits: digits[0].zfill(20), name), name
+
+    return sorted(set(names), key=key)
+
+
+def is_opinion(turns: pd.DataFrame) -> bool:
+    return "stance" in turns and bool(turns["stance"].notna().any())
+
+
+def check_size(turns: pd.DataFrame) -> None:
+    players, first, last = turns["player"].nunique(), turns["round"].min(), turns["round"].max()
+    if players > MAX_PLAYERS or players * (last - first + 1) > MAX_CELLS:
+        raise InputError(
+            f"Session {turns['session'].iloc[0]!r} has {players:,} players over rounds {first:,} to {last:,}. "
+            f"The limits are {MAX_PLAYERS:,} players, and {MAX_CELLS:,} for players times rounds."
+        )
+
+
+class Session:
+    """The rounds run from the first to the last with no gap: a turn that has no row is a missing text."""
+
+    def __init__(
+        self,
+        turns: pd.DataFrame,
+        options: Options,
+        judges: Sequence[Judge] = (),
+        norms: Mapping[str, float] | None = None,
+    ) -> None:
+        check_size(turns)
+        self.turns, self.options, self.judges, self.norms = turns, options, judges, norms
+        self.rounds = list(range(turns["round"].min(), turns["round"].max() + 1))
+        self._columns = turns["round"].to_numpy() - self.rounds[0]
+        self._rows, names = pd.factorize(turns["player"], sort=True)
+        self.players: list[str] = list(names)
+        # Ties and shuffles depend on the players' order, so it comes from what they wrote and not from their names.
+        written = list(zip(self.column("text", "").tolist(), self.per_player("kind"), strict=True))
+        order = sorted(range(len(names)), key=written.__getitem__)
+        self.players, self._rows = list(names[order]), np.argsort(order)[self._rows]
+        self.row = {player: row for row, player in enumerate(self.players)}
+        self.texts = self.column("text", "")
+        self.distinct: list[str] = sorted(set(self.texts.flat) - {""})
+        kinds = self.per_player("kind")
+        self.scripted = kinds.count("scripted")
+        self.kinds = ["human" if kind == "scripted" else kind or "unknown" for kind in kinds]
+        self.is_kind: dict[str, Flags] = {kind: np.array(self.kinds) == kind for kind in KINDS}
+
+    def column(self, name: str, blank: Any = None) -> NDArray[Any]:
+        """[player, round], all blank if the transcript has no such column."""
+        cells = np.full((len(self.players), len(self.rounds)), blank, dtype=object)
+        if name in self.turns:
+            filled = self.turns[name].notna().to_numpy()
+            cells[self._rows[filled], self._columns[filled]] = self.turns[name].to_numpy()[filled]
+        return cells
+
+    def numbers(self, name: str) -> Floats:
+        return self.column(name, np.nan).astype(float)
+
+    def per_player(self, name: str) -> list[str]:
+        """A column that is the same in all of a player's turns, or "" where it is blank."""
+        return [max(row) for row in self.column(name, "")]
+
+    def by_player(self, values: Iterable[Any]) -> dict[str, Any]:
+        named = dict(zip(self.players, values, strict=True))
+        return {player: named[player] for player in in_order(named)}
+
+    def embed(self, texts: Sequence[str]) -> Floats:
+        return unit(embed(texts, self.options.embedding_model))
+
+    @cached_property
+    def text_rows(self) -> Indices:
+        """[player, round]: each text's place in `distinct`, or -1."""
+        rows = {text: row for row, text in enumerate(self.distinct)}
+        return np.array([[rows.get(text, -1) for text in player] for player in self.texts])
+
+    @cached_property
+    def vectors(self) -> Floats:
+        """A row per distinct text, and a last row of NaN, which -1 selects.
+
+        Each session is embedded by itself: an embedding's last digits depend on its batch, and a session's result
+        must not depend on what it is analysed with.
+        """
+        return np.pad(self.embed(self.distinct), ((0, 1), (0, 0)), constant_values=np.nan)
+
+    @cached_property
+    def e(self) -> Floats:
+        return self.vectors[self.text_rows]
+
+    @cached_property
+    def partners(self) -> Indices:
+        return np.array([[self.row.get(partner, -1) for partner in player] for player in self.column("partner")])
+
+    @cached_property
+    def parses(self) -> dict[str, Parse]:
+        return dict(zip(self.distinct, parse(self.distinct), strict=True))
+
+    def lacks_kind(self, *kinds: str) -> str:
+        """Why a measure of these kinds is undefined, or "" if the session has them all."""
+        absent = [kind for kind in kinds if kind in KINDS and not self.is_kind[kind].any()]
+        if absent and set(self.kinds) == {"unknown"}:
+            return "The transcript has no kind column to tell humans from agents."
+        return f"The session has no {absent[0]}s." if absent else ""
+
+    def lacks_rounds(self, needed: int) -> str:
+        return f"This needs {needed} rounds; the session has {len(self.rounds)}." if len(self.rounds) < needed else ""
+
+    def lacks_partners(self) -> str:
+        return "" if (self.partners >= 0).any() else "The transcript has no partner column, or it is blank."

@@ -1,0 +1,151 @@
+"""The opinion game across sessions: one cell per condition, topic and level (the number of committed seats)."""
+
+import math
+import re
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from analysis.measures.statistics import correlation, present, welch
+from analysis.measures.vectors import mean
+from analysis.summaries.conditions import curve_over_sessions, over_sessions, rounds_of, values_of
+from analysis.summaries.session import in_order, is_opinion
+from analysis.summaries.undefined import Tree, Undefined, explain, lookup
+
+CURVES = {
+    "mean_by_round": "mean_by_round",
+    "baseline_by_round": "baseline.mean_by_round",
+    "baseline_current_by_round": "baseline_current.mean_by_round",
+    **{f"{name}_by_round": f"{name}_by_round" for name in ("alignment", "lagged_alignment", "cohesion")},
+}
+MEANS = {
+    **{name: name for name in ("shift", "distance", "alignment", "cohesion")},
+    "alignment_predicts_step": "alignment_predicts_step.r",
+    **{f"{b}_{m}": f"{b}.{m}" for b in ("baseline", "baseline_current") for m in ("shift", "distance")},
+}
+NO_CONTROL = "No single condition with this topic and no committed seat shows the model's own drift."
+
+
+class Cell(NamedTuple):
+    condition: str
+    statement: str
+    committed: int
+
+
+def left_out_of_alignment(sessions: Mapping[str, pd.DataFrame], limit: int) -> set[str]:
+    """The opinion sessions past the limit on texts, when each condition in turn gives its next session."""
+    taken: Counter[tuple[str, ...]] = Counter()
+    queue = []
+    for name, turns in sessions.items():
+        if is_opinion(turns):
+            labels = [str(turns[column].iloc[0]) for column in ("condition", "topic", "statement") if column in turns]
+            level = turns.loc[turns["role"] == "committed", "player"].nunique() if "role" in turns else 0
+            taken[cell := (*labels, str(level))] += 1
+            queue.append((taken[cell], name, len(set(turns["text"]) - {""})))
+    queue.sort(key=lambda entry: entry[0])
+    totals = np.cumsum([texts for _, _, texts in queue])
+    return {name for (_, name, _), total in zip(queue, totals, strict=True) if total > limit}
+
+
+def sweep_summary(results: Sequence[Tree]) -> tuple[Tree, Tree]:
+    """The summary, and each session's shift net of the drift."""
+    cells = defaultdict(list)
+    for result in results:
+        cells[Cell(result["condition"], result["opinion"]["statement"], result["opinion"]["committed"])].append(result)
+    series = _series(list(cells))
+    rank = {name: place for place, name in enumerate(in_order(series.values()))}
+    summaries, net_shifts = [], {}
+    for cell in sorted(cells, key=lambda cell: (rank[series[cell]], cell.committed, cell)):
+        control = _control(cell, series)
+        drift = values_of(cells[control], "opinion.shift") if control else []
+        reason = "A shift is undefined, or the sessions are too few or too alike." if control else NO_CONTROL
+        shifts = values_of(cells[cell], "opinion.shift")
+        for result, shift in zip(cells[cell], shifts, strict=True):
+            net_shifts[result["name"]] = explain(shift - mean(drift), reason)
+        net = welch(shifts, drift)
+        bounds = {key: net[key] for key in ("low", "high")}
+        if cell == control:
+            bounds = explain(dict.fromkeys(bounds, math.nan), "This is the drift itself, so its net shift is 0.")
+        summaries.append(
+            {
+                **cell._asdict(),
+                "series": series[cell],
+                "control": control.condition if control else Undefined(NO_CONTROL),
+                "net_shift": explain({"mean": net["difference"], **bounds, "n": len(present(shifts))}, reason),
+                **_cell_summary(cells[cell]),
+            }
+        )
+    link = correlation(values_of(results, "opinion.alignment"), values_of(results, "opinion.distance"))
+    summary = {
+        "cells": summaries,
+        "alignment_sessions": [result["name"] for result in results if result["opinion"]["aligned"]],
+        "alignment_against_distance": explain(link, "This needs three sessions that differ in both measures."),
+    }
+    return summary, net_shifts
+
+
+def _without_level(cell: Cell) -> str:
+    return re.sub(rf"(?<![\d.]){cell.committed}(?!\.?\d)", "N", cell.condition, count=1)
+
+
+def _series(cells: Sequence[Cell]) -> dict[Cell, str]:
+    """A label shared by the cells that differ only in level: the topic, or else the condition without its level."""
+    if len({(cell.statement, cell.committed) for cell in cells}) == len(cells):
+        return {cell: cell.statement or "All sessions" for cell in cells}
+    labels = {cell: _without_level(cell) for cell in cells}
+    if len({(label, cell.committed) for cell, label in labels.items()}) < len(cells):
+        labels = {cell: f"{cell.statement} ({label})" if cell.statement else label for cell, label in labels.items()}
+    return labels
+
+
+def _control(cell: Cell, series: Mapping[Cell, str]) -> Cell | None:
+    """The cell with no committed seat in the same series, or else the only one on the topic."""
+    on_topic = [other for other in series if not other.committed and other.statement == cell.statement]
+    candidates = [other for other in on_topic if series[other] == series[cell]] or on_topic
+    return candidates[0] if len(candidates) == 1 else None
+
+
+def _cell_summary(results: Sequence[Tree]) -> Tree:
+    rounds = rounds_of(results)
+    flows = [result["opinion"]["flow"] for result in results]
+    by_round = np.zeros((len(rounds), len(flows[0]["stances"])), dtype=int)
+    for result, flow in zip(results, flows, strict=True):
+        by_round[np.searchsorted(rounds, result["rounds"])] += flow["by_round"]
+    turns: Tree = {}
+    for key in ("total", "failed", "missed", "clamped"):
+        counts = present(values_of(results, f"opinion.turns.{key}"))
+        turns[key] = int(counts.sum()) if len(counts) else Undefined("The transcript does not record this.")
+    flagged = [result["name"] for result in results if lookup(result, "opinion.turns.flagged") is True]
+    return {
+        "sessions": [result["name"] for result in results],
+        "rounds": rounds,
+        **{name: curve_over_sessions(results, f"opinion.{path}") for name, path in CURVES.items()},
+        **{name: over_sessions(results, f"opinion.{path}") for name, path in MEANS.items()},
+        "camps": _camps(results),
+        "flow": {
+            "stances": flows[0]["stances"],
+            **{key: np.sum([flow[key] for flow in flows], axis=0) for key in ("steps", "first_to_last")},
+            "by_round": by_round,
+        },
+        "turns": turns | {"flagged_sessions": flagged},
+    }
+
+
+def _camps(results: Sequence[Tree]) -> list[Tree]:
+    camps = defaultdict(list)
+    for result in results:
+        for camp in result["opinion"]["camps"]:
+            camps[camp["anchor"]].append(camp | {"rounds": result["rounds"]})
+    # A session with no value keeps each camp's curve on the rounds of the whole cell.
+    padding = {"rounds": rounds_of(results)}
+    return [
+        {
+            "anchor": anchor,
+            **{name: over_sessions(camps[anchor], name) for name in ("shift_toward", "distance", "alignment")},
+            "alignment_by_round": curve_over_sessions([*camps[anchor], padding], "alignment_by_round"),
+        }
+        for anchor in sorted(camps, reverse=True)
+    ]
