@@ -41,6 +41,10 @@ STYLE: dict[Any, Any] = {
     "axes.axisbelow": True,
     "grid.color": "#e8e8e8",
     "grid.linewidth": 0.5,
+    "figure.constrained_layout.wspace": 0.05,
+    "figure.constrained_layout.w_pad": 0.06,
+    "figure.constrained_layout.h_pad": 0.06,
+    "legend.columnspacing": 1.4,
     "legend.frameon": False,
     "text.parse_math": False,
     "svg.fonttype": "none",
@@ -120,7 +124,7 @@ def panels(
         grid[spare - columns].tick_params(labelbottom=True)
     for axes, name in zip(grid, names, strict=False):
         if by:
-            axes.set_title(label(name, 84 // columns, 3))
+            axes.set_title(label(name, 84 // columns, 4))
     if len(names) < len(levels(data, by)):
         figure.suptitle(f"The first {len(names)} of {len(levels(data, by))} panels; the CSV has them all", fontsize=8)
     return [(axes, where(data, by, name)) for axes, name in zip(grid, names, strict=False)]
@@ -140,7 +144,7 @@ def facets(
         axes.set_title(f"{column} {across}")
     for axes, row in zip(grid[:, -1], rows, strict=True):
         side = {"xycoords": "axes fraction", "ha": "left", "va": "center", "rotation": 270, "fontsize": 7}
-        axes.annotate(label(row, int(height * 16), 3), (1.06, 0.5), multialignment="center", **side)
+        axes.annotate(label(row, int(height * 16), 4), (1.06, 0.5), multialignment="center", **side)
     return [
         (grid[top, left], where(where(data, down, row), across, column))
         for top, row in enumerate(rows)
@@ -151,6 +155,7 @@ def facets(
 def legend(figure: Figure, handles: dict[Any, Any], title: str | None = None) -> None:
     names = [label(name, 36) for name in handles]
     widest = max(len(line) for name in names for line in name.split("\n"))
-    columns = max(1, min(len(names), 105 // (widest + 8)))
+    fits_one_row = sum(len(name) + 8 for name in names) <= 120
+    columns = len(names) if fits_one_row else max(1, min(len(names), 105 // (widest + 8)))
     figure.set_figheight(figure.get_figheight() + 0.2 * math.ceil(len(names) / columns))
     figure.legend(list(handles.values()), names, loc="outside upper center", ncols=columns, title=title)

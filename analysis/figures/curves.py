@@ -58,6 +58,8 @@ def stance_curves(figure: Figure, data: pd.DataFrame) -> None:
     for axes, part in facets(figure, data, "topic", "committed", height, sharex=True, sharey=True):
         for name, (colour, dashes) in zip(levels(data, "series"), STANCE_LINES, strict=False):
             line = where(part, "series", name)
+            if colour != INK:
+                line = line.drop(columns=["low", "high"])
             handles[name] = _line(axes, line, colour, linestyle=dashes, marker="o" if len(line) == 1 else "")
         axes.axhline(0, color=GREY, linewidth=0.5, zorder=1)
         _frame(axes, (-2.1, 2.1))

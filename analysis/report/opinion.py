@@ -9,8 +9,8 @@ from analysis.report.parts import Exhibit, Findings, Row, Section, count, curve,
 
 LINES = {
     "mean_by_round": "Observed",
-    "baseline_by_round": "Baseline, anchored on the first stance",
-    "baseline_current_by_round": "Baseline, anchored on the current stance",
+    "baseline_by_round": "Baseline (first stance)",
+    "baseline_current_by_round": "Baseline (current stance)",
 }
 SHIFTS = {
     "shift": "Shift",
@@ -69,7 +69,7 @@ def stances(found: Findings) -> Section:
             "mean-stance",
             "Mean stance by round",
             "The solid line is the mean stance from \u22122 (strongly disagree) to +2 (strongly agree) with its 95% t "
-            "interval over sessions, beside what the two Friedkin-Johnsen baselines predict.",
+            "interval over sessions, beside what Friedkin-Johnsen seats anchored on their first or current stance would do.",
             _seats(found),
             [
                 {**_place(cell), "series": title, **row}
