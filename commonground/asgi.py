@@ -1,0 +1,13 @@
+"""The site as one ASGI application: pages, sockets, and the watcher that runs beside them."""
+
+import os
+
+from channels.routing import ProtocolTypeRouter, URLRouter
+from django.core.asgi import get_asgi_application
+
+os.environ.setdefault("DJANGO_SETTINGS_MODULE", "commonground.settings")
+pages = get_asgi_application()
+
+from portal.play import socket, watcher  # noqa: E402  (these need Django to be set up)
+
+application = ProtocolTypeRouter({"http": pages, "websocket": URLRouter(socket.routes), "lifespan": watcher.lifespan})

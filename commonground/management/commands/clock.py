@@ -1,0 +1,12 @@
+from typing import Any
+
+from django.core.management.base import BaseCommand
+
+from sessions import clock
+
+
+class Command(BaseCommand):
+    help = "Run the clock, which closes overdue turns and picks up lost work."
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        clock.run()

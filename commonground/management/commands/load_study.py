@@ -1,0 +1,18 @@
+from argparse import ArgumentParser
+from pathlib import Path
+from typing import Any
+
+from django.core.management.base import BaseCommand
+
+from studies.study_file import load_study, read_study_file
+
+
+class Command(BaseCommand):
+    help = "Create a study from a study file."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("file", type=Path, help="a study file (TOML)")
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        study = load_study(None, read_study_file(options["file"]))
+        self.stdout.write(f"Created the study {study.slug} with {study.conditions.count()} conditions.")

@@ -1,0 +1,53 @@
+from django.core.validators import MaxValueValidator, MinValueValidator
+from django.db import models
+
+from studies.schema import GameSettings, validate_settings
+
+MAX_SESSIONS_PER_CONDITION = 1000
+
+
+class Study(models.Model):
+    class Origin(models.TextChoices):
+        DESIGNED = "designed"
+        DEMO = "demo"
+        IMPORTED = "imported"
+
+    name = models.CharField(max_length=200)
+    slug = models.SlugField(max_length=60, unique=True, help_text="The short name in links: /join/SLUG/.")
+    seed = models.PositiveIntegerField(
+        default=1,
+        validators=[MaxValueValidator(2**31 - 1)],
+        help_text="Every random draw of the study follows from this number.",
+    )
+    sessions_per_condition = models.PositiveIntegerField(
+        default=1,
+        validators=[MinValueValidator(1), MaxValueValidator(MAX_SESSIONS_PER_CONDITION)],
+        help_text="Conditions are compared session by session, so a test needs at least two.",
+    )
+    origin = models.CharField(max_length=10, choices=Origin, default=Origin.DESIGNED, editable=False)
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        verbose_name_plural = "studies"
+        ordering = ["id"]
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class Condition(models.Model):
+    study = models.ForeignKey(Study, models.CASCADE, related_name="conditions")
+    name = models.CharField(max_length=200)
+    game = models.CharField(max_length=30, default="description")
+    values = models.JSONField(default=dict, help_text="The game's settings, as its schema validated them.")
+
+    class Meta:
+        ordering = ["id"]
+        constraints = [models.UniqueConstraint(fields=["study", "name"], name="one_condition_per_name")]
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def settings(self) -> GameSettings:
+        return validate_settings(self.game, self.values)

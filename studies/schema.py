@@ -1,0 +1,196 @@
+"""The settings that every game shares. A game's schema drives the admin form, the study file and the stored JSON."""
+
+import difflib
+from collections.abc import Iterable, Iterator, Mapping
+from decimal import Decimal
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidationInfo, field_validator
+
+from language.errors import InputError
+from studies.placeholders import unknown_placeholders
+
+MAX_SEATS = 500
+MAX_TEMPLATE = 20_000
+
+# Filled by the games, which live a layer above.
+SCHEMAS: dict[str, type["GameSettings"]] = {}
+
+
+class SettingsError(InputError):
+    """Settings that cannot be used, with what is wrong by field."""
+
+    def __init__(self, problems: Mapping[str, str]) -> None:
+        super().__init__(" ".join(f"{field}: {problem}" for field, problem in problems.items()))
+        self.problems = dict(problems)
+
+
+def setting(default: Any, group: str, title: str, description: str, **limits: Any) -> Any:
+    return Field(default, title=title, description=description, json_schema_extra={"group": group}, **limits)
+
+
+def template(default: str, title: str, description: str, placeholders: Iterable[str] = ()) -> Any:
+    """A prompt that the researcher can edit."""
+    extra: dict[str, Any] = {"group": "Prompts", "placeholders": list(placeholders)}
+    return Field(default, title=title, description=description, json_schema_extra=extra, max_length=MAX_TEMPLATE)
+
+
+def unknown_name(kind: str, name: str, known: Iterable[str]) -> str:
+    nearest = difflib.get_close_matches(name.lower(), list(known), n=1, cutoff=0.4)
+    return f"Unknown {kind}." + (f" Did you mean {nearest[0]!r}?" if nearest else "")
+
+
+class GameSettings(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, allow_inf_nan=False, protected_namespaces=(), str_max_length=1000
+    )
+
+    seats: int = setting(24, "Group", "Seats", "Players in a session, people and agents together.", ge=2, le=MAX_SEATS)
+    agents: int = setting(0, "Group", "Agents", "Seats held by a model. The others are for people.", ge=0)
+    rounds: int = setting(40, "Group", "Rounds", "How many rounds are played.", ge=1, le=1000)
+    identity: Literal["hidden", "truth", "random"] = setting(
+        "hidden",
+        "Group",
+        "What players are told about each other",
+        "Nothing, the truth, or a label (person or AI) drawn at random. Random labels need ethical approval.",
+    )
+
+    network: Literal["complete", "ring", "small-world", "scale-free", "two-communities", "edge-list"] = setting(
+        "complete", "Network", "Network", "Who can meet whom. In a complete network everyone can meet everyone."
+    )
+    degree: int = setting(
+        4, "Network", "Mean degree", "Neighbours per seat in a ring, small-world or scale-free network; even.", ge=2
+    )
+    rewiring: float = setting(
+        0.1,
+        "Network",
+        "Share of far links",
+        "The chance that a small-world link is rewired, or that two seats of different communities are linked.",
+        ge=0,
+        le=1,
+    )
+    edges: list[tuple[int, int]] = setting(
+        [], "Network", "Edge list", "Pairs of linked seat numbers, counted from 1.", max_length=MAX_SEATS**2 // 2
+    )
+    placement: Literal["random", "hubs"] = setting(
+        "random", "Network", "Placement", "Whether agents and committed seats sit at random or where links are most."
+    )
+
+    endpoint: str = setting("", "Agents", "Endpoint", "The model server. Empty means the site's default.")
+    model: str = setting("", "Agents", "Model", "Empty means the endpoint's own model.", max_length=200)
+    other_models: list[str] = setting(
+        [],
+        "Agents",
+        "Other models",
+        "More models in the same group, dealt to the agents in turn: MODEL, or ENDPOINT | MODEL for another server.",
+        max_length=50,
+    )
+    temperature: float = setting(0.7, "Agents", "Temperature", "Higher gives more varied replies.", ge=0, le=2)
+    max_tokens: int = setting(
+        100, "Agents", "Reply tokens", "A reply cut off here is a failed attempt.", ge=1, le=10**5
+    )
+    retries: int = setting(3, "Agents", "Retries", "Further attempts after a reply that cannot be read.", ge=0, le=10)
+
+    pacing: Literal["lockstep", "flow"] = setting(
+        "lockstep",
+        "Timing",
+        "Pacing",
+        "In lockstep everyone waits for the whole round. In flow a player waits only for those they are shown.",
+    )
+    advised_seconds: float = setting(60, "Timing", "Advised seconds", "The time that players should aim for.", gt=0)
+    turn_seconds: float = setting(90, "Timing", "Seconds per turn", "After this a turn is missed.", gt=0, le=86_400)
+    drop_after: int = setting(3, "Timing", "Missed turns before dropping", "Counted in a row, for people only.", ge=1)
+    replace_dropouts: bool = setting(False, "Timing", "Replace dropouts", "Give a dropped person's seat to an agent.")
+    min_humans: int = setting(1, "Timing", "Fewest people", "A session ends when dropouts leave fewer than this.", ge=1)
+
+    currency: str = setting("USD", "Pay", "Currency", "Three capital letters, such as GBP.", pattern="^[A-Z]{3}$")
+    base_fee: Decimal = setting(
+        Decimal("5.00"), "Pay", "Base fee", "Paid for taking part.", ge=0, le=10**6, decimal_places=2
+    )
+
+    scripted_adoption: float = setting(
+        0.3, "Rehearsal", "Scripted adoption", "How often a scripted player follows what it was shown.", ge=0, le=1
+    )
+    scripted_persistence: float = setting(
+        0.6, "Rehearsal", "Scripted persistence", "How often it repeats itself instead.", ge=0, le=1
+    )
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _refuse_lookalikes(cls, value: Any, info: ValidationInfo) -> Any:
+        if isinstance(value, bool) and cls.model_fields[str(info.field_name)].annotation is not bool:
+            raise ValueError("this is not a yes-or-no setting")
+        if any(isinstance(item, str) and "\0" in item for item in (value if isinstance(value, list) else [value])):
+            raise ValueError("a NUL character is not allowed")
+        return value
+
+    @property
+    def humans(self) -> int:
+        return self.seats - self.agents
+
+    @property
+    def models(self) -> list[tuple[str, str]]:
+        """(endpoint name, model) for each model of the group. Empty parts mean the defaults."""
+        others = [entry.rpartition("|") for entry in self.other_models]
+        return [(self.endpoint, self.model), *((at.strip() or self.endpoint, model.strip()) for at, _, model in others)]
+
+    def bonus(self, points: float) -> Decimal:
+        """The money that a seat's points are worth, on top of the base fee."""
+        return Decimal("0.00")
+
+    def problems(self) -> Iterator[tuple[str, str]]:
+        """(field, message) for each setting that does not fit the others."""
+        if self.agents > self.seats:
+            yield "agents", f"There are {self.agents} agents but only {self.seats} seats."
+        elif 0 < self.humans < self.min_humans:
+            yield "min_humans", f"Only {self.humans} seats are for people."
+        if "advised_seconds" in self.model_fields_set and self.advised_seconds > self.turn_seconds:
+            yield "advised_seconds", f"The turn closes after {self.turn_seconds:g} seconds."
+        if self.scripted_adoption + self.scripted_persistence > 1 + 1e-9:
+            yield "scripted_adoption", "Scripted adoption and persistence may add up to 1 at most."
+        yield from self._network_problems()
+        for name, field in type(self).model_fields.items():
+            known: Any = field.json_schema_extra.get("placeholders")  # type: ignore[union-attr]
+            if known is not None and (unknown := unknown_placeholders(getattr(self, name), known)):
+                allowed = ", ".join(f"{{{each}}}" for each in known) or "none"
+                yield name, f"Unknown placeholder {{{unknown[0]}}}. This prompt can use: {allowed}."
+
+    def _network_problems(self) -> Iterator[tuple[str, str]]:
+        if self.network in ("ring", "small-world", "scale-free") and (self.degree % 2 or self.degree >= self.seats):
+            yield "degree", f"The degree must be even and below the {self.seats} seats."
+        if self.network != "edge-list":
+            if self.edges:
+                yield "edges", "An edge list is used only when the network is edge-list."
+            return
+        linked, seats = {seat for edge in self.edges for seat in edge}, set(range(1, self.seats + 1))
+        if linked - seats:
+            yield "edges", f"There is no seat {min(linked - seats)}; seats run from 1 to {self.seats}."
+        elif loops := [a for a, b in self.edges if a == b]:
+            yield "edges", f"Seat {loops[0]} is linked to itself."
+        elif seats - linked:
+            yield "edges", f"Seat {min(seats - linked)} has no link."
+
+
+def schema_of(game: object) -> type[GameSettings]:
+    if not isinstance(game, str) or game not in SCHEMAS:
+        raise SettingsError({"game": f"Unknown game {game!r}. The games are {' and '.join(SCHEMAS)}."})
+    return SCHEMAS[game]
+
+
+def validate_settings(game: str, values: Mapping[str, Any]) -> GameSettings:
+    schema = schema_of(game)
+    try:
+        settings = schema.model_validate(values)
+    except ValidationError as error:
+        raise SettingsError(
+            {
+                str(each["loc"][0]): unknown_name(f"key for the {game} game", str(each["loc"][0]), schema.model_fields)
+                if each["type"] == "extra_forbidden"
+                else f"{each['msg'].removeprefix('Value error, ')} (got {str(each['input'])[:40]!r})."
+                for each in error.errors()
+            }
+        ) from None
+    if problems := dict(settings.problems()):
+        raise SettingsError(problems)
+    # A short turn shortens the default advice with it.
+    return settings.model_copy(update={"advised_seconds": min(settings.advised_seconds, settings.turn_seconds)})
