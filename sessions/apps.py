@@ -1,0 +1,12 @@
+from importlib import import_module
+
+from django.apps import AppConfig
+
+
+class SessionsConfig(AppConfig):
+    name = "sessions"
+    label = "play"  # Django's own sign-in app has the label "sessions"
+    verbose_name = "Sessions"
+
+    def ready(self) -> None:
+        import_module("sessions.games")

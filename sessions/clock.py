@@ -1,0 +1,67 @@
+"""The clock: it moves on whatever is overdue, and whatever a killed process left half done."""
+
+import logging
+import time
+from collections.abc import Callable
+from datetime import timedelta
+from functools import partial
+
+from django.db import DatabaseError, InterfaceError, connection
+from django.db.models import Q
+from django.utils import timezone
+
+from language.embedder import embed
+from sessions import engine, signals
+from sessions.models import Seat, Session, Turn
+from sessions.scripted import play_scripted
+
+log = logging.getLogger(__name__)
+
+TICK_SECONDS = 0.1
+ROUND_UP_SECONDS = 1.0
+
+
+def tick() -> None:
+    """Move on the sessions whose time has come, and let scripted seats play."""
+    now = timezone.now()
+    running = Session.objects.filter(status=Session.Status.RUNNING)
+    unsettled = Turn.objects.filter(session__in=running, settled_at=None)
+    just_now = now - timedelta(seconds=ROUND_UP_SECONDS)
+    due = unsettled.filter(Q(status=Turn.Status.OPEN, deadline__lte=now) | Q(held_until__range=(just_now, now)))
+    for session_id in set(due.values_list("session", flat=True)):
+        _attempt(partial(engine.advance, session_id))
+    scripted = unsettled.filter(status=Turn.Status.OPEN, seat__kind=Seat.Kind.SCRIPTED)
+    # People come first, and simulations take one turn per tick so that they cannot hold up a deadline.
+    sessions = list(running.filter(is_rehearsal=True, id__in=scripted.values("session")))
+    for session in [s for s in sessions if s.is_attended] + [s for s in sessions if not s.is_attended][:1]:
+        _attempt(partial(play_scripted, session))
+
+
+def round_up() -> None:
+    """Look at every running session, and let the other apps look for their own lost work."""
+    for session_id in Session.objects.filter(status=Session.Status.RUNNING).values_list("id", flat=True):
+        _attempt(partial(engine.advance, session_id))
+    signals.clock_ticked.send_robust(Session)
+
+
+def _attempt(step: Callable[[], object]) -> None:
+    """One session's fault, or a lost database, must not stop the clock for the others."""
+    try:
+        step()
+    except (DatabaseError, InterfaceError) as error:
+        log.error("The clock cannot use the database: %s", type(error).__name__)
+        connection.close()
+        time.sleep(ROUND_UP_SECONDS)
+    except Exception:
+        log.exception("The clock could not move a session on")
+
+
+def run() -> None:
+    _attempt(partial(embed, ["Load the model before a round needs it."]))
+    last_round_up = 0.0
+    while True:
+        _attempt(tick)
+        if time.monotonic() - last_round_up >= ROUND_UP_SECONDS:
+            last_round_up = time.monotonic()
+            _attempt(round_up)
+        time.sleep(TICK_SECONDS)

@@ -1,0 +1,103 @@
+"""Taking answers and moving a session on. Everything here is safe to repeat, from any process."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from functools import cache, partial
+
+from django.db.models import F, Q
+from django.utils import timezone
+
+from language.embedder import embed
+from sessions import outages, pacing, rounds
+from sessions.game import Answer, game_of
+from sessions.models import Seat, Session, Turn
+
+
+def submit(turn: Turn, answer: Answer) -> bool:
+    """Give a turn its answer and settle whatever that completes. False if the turn had already closed."""
+    if not record(turn, answer):
+        return False
+    if game_of(turn.session).needs_embeddings:
+        _embed(turn.session, [turn])
+    advance(turn.session_id)
+    return True
+
+
+def record(turn: Turn, answer: Answer) -> bool:
+    """Store an answer and no more, so that it can share a transaction. `advance` must follow the commit."""
+    fields = game_of(turn.session).outcome(turn, answer) | {
+        "status": Turn.Status.ANSWERED,
+        "answered_at": timezone.now(),
+        "held_until": pacing.answer_hold(turn.session, turn),
+        "draft": "",
+    }
+    if not Turn.objects.filter(id=turn.id, status=Turn.Status.OPEN).update(**fields):
+        return False
+    vars(turn).update(fields)
+    return True
+
+
+def record_failure(turn: Turn) -> bool:
+    """Give up on an agent's turn. Like a person's missed turn, it ends only at the deadline. `advance` must follow."""
+    open_turn = Turn.objects.filter(id=turn.id, status=Turn.Status.OPEN)
+    return bool(open_turn.update(status=Turn.Status.FAILED, held_until=F("deadline")))
+
+
+def advance(session_id: int) -> None:
+    """Close overdue turns, settle all that are ready and open the next ones."""
+    while _step(session_id):
+        pass
+
+
+def _step(session_id: int) -> bool:
+    """Look without a lock, since most answers complete nothing. True if there may be more to do."""
+    session = Session.objects.filter(id=session_id, status=Session.Status.RUNNING).first()
+    if session is None:
+        return False
+    game, now = game_of(session), timezone.now()
+    unsettled = _unsettled(session)
+    if any(_is_overdue(turn, now) for turn in unsettled):
+        now = outages.last_served(now)
+        if any(_is_overdue(turn, now) for turn in unsettled):
+            _close_overdue(session_id, now)
+            unsettled = _unsettled(session)
+    seats = cache(session.seats.in_bulk)
+    ready = pacing.ready_turns(session, unsettled, lambda turn: game.hears(turn, seats()), now)
+    if not ready:
+        return False
+    if game.needs_embeddings:
+        _embed(session, [turn for turn in ready if turn.text and not turn.embedding])
+
+    with rounds.locked(session_id) as session:
+        if session.status != Session.Status.RUNNING:
+            return False
+        unsettled, current = _unsettled(session), session.seats.in_bulk()
+        ready = pacing.ready_turns(session, unsettled, partial(game.hears, seats=current), now)
+        if game.needs_embeddings and any(turn.text and not turn.embedding for turn in ready):
+            return True
+        if ready:
+            rounds.settle(session, current, unsettled, ready, timezone.now())
+    return session.settings.pacing == "flow"
+
+
+def _unsettled(session: Session) -> list[Turn]:
+    return sorted(session.turns.filter(settled_at=None), key=lambda turn: (turn.round, turn.seat_id))
+
+
+def _is_overdue(turn: Turn, now: datetime) -> bool:
+    return turn.status == Turn.Status.OPEN and turn.deadline is not None and turn.deadline <= now
+
+
+def _close_overdue(session_id: int, now: datetime) -> None:
+    with rounds.locked(session_id) as session:
+        if session.status == Session.Status.RUNNING:
+            overdue = session.turns.filter(status=Turn.Status.OPEN, settled_at=None, deadline__lte=now)
+            people = Q(seat__in=session.seats.filter(kind=Seat.Kind.HUMAN))
+            overdue.filter(people).update(status=Turn.Status.MISSED)
+            overdue.filter(~people).update(status=Turn.Status.FAILED)
+
+
+def _embed(session: Session, turns: Sequence[Turn]) -> None:
+    if turns:
+        for turn, vector in zip(turns, embed([turn.text for turn in turns], session.design["embedder"]), strict=True):
+            Turn.objects.filter(id=turn.id, settled_at=None, text=turn.text).update(embedding=vector.tobytes())

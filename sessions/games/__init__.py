@@ -1,0 +1,7 @@
+"""The games. Every module here is imported, and a game registers itself by subclassing `Game`."""
+
+import pkgutil
+from importlib import import_module
+
+for _module in pkgutil.iter_modules(__path__):
+    import_module(f"{__name__}.{_module.name}")

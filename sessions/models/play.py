@@ -1,0 +1,191 @@
+from functools import cached_property
+from random import Random
+from typing import Any
+
+from django.db import models
+
+from studies.schema import schema_of
+
+
+class Session(models.Model):
+    class Purpose(models.TextChoices):
+        LIVE = "live"
+        REHEARSAL = "rehearsal"
+        SIMULATION = "simulation"
+        IMPORTED = "imported"
+
+    class Status(models.TextChoices):
+        LOBBY = "lobby"
+        RUNNING = "running"
+        PAUSED = "paused"
+        FINISHED = "finished"
+        ABORTED = "aborted"
+        CANCELLED = "cancelled"
+
+    PLAYING = (Status.RUNNING, Status.PAUSED)
+
+    study = models.ForeignKey("studies.Study", models.CASCADE, related_name="sessions")
+    condition = models.ForeignKey("studies.Condition", models.RESTRICT, related_name="sessions")
+    sweep = models.ForeignKey("play.Sweep", models.RESTRICT, null=True, blank=True, related_name="sessions")
+    name = models.CharField(max_length=200)
+    run = models.PositiveIntegerField(default=1, help_text="Which of the condition's sessions this is, from 1.")
+    purpose = models.CharField(max_length=12, choices=Purpose, default=Purpose.LIVE)
+    is_rehearsal = models.BooleanField(default=False, help_text="A rehearsal, or a session with a scripted seat.")
+    status = models.CharField(max_length=10, choices=Status, default=Status.LOBBY, db_index=True)
+    end_reason = models.CharField(max_length=300, blank=True)
+
+    seed = models.BigIntegerField(default=0)
+    design = models.JSONField(default=dict, help_text="The game, settings, seeds and versions, frozen at opening.")
+    figure = models.ForeignKey("studies.Figure", models.RESTRICT, null=True, blank=True, related_name="sessions")
+
+    round = models.IntegerField(null=True, blank=True, help_text="The latest round that any seat has reached.")
+    version = models.PositiveIntegerField(default=0, help_text="Grows whenever what players see may have changed.")
+    notice = models.CharField(max_length=1000, blank=True, help_text="The researcher's message to all players.")
+    alert = models.CharField(max_length=1000, blank=True, help_text="A fault that the monitor should show.")
+
+    created_at = models.DateTimeField(auto_now_add=True)
+    started_at = models.DateTimeField(null=True, blank=True)
+    paused_at = models.DateTimeField(null=True, blank=True)
+    ended_at = models.DateTimeField(null=True, blank=True)
+    excluded_at = models.DateTimeField(null=True, blank=True)
+    exclusion_reason = models.CharField(max_length=300, blank=True)
+
+    class Meta:
+        ordering = ["id"]
+        constraints = [models.UniqueConstraint(fields=["study", "name"], name="one_session_per_name")]
+
+    def __str__(self) -> str:
+        return f"{self.name} (rehearsal)" if self.is_rehearsal else self.name
+
+    @cached_property
+    def settings(self) -> Any:
+        """The frozen settings, as the game's own schema."""
+        return schema_of(self.design["game"]).model_validate(self.design["settings"])
+
+    @property
+    def is_attended(self) -> bool:
+        """Whether people are waiting on it, so that turns have deadlines and agents must not stand out."""
+        return self.purpose != self.Purpose.SIMULATION and self.settings.humans > 0
+
+    def random(self, *topic: object) -> Random:
+        """A generator that depends only on the session's seed and the topic."""
+        return Random(repr((self.seed, *topic)))
+
+    def run_random(self, *topic: object) -> Random:
+        """A generator that the same run of every condition shares."""
+        return Random(repr((self.design["study_seed"], self.run, *topic)))
+
+
+class Seat(models.Model):
+    class Kind(models.TextChoices):
+        HUMAN = "human"
+        AGENT = "agent"
+        SCRIPTED = "scripted"
+
+    class Departure(models.TextChoices):
+        DROPPED = "dropped"
+        REMOVED = "removed"
+        WITHDRAWN = "withdrawn"
+
+    session = models.ForeignKey(Session, models.CASCADE, related_name="seats")
+    position = models.PositiveIntegerField(help_text="The place in the network, from 1. A replacement inherits it.")
+    name = models.CharField(max_length=200)
+    kind = models.CharField(max_length=10, choices=Kind, blank=True)
+    participant = models.OneToOneField("studies.Participant", models.SET_NULL, null=True, blank=True)
+    endpoint = models.ForeignKey("studies.Endpoint", models.PROTECT, null=True, blank=True, related_name="seats")
+    model = models.CharField(max_length=200, blank=True)
+    neighbours = models.JSONField(null=True, blank=True, help_text="The positions that it can meet; null for all.")
+    role = models.CharField(max_length=12, blank=True)
+    label = models.CharField(max_length=5, blank=True, help_text="What its neighbours are told: human, ai or nothing.")
+
+    stance = models.SmallIntegerField(null=True, blank=True)
+    total = models.FloatField(default=0)
+    byes = models.PositiveIntegerField(default=0, help_text="Rounds without a partner.")
+    missed_in_a_row = models.PositiveIntegerField(default=0)
+    seen_at = models.DateTimeField(null=True, blank=True)
+    left_at = models.DateTimeField(null=True, blank=True)
+    departure = models.CharField(max_length=10, choices=Departure, blank=True)
+    excluded_at = models.DateTimeField(null=True, blank=True)
+    exclusion_reason = models.CharField(max_length=300, blank=True)
+
+    class Meta:
+        ordering = ["id"]
+        constraints = [models.UniqueConstraint(fields=["session", "name"], name="one_seat_per_name")]
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class Round(models.Model):
+    session = models.ForeignKey(Session, models.CASCADE, related_name="rounds")
+    number = models.IntegerField()
+    players = models.PositiveIntegerField()
+    agents = models.PositiveIntegerField()
+    opened_at = models.DateTimeField(null=True)
+    settled_at = models.DateTimeField(null=True)
+
+    class Meta:
+        ordering = ["id"]
+        constraints = [models.UniqueConstraint(fields=["session", "number"], name="one_round_per_number")]
+
+    def __str__(self) -> str:
+        return f"Round {self.number}"
+
+
+class Turn(models.Model):
+    """One seat's part in one round. It waits, opens, closes with one of three outcomes, and is then settled."""
+
+    class Status(models.TextChoices):
+        WAITING = "waiting"
+        OPEN = "open"
+        ANSWERED = "answered"
+        MISSED = "missed"
+        FAILED = "failed"
+        CANCELLED = "cancelled"
+
+    UNCLOSED = (Status.WAITING, Status.OPEN)
+
+    session = models.ForeignKey(Session, models.CASCADE, related_name="turns", db_index=False)
+    round = models.IntegerField()
+    seat = models.ForeignKey(Seat, models.CASCADE, related_name="turns", db_index=False)
+    partner = models.ForeignKey(Seat, models.CASCADE, null=True, blank=True, related_name="+")
+    told = models.CharField(
+        max_length=5, blank=True, help_text="What it was told of its partner: human, ai or nothing."
+    )
+    status = models.CharField(max_length=10, choices=Status, default=Status.WAITING)
+
+    text = models.TextField(blank=True)
+    draft = models.TextField(blank=True)
+    is_hidden = models.BooleanField(default=False, help_text="The researcher hid the text from the other players.")
+    embedding = models.BinaryField(null=True, help_text="A cache, kept only until the turn is settled.")
+    similarity = models.FloatField(null=True, blank=True)
+    payoff = models.FloatField(null=True, blank=True)
+    total = models.FloatField(null=True, blank=True)
+    stance = models.SmallIntegerField(null=True, blank=True)
+    proposed_stance = models.SmallIntegerField(null=True, blank=True)
+
+    opened_at = models.DateTimeField(null=True, blank=True)
+    deadline = models.DateTimeField(null=True, blank=True)
+    answered_at = models.DateTimeField(null=True, blank=True)
+    held_until = models.DateTimeField(null=True, blank=True, help_text="An agent's outcome counts only from then.")
+    settled_at = models.DateTimeField(null=True, blank=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["seat", "round"], name="one_turn_per_round")]
+        indexes = [
+            models.Index(fields=["session", "round"], name="turns_by_round"),
+            models.Index(fields=["session", "settled_at"], condition=models.Q(settled_at=None), name="turns_unsettled"),
+            models.Index(fields=["status", "id"], condition=models.Q(status="open"), name="turns_open"),
+        ]
+
+    def __str__(self) -> str:
+        return f"Turn {self.pk}"
+
+
+class Pulse(models.Model):
+    """The single row that says when a web process last reached the database."""
+
+    at = models.DateTimeField()
+
+    def __str__(self) -> str:
+        return f"Pulse at {self.at}"

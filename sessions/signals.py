@@ -1,0 +1,16 @@
+"""News from the engine. Each signal is sent with `session` unless it says otherwise."""
+
+from django.dispatch import Signal
+
+# Before a session opens and again before it starts, inside the transaction. A receiver refuses with an InputError.
+session_opening = Signal()
+
+# Inside the transaction that makes the change. `seat_left` is sent with `seat` too.
+seat_left = Signal()
+session_ended = Signal()
+
+# After the commit: turns opened, or what players see changed. Only a hint to go sooner.
+session_changed = Signal()
+
+# From the clock, about once a second and with no arguments, for whatever else can be overdue or lost.
+clock_ticked = Signal()
