@@ -1,0 +1,7 @@
+"""The researcher's pages. Every module here is imported, and registers its own."""
+
+import pkgutil
+from importlib import import_module
+
+for _module in pkgutil.iter_modules(__path__):
+    import_module(f"{__name__}.{_module.name}")

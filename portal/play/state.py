@@ -1,0 +1,40 @@
+"""All that a player's browser is ever sent about the game."""
+
+from collections.abc import Collection
+from typing import Any
+
+from sessions.models import Session, Turn
+from sessions.views import views_of
+
+State = dict[str, Any]
+
+
+def states_of(session: Session, seat_ids: Collection[int]) -> dict[int, State]:
+    """Each seat's state, in a fixed number of queries.
+
+    A state changes only when its own player acts or gets feedback, so not even its timing depends on who else is there.
+    """
+    seats, settings = session.seats.in_bulk(), session.settings
+    unsettled = session.turns.filter(settled_at=None, seat__in=seat_ids).defer("embedding")
+    current = {turn.seat_id: turn for turn in sorted(unsettled, key=lambda turn: -turn.round)}
+    turns = [current.get(each) or Turn(seat_id=each, round=(session.round or 0) + 1) for each in seat_ids]
+    states = {}
+    for turn, view in zip(turns, views_of(session, turns, seats), strict=True):
+        is_open = turn.status == Turn.Status.OPEN
+        if session.ended_at or seats[turn.seat_id].left_at or not turn.pk:
+            phase = "over"
+        elif session.status == Session.Status.PAUSED:
+            phase = "paused"
+        else:
+            phase = "answer" if is_open else "wait"
+        states[turn.seat_id] = {
+            "phase": phase,
+            "round": min(turn.round, settings.rounds),
+            "deadline": turn.deadline.timestamp() if phase == "answer" and turn.deadline else None,
+            "answer": turn.text,
+            "draft": turn.draft,
+            "missed": seats[turn.seat_id].missed_in_a_row,
+            "notice": session.notice,
+            "view": view,
+        }
+    return states

@@ -1,0 +1,129 @@
+"""One watcher per web process follows session versions and tells the connected players what changed."""
+
+import asyncio
+import json
+import logging
+import threading
+import time
+from collections import defaultdict
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import Any
+
+from django.db import connection, transaction
+from django.utils import timezone
+
+from language.embedder import embed
+from language.errors import InputError
+from portal.play.state import State, states_of
+from sessions import outages
+from sessions.models import Seat, Session, Turn
+from sessions.signals import session_changed
+
+log = logging.getLogger(__name__)
+
+POLL_SECONDS = 0.04  # how soon a change made by another process is noticed
+HOUSEKEEPING_SECONDS = 2.0
+
+
+@dataclass(eq=False)
+class Player:
+    """One open socket."""
+
+    session_id: int
+    seat_id: int
+    send: Callable[[str], object]
+    version: int = -1
+    state: State | None = None
+
+
+class Watcher:
+    def __init__(self) -> None:
+        self.players: set[Player] = set()
+        self.drafts: dict[int, tuple[int, str]] = {}
+        self._wake = threading.Event()
+        self._stopped = False
+
+    def wake(self, **_: object) -> None:
+        self._wake.set()
+
+    def stop(self) -> None:
+        self._stopped = True
+
+    def push(self) -> None:
+        """Send each player their state if it differs from the last one sent."""
+        by_session: dict[int, list[Player]] = defaultdict(list)
+        for player in self.players.copy():
+            by_session[player.session_id].append(player)
+        for session_id, version in Session.objects.filter(id__in=by_session).values_list("id", "version"):
+            if behind := [player for player in by_session[session_id] if player.version != version]:
+                states = states_of(Session.objects.get(id=session_id), {player.seat_id for player in behind})
+                for player in behind:
+                    state, player.version = states[player.seat_id], version
+                    if player.state is None or _is_news(player.state, state):
+                        player.state = state
+                        player.send(json.dumps(state | {"now": time.time()}))
+
+    def keep_house(self) -> None:
+        """Store presence and drafts together, so that typing costs the database one transaction in a while."""
+        if not self.players and not self.drafts:
+            return
+        with transaction.atomic():
+            for seat_id in sorted(self.drafts.copy()):
+                number, text = self.drafts.pop(seat_id)
+                Turn.objects.filter(seat=seat_id, round=number, status=Turn.Status.OPEN).update(draft=text)
+        Seat.objects.filter(id__in={player.seat_id for player in self.players.copy()}).update(seen_at=timezone.now())
+
+    def _repeat(self, step: Callable[[], None], pause: Callable[[], object]) -> None:
+        while not self._stopped:
+            try:
+                step()
+            except Exception as error:
+                log.error("The watcher's %s failed with %s", step.__name__, type(error).__name__)
+                connection.close()
+                time.sleep(0.5)
+            pause()
+        connection.close()
+
+    def _rest(self) -> None:
+        self._wake.wait(POLL_SECONDS if self.players else 1)
+        self._wake.clear()
+
+    def start(self) -> None:
+        session_changed.connect(self.wake)
+        for job in (
+            (self.push, self._rest),
+            (self.keep_house, lambda: time.sleep(HOUSEKEEPING_SECONDS)),
+            (outages.beat, lambda: time.sleep(outages.BEAT_SECONDS)),
+        ):
+            threading.Thread(target=self._repeat, args=job, daemon=True).start()
+
+
+def _is_news(last: State, state: State) -> bool:
+    """Whether more changed than the player's own answer or draft.
+
+    Those are known to them. Were they pushed with the session's next change, the timing would show when others act.
+    """
+    own = (
+        {"draft", "answer", "phase", "deadline"} if (last["phase"], state["phase"]) == ("answer", "wait") else {"draft"}
+    )
+    return any(state[key] != last[key] for key in state.keys() - own)
+
+
+watcher = Watcher()
+
+
+async def lifespan(
+    scope: dict[str, Any], receive: Callable[[], Awaitable[Any]], send: Callable[[Any], Awaitable[None]]
+) -> None:
+    """Load the embedder before the first request, and run the watcher for as long as the process serves."""
+    await receive()
+    try:
+        await asyncio.to_thread(embed, ["Load the model before a player needs it."])
+    except InputError as error:
+        log.error("%s", error)
+    watcher.start()
+    await send({"type": "lifespan.startup.complete"})
+    await receive()
+    watcher.stop()
+    await send({"type": "lifespan.shutdown.complete"})
