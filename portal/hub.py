@@ -1,0 +1,85 @@
+"""The links and panels of a study's page and a session's page. Any admin module can add its own."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Generic, Literal, TypeVar, get_args
+from urllib.parse import urlencode
+
+from django.http import HttpRequest
+from django.template.loader import render_to_string
+from django.urls import reverse
+
+from sessions.models import Session
+from studies.access import Right, may
+from studies.models import Study
+
+Subject = TypeVar("Subject", Study, Session)
+Section = Literal["Design", "Run", "Results", "Govern"]
+
+
+@dataclass(frozen=True)
+class Link(Generic[Subject]):
+    section: Section
+    label: str
+    right: Right
+    url: Callable[[Subject], str | None]
+    hint: str
+
+
+@dataclass(frozen=True)
+class Panel(Generic[Subject]):
+    title: str
+    right: Right
+    template: str
+    context: Callable[[HttpRequest, Subject], Mapping[str, Any] | None]
+
+
+@dataclass
+class Hub(Generic[Subject]):
+    """An entry is shown only to those who have its right. The page that a link leads to checks for itself."""
+
+    links: list[Link[Subject]] = field(default_factory=list)
+    panels: list[Panel[Subject]] = field(default_factory=list)
+
+    def link(
+        self, section: Section, label: str, right: Right, url: Callable[[Subject], str | None], hint: str = ""
+    ) -> None:
+        """Add a link. Where `url` gives None it is left out."""
+        self.links.append(Link(section, label, right, url, hint))
+
+    def panel(
+        self,
+        title: str,
+        right: Right,
+        template: str,
+        context: Callable[[HttpRequest, Subject], Mapping[str, Any] | None],
+    ) -> None:
+        """Add a card, which may hold forms of its own. Where `context` gives None it is left out."""
+        self.panels.append(Panel(title, right, template, context))
+
+    def shown(self, request: HttpRequest, subject: Subject, study: Study) -> dict[str, Any]:
+        """The template context of admin/hub.html."""
+        rights = {right for right in Right if may(request.user, right, study)}
+        sections: dict[str, list[dict[str, str]]] = {section: [] for section in get_args(Section)}
+        for link in self.links:
+            if link.right in rights and (url := link.url(subject)):
+                sections[link.section].append({"label": link.label, "url": url, "hint": link.hint})
+        panels = [
+            {"title": panel.title, "html": render_to_string(panel.template, {"study": study, **context}, request)}
+            for panel in self.panels
+            if panel.right in rights and (context := panel.context(request, subject)) is not None
+        ]
+        return {
+            "sections": {section: links for section, links in sections.items() if links},
+            "panels": panels,
+            "may": {right.name.lower(): True for right in rights},
+        }
+
+
+def admin_url(name: str, *args: object, **query: object) -> str:
+    """`admin_url("play_session_changelist", study=3)` is that admin page, with a query string."""
+    return reverse(f"admin:{name}", args=args) + (f"?{urlencode(query)}" if query else "")
+
+
+study_page: Hub[Study] = Hub()
+session_page: Hub[Session] = Hub()
