@@ -47,6 +47,11 @@ BETWEEN_PLAYERS = {
     "n_a": "n",
     "n_b": "n against",
 }
+MEASURE_NAMES = {
+    "consensus.final": "Final consensus",
+    "contribution.clr": "Conceptual-lexical ratio",
+    "ai_leadership": "AI leadership",
+}
 TEST_NAMES = {"z": "z", "mann_whitney": "Mann-Whitney U"}
 
 
@@ -54,6 +59,30 @@ def _term(name: str) -> str:
     if match := re.fullmatch(r"(judged_ai:)?condition\[(.*)\]", name, re.DOTALL):
         return f"Judged AI × {match[2]}" if match[1] else f"Condition {match[2]}"
     return TERMS.get(name, name)
+
+
+def _test_row(test: Row, columns: dict[str, str]) -> Row:
+    spelled = test["measure"].removeprefix("opinion.").replace(".", ", ").replace("_", " ").capitalize()
+    named = test | {
+        "measure": MEASURE_NAMES.get(test["measure"], spelled),
+        "test": TEST_NAMES.get(test.get("test", "")),
+    }
+    return {title: named.get(key) for key, title in columns.items()}
+
+
+def _movement_tests(found: Findings) -> list[Row]:
+    return [
+        {"measure": f"movement.{form}", "a": f"{session['name']}, humans", "b": "agents", "test": "mann_whitney"}
+        | {
+            "statistic": dig(moved, "test.u"),
+            "p": dig(moved, "test.p"),
+            "n_a": dig(moved, "n.human"),
+            "n_b": dig(moved, "n.agent"),
+        }
+        for session in found.descriptions
+        for form, moved in (session["movement"] or {}).items()
+        if dig(moved, "test.u") is not None
+    ]
 
 
 def _coefficients(found: Findings, model: str) -> dict[str, Row]:
@@ -79,6 +108,9 @@ def willingness(found: Findings) -> Section:
         for model, title in MODELS.items()
         for name, fit in _coefficients(found, model).items()
     ]
+    optional = [
+        f"{title}: {why}" for model, title in MODELS.items() if model for why in found.reasons(f"willingness{model}")
+    ]
     explained = dig(found.result, "willingness.r_squared")
     return Section(
         "willingness",
@@ -99,7 +131,7 @@ def willingness(found: Findings) -> Section:
                 "Ordinary least squares of willingness on these terms; those marked z count in standard deviations.",
                 n if explained is None else f"{n}, R² = {explained:.3f}",
                 table,
-                reasons=found.reasons("willingness"),
+                reasons=found.reasons("willingness.coefficients") + (optional if table else []),
                 fold_by="Model",
             ),
         ],
@@ -197,26 +229,25 @@ def tests(found: Findings) -> Section:
             "Tests between conditions",
             "Each session gives one value; rely on the p values after Holm's correction.",
             count(len(found.sessions), "session"),
-            [
-                {title: row.get(key) for key, title in BETWEEN_SESSIONS.items()}
-                for row in comparisons.get("tests") or []
-            ],
+            [_test_row(row, BETWEEN_SESSIONS) for row in comparisons.get("tests") or []],
             reasons=found.reasons("comparisons.tests"),
             caution=" ".join(cautions),
             fold_by="Measure",
         )
     ]
     if found.descriptions:
-        rows = [{**row, "test": TEST_NAMES[row["test"]]} for row in comparisons.get("descriptive") or []]
+        rows = [*(comparisons.get("descriptive") or []), *_movement_tests(found)]
         exhibits.append(
             Exhibit(
                 "descriptive-tests",
                 "Tests between players (descriptive only)",
                 "These are the published study's tests, given so that its figures can be compared.",
                 found.players(),
-                [{title: row.get(key) for key, title in BETWEEN_PLAYERS.items()} for row in rows],
-                reasons=found.reasons("comparisons.descriptive"),
-                caution="Players in one session are not independent, so these p values are far too small to be evidence.",
+                [_test_row(row, BETWEEN_PLAYERS) for row in rows],
+                reasons=found.reasons("comparisons.descriptive")
+                if rows
+                else ["These need two conditions, or both kinds of player."],
+                caution="Players in one session are not independent, so these p values overstate the evidence.",
                 fold_by="Measure",
             )
         )

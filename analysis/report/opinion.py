@@ -227,7 +227,9 @@ def flow(found: Findings) -> Section:
                 _seats(found),
                 [ribbon for ribbon in ribbons if ribbon["seats"]],
                 flows,
-                _reasons(found, "flow"),
+                []
+                if any(ribbon["seats"] for ribbon in ribbons)
+                else ["No adaptive seat has both a first and a last stance."],
                 needs="seats",
             ),
             Exhibit(

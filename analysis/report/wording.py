@@ -180,7 +180,8 @@ def content(found: Findings) -> Section:
             f"{count(len(found.descriptions), 'session')}, {count(len(vocabulary), 'word')}",
             vocabulary,
             partial(clouds, most=SESSIONS_IN_PANELS),
-            found.session_reasons("content.vocabulary"),
+            found.session_reasons("content.vocabulary")
+            or ([f"No word was used in each of {last}."] if not vocabulary else []),
             needs="uses",
         ),
         Exhibit(
