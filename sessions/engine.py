@@ -63,7 +63,7 @@ def _step(session_id: int) -> bool:
             unsettled = _unsettled(session)
     seats = cache(session.seats.in_bulk)
     ready = pacing.ready_turns(session, unsettled, lambda turn: game.hears(turn, seats()), now)
-    if not ready:
+    if unsettled and not ready:
         return False
     if game.needs_embeddings:
         _embed(session, [turn for turn in ready if turn.text and not turn.embedding])
@@ -75,7 +75,7 @@ def _step(session_id: int) -> bool:
         ready = pacing.ready_turns(session, unsettled, partial(game.hears, seats=current), now)
         if game.needs_embeddings and any(turn.text and not turn.embedding for turn in ready):
             return True
-        if ready:
+        if ready or not unsettled:
             rounds.settle(session, current, unsettled, ready, timezone.now())
     return session.settings.pacing == "flow"
 

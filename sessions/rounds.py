@@ -55,11 +55,10 @@ def settle(session: Session, seats: dict[int, Seat], unsettled: list[Turn], read
         if seat.missed_in_a_row >= settings.drop_after and not seat.left_at and turn.round < settings.rounds:
             seats |= {new.id: new for new in leave(session, seat, Seat.Departure.DROPPED, now)}
     rest = [t for t in unsettled if not t.settled_at and not (seats[t.seat_id].left_at and t.status in Turn.UNCLOSED)]
-    if done := {turn.round for turn in unsettled} - {turn.round for turn in rest}:
-        session.rounds.filter(number__in=done).update(settled_at=now)
+    session.rounds.filter(settled_at=None).exclude(number__in={turn.round for turn in rest}).update(settled_at=now)
 
     if not any(seats[turn.seat_id].left_at for turn in ready) or not end_if_deserted(session, now):
-        if session.round == ready[-1].round and ready[-1].round < settings.rounds:
+        if ready and session.round == ready[-1].round < settings.rounds:
             rest += _plan(session, seats, ready[-1].round + 1, now)
         _open(session, seats, rest, ready, now)
         if not rest:
