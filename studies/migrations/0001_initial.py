@@ -81,6 +81,49 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name='FigureChoice',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('low', models.FloatField(default=0.65, validators=[django.core.validators.MinValueValidator(0), django.core.validators.MaxValueValidator(1)], verbose_name='shortlist from')),
+                ('high', models.FloatField(default=0.7, validators=[django.core.validators.MinValueValidator(0), django.core.validators.MaxValueValidator(1)], verbose_name='shortlist up to')),
+                ('background', models.CharField(default='black', help_text='Black, white, grey or a colour such as #203040, in lower case. Use the one that players will see.', max_length=7, validators=[django.core.validators.RegexValidator('^(black|white|grey|#[0-9a-fA-F]{6})\\Z')])),
+                ('model', models.CharField(blank=True, help_text="Empty means the endpoint's own model.", max_length=200)),
+                ('prompt', models.TextField(default='Describe the figure in one short sentence.', max_length=2000)),
+                ('samples', models.PositiveIntegerField(default=10, validators=[django.core.validators.MinValueValidator(2), django.core.validators.MaxValueValidator(100)], verbose_name='descriptions per figure')),
+                ('temperature', models.FloatField(default=0.7, help_text='At 0 a model repeats itself, and every figure looks unambiguous.', validators=[django.core.validators.MinValueValidator(0), django.core.validators.MaxValueValidator(2)])),
+                ('max_tokens', models.PositiveIntegerField(default=100, validators=[django.core.validators.MinValueValidator(1), django.core.validators.MaxValueValidator(100000)], verbose_name='reply tokens')),
+                ('endpoint', models.ForeignKey(blank=True, help_text='It must take images.', null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='+', to='studies.endpoint')),
+                ('study', models.OneToOneField(on_delete=django.db.models.deletion.CASCADE, related_name='figure_choice', to='studies.study')),
+            ],
+        ),
+        migrations.CreateModel(
+            name='Figure',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('name', models.CharField(max_length=100)),
+                ('png', models.BinaryField()),
+                ('descriptions', models.JSONField(blank=True, default=list, help_text='The texts behind the index.')),
+                ('described_by', models.CharField(blank=True, help_text='The model or the file that gave them.', max_length=400)),
+                ('index', models.FloatField(blank=True, help_text='Their mean pairwise cosine; high is unambiguous.', null=True)),
+                ('problem', models.CharField(blank=True, help_text='Why there is no index.', max_length=1000)),
+                ('queued_at', models.DateTimeField(blank=True, help_text='Since when it waits for its index.', null=True)),
+                ('study', models.ForeignKey(null=True, on_delete=django.db.models.deletion.CASCADE, related_name='figures', to='studies.study')),
+            ],
+        ),
+        migrations.CreateModel(
+            name='Condition',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('name', models.CharField(max_length=200)),
+                ('game', models.CharField(default='description', max_length=30)),
+                ('values', models.JSONField(default=dict, help_text="The game's settings, as its schema validated them.")),
+                ('study', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='conditions', to='studies.study')),
+            ],
+            options={
+                'ordering': ['id'],
+            },
+        ),
+        migrations.CreateModel(
             name='AuditEntry',
             fields=[
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
@@ -90,6 +133,20 @@ class Migration(migrations.Migration):
                 ('at', models.DateTimeField(default=django.utils.timezone.now)),
                 ('study', models.ForeignKey(null=True, on_delete=django.db.models.deletion.PROTECT, related_name='audit_entries', to='studies.study')),
             ],
+        ),
+        migrations.CreateModel(
+            name='Verdict',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('is_suitable', models.BooleanField()),
+                ('note', models.CharField(blank=True, max_length=500)),
+                ('at', models.DateTimeField(auto_now_add=True)),
+                ('figure', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='verdicts', to='studies.figure')),
+                ('reviewer', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='+', to=settings.AUTH_USER_MODEL)),
+            ],
+            options={
+                'ordering': ['id'],
+            },
         ),
         migrations.CreateModel(
             name='Membership',
@@ -105,30 +162,20 @@ class Migration(migrations.Migration):
                 'constraints': [models.UniqueConstraint(fields=('study', 'user'), name='one_role_per_study')],
             },
         ),
-        migrations.CreateModel(
-            name='Figure',
-            fields=[
-                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('name', models.CharField(max_length=100)),
-                ('png', models.BinaryField()),
-                ('study', models.ForeignKey(null=True, on_delete=django.db.models.deletion.CASCADE, related_name='figures', to='studies.study')),
-            ],
-            options={
-                'constraints': [models.UniqueConstraint(fields=('study', 'name'), name='one_figure_per_name'), models.UniqueConstraint(condition=models.Q(('study', None)), fields=('name',), name='one_built_in_per_name')],
-            },
+        migrations.AddConstraint(
+            model_name='figure',
+            constraint=models.UniqueConstraint(fields=('study', 'name'), name='one_figure_per_name'),
         ),
-        migrations.CreateModel(
-            name='Condition',
-            fields=[
-                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('name', models.CharField(max_length=200)),
-                ('game', models.CharField(default='description', max_length=30)),
-                ('values', models.JSONField(default=dict, help_text="The game's settings, as its schema validated them.")),
-                ('study', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='conditions', to='studies.study')),
-            ],
-            options={
-                'ordering': ['id'],
-                'constraints': [models.UniqueConstraint(fields=('study', 'name'), name='one_condition_per_name')],
-            },
+        migrations.AddConstraint(
+            model_name='figure',
+            constraint=models.UniqueConstraint(condition=models.Q(('study', None)), fields=('name',), name='one_built_in_per_name'),
+        ),
+        migrations.AddConstraint(
+            model_name='condition',
+            constraint=models.UniqueConstraint(fields=('study', 'name'), name='one_condition_per_name'),
+        ),
+        migrations.AddConstraint(
+            model_name='verdict',
+            constraint=models.UniqueConstraint(fields=('figure', 'reviewer'), name='one_verdict_per_reviewer'),
         ),
     ]

@@ -1,8 +1,19 @@
 from studies.models.audit import AuditEntry
 from studies.models.endpoint import Endpoint
-from studies.models.figure import Figure
+from studies.models.figure import Figure, FigureChoice, Verdict
 from studies.models.participant import Participant
 from studies.models.study import Condition, Study
 from studies.models.team import Membership, User
 
-__all__ = ["AuditEntry", "Condition", "Endpoint", "Figure", "Membership", "Participant", "Study", "User"]
+__all__ = [
+    "AuditEntry",
+    "Condition",
+    "Endpoint",
+    "Figure",
+    "FigureChoice",
+    "Membership",
+    "Participant",
+    "Study",
+    "User",
+    "Verdict",
+]
