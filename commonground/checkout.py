@@ -4,10 +4,8 @@ import argparse
 import contextlib
 import importlib
 import inspect
-import os
 import subprocess
 import sys
-import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -36,16 +34,12 @@ def run_checks(pytest_arguments: list[str], slow: bool) -> None:
     tests = ["python", "-m", "pytest", "-q", *([] if slow else ["-m", "not slow"]), *pytest_arguments]
     checks = {"tests": tests} if pytest_arguments else {**STATIC_CHECKS, "tests": tests}
     failed = []
-    with tempfile.TemporaryDirectory(prefix="commonground-test-") as home:
-        # Tests must not touch a researcher's data, broker or paid endpoint.
-        env = {key: value for key, value in os.environ.items() if not key.startswith(("COMMONGROUND_", "CELERY_"))}
-        env["COMMONGROUND_HOME"] = home
-        for name, (program, *arguments) in checks.items():
-            print(f"== {name}", file=sys.stderr, flush=True)
-            started = time.monotonic()
-            if subprocess.run([Path(sys.executable).with_name(program), *arguments], cwd=ROOT, env=env).returncode:
-                failed.append(name)
-            print(f"== {name} took {time.monotonic() - started:.0f} s", file=sys.stderr, flush=True)
+    for name, (program, *arguments) in checks.items():
+        print(f"== {name}", file=sys.stderr, flush=True)
+        started = time.monotonic()
+        if subprocess.run([Path(sys.executable).with_name(program), *arguments], cwd=ROOT).returncode:
+            failed.append(name)
+        print(f"== {name} took {time.monotonic() - started:.0f} s", file=sys.stderr, flush=True)
     if failed:
         raise InputError(f"These checks failed: {', '.join(failed)}.")
 

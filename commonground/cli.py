@@ -2,10 +2,13 @@
 
 import os
 import sys
+import tempfile
 from pathlib import Path
 
 import django
+from django.conf import settings
 from django.core.management import call_command, execute_from_command_line, get_commands
+from django.db import connection
 from filelock import FileLock
 
 from commonground.failures import explain
@@ -13,15 +16,19 @@ from commonground.failures import explain
 # Every other command of ours migrates the database before it runs.
 NEVER_MIGRATE = {"analyse", "backup", "benchmark", "clock", "restore", "serve", "test"}
 ACCOUNT_COMMANDS = {"changepassword", "createsuperuser"}
+DEVELOPER_COMMANDS = {"benchmark", "test"}
 HELP = {"-h", "--help"}
 INTERRUPTED = 130
+MIGRATION_LOCK = 0x636F6D6D
 
 
 def migrate() -> None:
-    from django.conf import settings
-
+    """One process at a time, however many start at once and on however many machines."""
     with FileLock(settings.HOME / "migrate.lock"):
+        if connection.vendor == "postgresql":
+            connection.cursor().execute("SELECT pg_advisory_lock(%s)", [MIGRATION_LOCK])
         call_command("migrate", interactive=False, verbosity=0)
+        connection.close()
 
 
 def _migrates_first(command: str) -> bool:
@@ -41,6 +48,17 @@ def _run(arguments: list[str]) -> None:
 
         print(VERSION)
         return
+    if arguments[0] not in DEVELOPER_COMMANDS:
+        _execute(arguments)
+        return
+    with tempfile.TemporaryDirectory(prefix="commonground-") as scratch:  # Away from a researcher's data.
+        os.environ.update(COMMONGROUND_HOME=scratch, COMMONGROUND_URL="", CELERY_BROKER_URL="")
+        if arguments[0] == "benchmark":  # Tests make a database of their own on the server that this names.
+            os.environ["DATABASE_URL"] = ""
+        _execute(arguments)
+
+
+def _execute(arguments: list[str]) -> None:
     django.setup()
     if _migrates_first(arguments[0]) and HELP.isdisjoint(arguments):
         migrate()

@@ -2,6 +2,7 @@
 
 import contextlib
 import logging
+import math
 import os
 import signal
 import socket
@@ -20,7 +21,10 @@ logger = logging.getLogger(__name__)
 
 ROOT = Path(__file__).resolve().parent.parent
 LOOPBACK = "127.0.0.1"
-AGENT_THREADS = 256  # Made as needed. An endpoint's own limit decides how many are used.
+AGENT_THREADS = 16  # One thread makes all of one endpoint's calls, however many run at once.
+WEB_CONNECTIONS = 20
+SETTINGS = {"DJANGO_SETTINGS_MODULE": "commonground.settings"}
+ONE_THREAD = {"OMP_NUM_THREADS": "1", "TOKENIZERS_PARALLELISM": "false"}  # torch's threads crawl when they share cores.
 LOWEST_PRIORITY = 19
 LARGEST_SOCKET_MESSAGE = 65_536
 STOP_SECONDS = 5
@@ -45,12 +49,14 @@ def web(port: int, host: str = LOOPBACK, name: str = "web") -> Process:
         f"--host={host}",
         f"--port={port}",
         f"--ws-max-size={LARGEST_SOCKET_MESSAGE}",
+        "--lifespan=on",
         "--no-access-log",
         "--no-server-header",
         "--log-level=warning",
         "--timeout-graceful-shutdown=2",
     )
-    return Process(name, ("uvicorn", "commonground.asgi:application", *options))
+    pool = {"COMMONGROUND_POOL_SIZE": os.environ.get("COMMONGROUND_POOL_SIZE", str(WEB_CONNECTIONS))}
+    return Process(name, ("uvicorn", "commonground.asgi:application", *options), env=ONE_THREAD | pool)
 
 
 def _worker(name: str, *options: str) -> tuple[str, ...]:
@@ -59,16 +65,18 @@ def _worker(name: str, *options: str) -> tuple[str, ...]:
 
 
 def agent_worker(name: str = "agents") -> Process:
-    return Process(name, _worker(name, "--queues=agents", "--pool=threads", f"--concurrency={AGENT_THREADS}"))
+    return Process(
+        name, _worker(name, "--queues=agents", "--pool=threads", f"--concurrency={AGENT_THREADS}"), env=ONE_THREAD
+    )
 
 
 def analysis_worker(name: str = "analysis") -> Process:
     options = ("--queues=analysis", "--pool=solo", "--prefetch-multiplier=1")
-    return Process(name, _worker(name, *options), niceness=LOWEST_PRIORITY)
+    return Process(name, _worker(name, *options), niceness=LOWEST_PRIORITY, env=ONE_THREAD)
 
 
 def clock(name: str = "clock") -> Process:
-    return Process(name, ("commonground", "clock"))
+    return Process(name, ("commonground", "clock"), env=ONE_THREAD)
 
 
 def local_model(port: int) -> Process:
@@ -149,6 +157,11 @@ class Supervisor:
         with self._lock:
             self._children[process.name] = _Child(process, self._spawn(process))
 
+    def remove(self, name: str) -> None:
+        self.kill(name, down_for=math.inf)
+        with self._lock:
+            del self._children[name]
+
     def pid(self, name: str) -> int:
         return self._children[name].handle.pid
 
@@ -167,6 +180,10 @@ class Supervisor:
                 where = f"in {self._log}" if self._log else "above"
                 raise InputError(f"The {name} process keeps stopping. Its own message is {where}.")
 
+    def wait(self) -> None:
+        """Block until a signal raises. A process that keeps failing is tried again for as long as it takes."""
+        self._stopping.wait()
+
     def wait_until(self, ready: Callable[[], object], what: str, timeout: float = 300) -> None:
         deadline = time.monotonic() + timeout
         while not ready():
@@ -180,7 +197,7 @@ class Supervisor:
             handle = subprocess.Popen(
                 [sys.executable, "-m", "commonground.tether", *process.arguments],
                 cwd=ROOT,
-                env={**os.environ, **self._env, **process.env},
+                env={**os.environ, **SETTINGS, **process.env, **self._env},
                 stdin=subprocess.PIPE,
                 stdout=output,
                 stderr=output,

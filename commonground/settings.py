@@ -1,14 +1,18 @@
 """All settings, read from the environment."""
 
 import os
+import re
 import secrets
+import warnings
 from pathlib import Path
 from typing import Any
+from urllib.parse import SplitResult, urlsplit
 
 import dj_database_url
 import django_stubs_ext
 import platformdirs
 from csp.constants import NONE, SELF, UNSAFE_INLINE
+from django.core.exceptions import ImproperlyConfigured
 from filelock import FileLock
 
 django_stubs_ext.monkeypatch()
@@ -16,19 +20,63 @@ django_stubs_ext.monkeypatch()
 BASE_DIR = Path(__file__).resolve().parent.parent
 HOME = Path(os.environ.get("COMMONGROUND_HOME") or platformdirs.user_data_dir("commonground")).expanduser().resolve()
 HOME.mkdir(mode=0o700, parents=True, exist_ok=True)
+SECRET_KEY_FILE = HOME / "secret-key"
+SMALLEST_POOL = 8  # A web process holds a few connections for as long as it runs.
 
 
 def _stored_secret() -> str:
-    path = HOME / "secret-key"
     with FileLock(HOME / "secret-key.lock"):
-        if not path.exists() or not path.read_text():
-            path.touch(mode=0o600)
-            path.write_text(secrets.token_urlsafe(50))
-        return path.read_text()
+        if not SECRET_KEY_FILE.exists() or not SECRET_KEY_FILE.read_text():
+            SECRET_KEY_FILE.touch(mode=0o600)
+            SECRET_KEY_FILE.write_text(secrets.token_urlsafe(50))
+        return SECRET_KEY_FILE.read_text()
+
+
+def _site_url() -> SplitResult:
+    given = os.environ.get("COMMONGROUND_URL", "").strip().rstrip("/") or "http://127.0.0.1:8000"
+    if not re.fullmatch(r"https?://([\w.-]+|\[[\da-f:]+\])(:\d+)?", given, re.IGNORECASE):
+        raise ImproperlyConfigured(f"COMMONGROUND_URL must look like https://lab.example.org, not {given!r}.")
+    return urlsplit(given.lower())
+
+
+def _database() -> dict[str, Any]:
+    database: dict[str, Any] = {"ENGINE": "django.db.backends.sqlite3", "NAME": HOME / "commonground.sqlite3"}
+    if url := os.environ.get("DATABASE_URL"):
+        try:
+            database = dict(dj_database_url.parse(url, conn_health_checks=True))
+        except ValueError:
+            database = {}
+    if database.get("ENGINE") == "django.db.backends.sqlite3":
+        options = {
+            # A deferred transaction that later writes fails at once when another writer got there first.
+            "transaction_mode": "IMMEDIATE",
+            "timeout": 30,
+            "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL; PRAGMA secure_delete=ON",
+        }
+        return database | {"OPTIONS": options, "TEST": {"NAME": HOME / "test.sqlite3"}}
+    if database.get("ENGINE") != "django.db.backends.postgresql":
+        raise ImproperlyConfigured("DATABASE_URL must look like postgres://USER:PASSWORD@HOST:PORT/NAME.")
+    database.setdefault("OPTIONS", {}).setdefault("connect_timeout", 10)
+    size = os.environ.get("COMMONGROUND_POOL_SIZE") or "0"
+    if not size.isdecimal() or 0 < int(size) < SMALLEST_POOL:
+        raise ImproperlyConfigured(f"COMMONGROUND_POOL_SIZE must be 0, or a number from {SMALLEST_POOL} up.")
+    if int(size):
+        # A pool that soon gives up on a lost database starts afresh at the next request, and so recovers soonest.
+        database["OPTIONS"]["pool"] = {"min_size": 4, "max_size": int(size), "timeout": 10, "reconnect_timeout": 2}
+    return database
 
 
 SECRET_KEY = os.environ.get("COMMONGROUND_SECRET_KEY") or _stored_secret()
-ALLOWED_HOSTS = ["127.0.0.1", "localhost", "[::1]"]
+
+_url = _site_url()
+SITE_URL = _url.geturl()
+ALLOWED_HOSTS = ["127.0.0.1", "localhost", "[::1]", re.sub(r":\d+$", "", _url.netloc)]
+CSRF_TRUSTED_ORIGINS = [SITE_URL]
+if _url.scheme == "https":
+    SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = SECURE_SSL_REDIRECT = True
+    SECURE_REDIRECT_EXEMPT = ["^health/$"]
+    SECURE_HSTS_SECONDS = 365 * 24 * 3600
+    SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = True
 
 INSTALLED_APPS = [
     "commonground",
@@ -78,23 +126,7 @@ TEMPLATES = [
     }
 ]
 
-DATABASES: dict[str, Any]
-if os.environ.get("DATABASE_URL"):
-    DATABASES = {"default": dj_database_url.config(conn_health_checks=True)}
-else:
-    DATABASES = {
-        "default": {
-            "ENGINE": "django.db.backends.sqlite3",
-            "NAME": HOME / "commonground.sqlite3",
-            "OPTIONS": {
-                # A deferred transaction that later writes fails at once when another writer got there first.
-                "transaction_mode": "IMMEDIATE",
-                "timeout": 30,
-                "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL; PRAGMA secure_delete=ON",
-            },
-            "TEST": {"NAME": HOME / "test.sqlite3"},
-        }
-    }
+DATABASES = {"default": _database()}
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
 AUTH_USER_MODEL = "studies.User"
@@ -121,17 +153,46 @@ USE_I18N = False
 STATIC_URL = "/static/"
 STATICFILES_DIRS = [BASE_DIR / "templates" / "static"]
 WHITENOISE_USE_FINDERS = True
+warnings.filterwarnings("ignore", "StreamingHttpResponse must consume synchronous iterators")  # Files are small.
 MEDIA_ROOT = HOME / "files"
 
 CELERY_BROKER_URL = os.environ.get("CELERY_BROKER_URL") or "filesystem://"
+CELERY_BROKER_TRANSPORT_OPTIONS: dict[str, Any]
 if CELERY_BROKER_URL == "filesystem://":
     (HOME / "broker").mkdir(exist_ok=True)
+    CELERY_BROKER_TRANSPORT = "commonground.broker:Transport"
     CELERY_BROKER_TRANSPORT_OPTIONS = {
         "data_folder_in": str(HOME / "broker"),
         "data_folder_out": str(HOME / "broker"),
         "control_folder": str(HOME / "broker-control"),
         "polling_interval": 0.05,
     }
+elif CELERY_BROKER_URL.startswith(("redis://", "rediss://")):
+    CELERY_BROKER_TRANSPORT_OPTIONS = {"max_retries": 0, "socket_connect_timeout": 1, "socket_timeout": 5}
+else:
+    raise ImproperlyConfigured("CELERY_BROKER_URL must look like redis://HOST:PORT/0.")
+warnings.filterwarnings("ignore", "You're running the worker with superuser")  # About pickle, which is not accepted.
+# A message is only a hint. Its sender must not wait for a broker that is down, while a worker waits for ever.
+CELERY_TASK_PUBLISH_RETRY = False
+CELERY_BROKER_CONNECTION_MAX_RETRIES = None
+CELERY_BROKER_CONNECTION_RETRY_ON_STARTUP = True
+CELERY_WORKER_CANCEL_LONG_RUNNING_TASKS_ON_CONNECTION_LOSS = False
+CELERY_WORKER_ENABLE_REMOTE_CONTROL = False
 CELERY_TASK_IGNORE_RESULT = True
 CELERY_TASK_DEFAULT_QUEUE = "analysis"
 CELERY_TASK_ROUTES = {"sessions.*": {"queue": "agents"}}
+
+LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "formatters": {"private": {"()": "commonground.logs.PrivateFormatter"}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "private"}},
+    "root": {"handlers": ["stderr"], "level": "WARNING"},
+    "loggers": {
+        "django": {"handlers": [], "level": "WARNING"},
+        "django.request": {"level": "ERROR"},
+        "uvicorn": {"handlers": [], "propagate": True, "level": "WARNING"},
+        "uvicorn.access": {"handlers": [], "propagate": False},
+        "psycopg.pool": {"level": "ERROR"},
+    },
+}

@@ -1,7 +1,12 @@
 from django.contrib import admin
 from django.urls import include, path
 
+from commonground import health
+
+handler500 = health.server_error
+
 urlpatterns = [
+    path("health/", health.health),
     path("admin/", admin.site.urls),
     path("", include("portal.play.urls")),
 ]

@@ -7,9 +7,9 @@ import tempfile
 
 os.environ["COMMONGROUND_HOME"] = tempfile.mkdtemp(prefix="commonground-tests-")
 atexit.register(shutil.rmtree, os.environ["COMMONGROUND_HOME"], ignore_errors=True)
-for name in [name for name in os.environ if name.startswith("COMMONGROUND_LLM_")]:
+for name in [name for name in os.environ if name.startswith(("COMMONGROUND_LLM_", "COMMONGROUND_URL", "CELERY_"))]:
     del os.environ[name]
 
 from commonground.settings import *  # noqa: E402, F403
 
-PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
+PASSWORD_HASHERS = ["tests.hasher.QuickHasher"]

@@ -1,0 +1,53 @@
+"""Whether the site works, for a monitor; and what a visitor is told when it does not."""
+
+import sys
+
+from django.db import Error, InterfaceError, OperationalError, connection
+from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.template.loader import render_to_string
+from django.views.decorators.cache import never_cache
+from django.views.decorators.http import require_safe
+
+from commonground.celery import app
+from commonground.failures import is_disk_full
+
+
+def _database_answers() -> bool:
+    try:
+        with connection.cursor() as cursor:
+            cursor.execute("SELECT 1 FROM django_migrations LIMIT 1")
+    except Error:
+        return False
+    return True
+
+
+def _broker_answers() -> bool:
+    from kombu.exceptions import OperationalError as BrokerError
+
+    try:
+        with app.connection_for_write() as broker:
+            broker.ensure_connection(max_retries=0)
+    except BrokerError:
+        return False
+    return True
+
+
+@never_cache
+@require_safe
+def health(request: HttpRequest) -> JsonResponse:
+    parts = {"database": _database_answers(), "broker": _broker_answers()}
+    return JsonResponse(parts, status=200 if all(parts.values()) else 503)
+
+
+def server_error(request: HttpRequest) -> HttpResponse:
+    """Uses no database, which may be the very thing that failed."""
+    error = sys.exception()
+    if error and is_disk_full(error):
+        status, reason = 507, "The server's disk is full, so this could not be saved. Please tell the researcher."
+    elif isinstance(error, OperationalError | InterfaceError):
+        status, reason = 503, "The site cannot reach its database. Please try again in a moment."
+    else:
+        status, reason = 500, "Something went wrong on our side. Please try again."
+    if request.get_preferred_type(["application/json", "text/html"]) == "application/json":
+        return JsonResponse({"detail": reason}, status=status)
+    return HttpResponse(render_to_string("server_error.html", {"reason": reason}), status=status)

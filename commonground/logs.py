@@ -1,0 +1,68 @@
+"""Log lines that hold no participant's text and no token.
+
+Both can sit in a request's address, in an exception's message and in whatever a library chooses to log. So a line
+names the route in place of the address, a traceback gives places and types but no messages, and of the values that a
+library logs only the numbers are kept.
+"""
+
+import copy
+import logging
+import traceback
+from collections.abc import Mapping
+from typing import Any
+
+from commonground.failures import explain
+from language.errors import InputError
+
+OURS = {"commonground", "portal", "governance", "analysis", "questionnaires", "sessions", "studies", "language"}
+TASK_FIELDS = {"name", "id", "description"}
+HIDDEN = "..."
+
+
+def _describe(error: BaseException) -> str:
+    """An InputError may quote its input. The other failures that can be explained are the machine's."""
+    kind = type(error).__name__
+    cause = None if isinstance(error, InputError) else explain(error)
+    return f"{kind}: {cause}" if cause else kind
+
+
+def _shown(value: object, trusted: bool) -> object:
+    if isinstance(value, BaseException):
+        return _describe(value)
+    return value if trusted or isinstance(value, int | float) else HIDDEN
+
+
+def _message(record: logging.LogRecord) -> str:
+    request = getattr(record, "request", None)
+    if record.name.startswith("django.") and hasattr(request, "resolver_match"):
+        match = request.resolver_match  # type: ignore[union-attr]
+        return f"{getattr(record, 'status_code', 'Fault')} at {f'/{match.route}' if match else 'an unknown address'}"
+    ours = record.name.partition(".")[0] in OURS
+    safe = copy.copy(record)
+    safe.msg = _shown(record.msg, trusted=True)
+    if isinstance(record.args, Mapping):
+        safe.args = {key: _shown(value, ours or key in TASK_FIELDS) for key, value in record.args.items()}
+    else:
+        safe.args = tuple(_shown(value, ours) for value in record.args or ())
+    # After its first line, asyncio prints the objects that were involved.
+    return safe.getMessage() if ours else safe.getMessage().strip().partition("\n")[0]
+
+
+def _traceback(error: BaseException | None) -> str:
+    parts, seen = [], set()
+    while error is not None and id(error) not in seen:
+        seen.add(id(error))
+        parts.append("".join(traceback.format_tb(error.__traceback__)) + _describe(error))
+        error = error.__cause__ or error.__context__
+    return "\nwhich came from\n".join(parts)
+
+
+class PrivateFormatter(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        line = f"{self.formatTime(record)} {record.levelname} {record.name}: {_message(record)}"
+        error: Any = record.exc_info and record.exc_info[1]
+        if not isinstance(error, BaseException):
+            return line
+        if explain(error) and not isinstance(error, InputError):
+            return f"{line} ({_describe(error)})"
+        return f"{line}\n{_traceback(error)}"

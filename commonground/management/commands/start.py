@@ -1,0 +1,19 @@
+from argparse import ArgumentParser
+from typing import Any
+
+from django.core.management import BaseCommand
+
+from commonground.processes import LOOPBACK
+from commonground.serving import start
+
+
+class Command(BaseCommand):
+    help = "On a server: migrate, then keep the named processes running."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("processes", nargs="+", choices=["web", "agents", "analysis", "clock"])
+        parser.add_argument("--host", default=LOOPBACK, help=f"where the web process listens (default: {LOOPBACK})")
+        parser.add_argument("--port", type=int, default=8000, help="default: 8000")
+
+    def handle(self, processes: list[str], host: str, port: int, **options: Any) -> None:
+        start(processes, host, port)
