@@ -124,7 +124,7 @@ def _relations(verb: Any) -> list[str]:
     """A phrase per subject and direct or prepositional object, or one with no object."""
     subjects = [child for child in verb.children if child.dep_ in {"nsubj", "nsubjpass"}]
     # A participle has no subject of its own, and that of a relative clause is a pronoun for the head noun.
-    if verb.dep_ in {"acl", "relcl"}:
+    if verb.dep_ in {"amod", "acl", "relcl"} and verb.head.pos_ in NOUN_TAGS:
         subjects = [verb.head]
     objects = [child for child in verb.children if child.dep_ == "dobj"]
     for child in verb.children:

@@ -28,6 +28,11 @@ class StableItems(NamedTuple):
         return (self.uses * (since < window)[:, None, :]).sum(axis=2)
 
 
+def cluster_uses(labels: Sequence[int]) -> list[tuple[int, ...]]:
+    """One player's cluster labels as items. Noise, which is negative, is never a cluster."""
+    return [(label,) if label >= 0 else () for label in labels]
+
+
 def stable_items(used: Sequence[Sequence[Sequence[Any]]], final_rounds: int = 5) -> StableItems:
     """The items that someone uses in each of the final rounds. `used[player][round]` lists every occurrence.
 

@@ -9,8 +9,9 @@ from scipy import sparse
 from analysis.measures.vectors import Floats, unit
 
 WEIGHTS = np.array([0.4, 0.3, 0.3])
-# Rows per matrix product, which bounds the memory beyond the two square matrices.
+# Graphs and elements per matrix product, which bound the memory beyond the two square matrices.
 BLOCK = 256
+BLOCK_ELEMENTS = 2048
 
 Embed = Callable[[list[str]], ArrayLike]
 
@@ -33,8 +34,8 @@ def soft_spice(graphs: Sequence[Sequence[Sequence[str]]], embed: Embed) -> Float
     return total
 
 
-def _blocks(length: int) -> Iterator[slice]:
-    return (slice(start, start + BLOCK) for start in range(0, length, BLOCK))
+def _blocks(length: int, step: int = BLOCK) -> Iterator[slice]:
+    return (slice(start, start + step) for start in range(0, length, step))
 
 
 def _add_f1(total: Floats, weight: float, element_sets: list[Sequence[str]], embed: Embed) -> None:
@@ -46,7 +47,7 @@ def _add_f1(total: Floats, weight: float, element_sets: list[Sequence[str]], emb
     columns = [vocabulary[element] for elements in element_sets for element in elements]
     averaging = sparse.csr_array((1 / np.repeat(sizes, sizes), columns, np.r_[0, sizes.cumsum()]))
     recall = np.zeros_like(total)
-    for rows in _blocks(len(sizes)):
+    for rows in _blocks(len(sizes), np.clip(BLOCK_ELEMENTS // sizes.max(), 1, BLOCK)):
         block = averaging[rows]
         filled = np.flatnonzero(sizes[rows])
         elements, occurrences = np.unique(block.indices, return_inverse=True)

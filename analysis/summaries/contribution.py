@@ -11,6 +11,7 @@ from analysis.measures.clustering import NOISE, Clusterer, Clustering
 from analysis.measures.content import by_centrality
 from analysis.measures.contribution import (
     StableItems,
+    cluster_uses,
     conceptual_lexical_ratio,
     contribution,
     item_scores,
@@ -88,8 +89,7 @@ def _cluster(session: Session) -> dict[tuple[int | None, str], Clustering | None
 
 def _stable_clusters(session: Session, clustering: Clustering | None) -> StableItems:
     labels = np.r_[clustering.labels if clustering else np.full(len(session.distinct), NOISE), NOISE]
-    used = [[() if label == NOISE else (label,) for label in player] for player in labels[session.text_rows].tolist()]
-    return stable_items(used, session.options.final_rounds)
+    return stable_items(list(map(cluster_uses, labels[session.text_rows].tolist())), session.options.final_rounds)
 
 
 def _score(session: Session, stable: StableItems, window: int) -> float:

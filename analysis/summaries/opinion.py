@@ -27,7 +27,7 @@ def opinion_summary(session: Session, *, aligned: bool = True) -> Tree:
     reason = "No adaptive seat has the stances that this needs." if len(x) else "The session has no adaptive seat."
     no_shift = session.lacks_rounds(2) or reason
     # Without embeddings every text is missing, so that each measure of them is undefined in its own shape.
-    e = session.e if aligned else np.full((*held.shape, 1), np.nan)
+    e = session.e if aligned and session.distinct else np.full((*held.shape, 1), np.nan)
     unaligned = "" if aligned else NOT_IN_SUBSET
     cohesion = mean_pairwise_cosine(e[~committed])
     baselines = _baselines(session, held, committed)

@@ -88,7 +88,13 @@ def sweep_summary(results: Sequence[Tree]) -> tuple[Tree, Tree]:
 
 
 def _without_level(cell: Cell) -> str:
-    return re.sub(rf"(?<![\d.]){cell.committed}(?!\.?\d)", "N", cell.condition, count=1)
+    """The condition with N for its level: the number beside the word "committed", or else the last that fits."""
+    level = rf"(?<![\d.]){cell.committed}(?!\.?\d)"
+    for pattern in (rf"(committed\W*){level}", rf"(){level}(?=\W*committed)", rf"^(.*){level}"):
+        label, replaced = re.subn(pattern, r"\1N", cell.condition, count=1, flags=re.IGNORECASE)
+        if replaced:
+            return label
+    return cell.condition
 
 
 def _series(cells: Sequence[Cell]) -> dict[Cell, str]:
@@ -102,9 +108,11 @@ def _series(cells: Sequence[Cell]) -> dict[Cell, str]:
 
 
 def _control(cell: Cell, series: Mapping[Cell, str]) -> Cell | None:
-    """The cell with no committed seat in the same series, or else the only one on the topic."""
+    """The cell with no committed seat in the same series, or else the topic's one such cell that is in no series."""
+    sizes = Counter(series.values())
     on_topic = [other for other in series if not other.committed and other.statement == cell.statement]
-    candidates = [other for other in on_topic if series[other] == series[cell]] or on_topic
+    candidates = [other for other in on_topic if series[other] == series[cell]]
+    candidates = candidates or [other for other in on_topic if sizes[series[other]] == 1]
     return candidates[0] if len(candidates) == 1 else None
 
 

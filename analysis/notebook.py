@@ -1,0 +1,96 @@
+"""The measures for a notebook: DataFrames in, with no site, database or settings."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import pandas as pd
+from pydantic import ValidationError
+
+from analysis import pipeline
+from analysis.judge import Judge, TableJudge
+from analysis.options import Options
+from analysis.reading.answers import clean_ratings, clean_reflections
+from analysis.reading.judge_scores import clean_judge_scores
+from analysis.reading.transcript import clean_transcript
+from analysis.summaries.opinion import opinion_summary
+from analysis.summaries.session import Session
+from analysis.summaries.undefined import Tree, settle
+from language.errors import InputError
+from language.norms import norms_from_table
+
+MEASURES: dict[str, Callable[[Session], Tree]] = pipeline.DESCRIPTION_MEASURES | {"opinion": opinion_summary}
+COLUMNS = ["session", "condition", "measure", "round", "value", "reason"]
+
+
+def analyse(
+    turns: pd.DataFrame,
+    ratings: pd.DataFrame | None = None,
+    reflections: pd.DataFrame | None = None,
+    *,
+    judges: Sequence[Judge | pd.DataFrame] = (),
+    norms: pd.DataFrame | None = None,
+    **options: Any,
+) -> Tree:
+    """The whole result, as `analyse --json` prints it. A judge may be a table of scores; `options` are `Options`."""
+    turns = clean_transcript(turns)
+    return pipeline.analyse(
+        turns,
+        None if ratings is None else clean_ratings(ratings, turns),
+        None if reflections is None else clean_reflections(reflections, turns),
+        _options(options),
+        judges=_judges(judges),
+        norms=None if norms is None else norms_from_table(norms),
+    )
+
+
+def measure(
+    turns: pd.DataFrame,
+    name: str,
+    *,
+    judges: Sequence[Judge | pd.DataFrame] = (),
+    norms: pd.DataFrame | None = None,
+    **options: Any,
+) -> pd.DataFrame:
+    """One family of `MEASURES` and nothing else, as a long table with a row per session and number.
+
+    `round` is filled for the values of a curve, and `reason` wherever `value` is NaN.
+    """
+    if name not in MEASURES:
+        raise InputError(f"There is no measure {name!r}. The measures are: {', '.join(MEASURES)}.")
+    settings = (_options(options), _judges(judges), None if norms is None else norms_from_table(norms))
+    rows = []
+    for session_name, session_turns in pipeline.split_sessions(clean_transcript(turns)).items():
+        session = Session(session_turns, *settings)
+        summary, reasons = settle({name: MEASURES[name](session)})
+        for path, number, value in _numbers(summary[name], name, session.rounds):
+            reason = reasons[path] if value is None else None
+            rows.append((session_name, session_turns["condition"].iloc[0], path, number, value, reason))
+    return pd.DataFrame(rows, columns=COLUMNS).astype({"round": "Int64", "value": float})
+
+
+def _numbers(value: Any, path: str, rounds: list[int]) -> Iterator[tuple[str, int | None, float | None]]:
+    if isinstance(value, dict):
+        for key, item in value.items():
+            yield from _numbers(item, f"{path}.{key}", rounds)
+    elif path.endswith(".camps"):
+        yield from _numbers(dict(enumerate(value)), path, rounds)
+    elif isinstance(value, list):
+        if path.endswith("by_round") and not isinstance(value[0], list):
+            yield from ((path, number, item) for number, item in zip(rounds, value, strict=True))
+    elif not isinstance(value, str):
+        yield path, None, value
+
+
+def _options(given: dict[str, Any]) -> Options:
+    try:
+        return Options(**given)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        raise InputError(f"The option {problem['loc'][0]!r} cannot be used: {problem['msg']}.") from None
+
+
+def _judges(judges: Sequence[Judge | pd.DataFrame]) -> list[Judge]:
+    return [
+        TableJudge(f"table {place}", clean_judge_scores(judge)) if isinstance(judge, pd.DataFrame) else judge
+        for place, judge in enumerate(judges, start=1)
+    ]
