@@ -18,6 +18,14 @@ class Migration(migrations.Migration):
 
     operations = [
         migrations.CreateModel(
+            name='AuditHead',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('number', models.BigIntegerField(default=0)),
+                ('hash', models.CharField(default='0000000000000000000000000000000000000000000000000000000000000000', max_length=64)),
+            ],
+        ),
+        migrations.CreateModel(
             name='Endpoint',
             fields=[
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
@@ -71,6 +79,22 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name='Protocol',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('approval_number', models.CharField(max_length=100)),
+                ('board', models.CharField(blank=True, max_length=200, verbose_name='ethics board')),
+                ('investigator', models.CharField(max_length=200)),
+                ('approved_on', models.DateField()),
+                ('expires_on', models.DateField(help_text='The last day on which a session may start, in UTC.')),
+                ('incomplete_disclosure', models.BooleanField(default=False, help_text='Needed to give players labels (person or AI) that may be false.', verbose_name='incomplete disclosure is approved')),
+                ('keep_identifiers_days', models.PositiveIntegerField(blank=True, help_text='Then recruitment ids are deleted. Empty keeps them until they are erased.', null=True, validators=[django.core.validators.MaxValueValidator(36500)], verbose_name='days to keep identifiers')),
+                ('keep_responses_days', models.PositiveIntegerField(blank=True, help_text='Then the participant is erased. Empty keeps them until they withdraw.', null=True, validators=[django.core.validators.MaxValueValidator(36500)], verbose_name='days to keep responses')),
+                ('endpoints', models.ManyToManyField(blank=True, help_text="The model servers that may receive participants' text, as agents or as judges.", related_name='protocols', to='studies.endpoint', verbose_name='approved endpoints')),
+                ('study', models.OneToOneField(on_delete=django.db.models.deletion.CASCADE, related_name='protocol', to='studies.study')),
+            ],
+        ),
+        migrations.CreateModel(
             name='Participant',
             fields=[
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
@@ -79,6 +103,19 @@ class Migration(migrations.Migration):
                 ('created_at', models.DateTimeField(auto_now_add=True)),
                 ('study', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='participants', to='studies.study')),
             ],
+        ),
+        migrations.CreateModel(
+            name='FrozenDesign',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('design', models.TextField(help_text='The study file as it then stood.')),
+                ('sha256', models.CharField(help_text='The hash of that file, for a preregistration.', max_length=64, verbose_name='SHA-256')),
+                ('at', models.DateTimeField()),
+                ('study', models.OneToOneField(on_delete=django.db.models.deletion.PROTECT, related_name='frozen_design', to='studies.study')),
+            ],
+            options={
+                'abstract': False,
+            },
         ),
         migrations.CreateModel(
             name='FigureChoice',
@@ -126,13 +163,36 @@ class Migration(migrations.Migration):
         migrations.CreateModel(
             name='AuditEntry',
             fields=[
-                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('actor', models.CharField(max_length=150)),
+                ('id', models.BigIntegerField(primary_key=True, serialize=False, verbose_name='number')),
+                ('actor', models.CharField(blank=True, help_text='Empty for the product itself or its command line.', max_length=150)),
                 ('action', models.CharField(max_length=60)),
                 ('details', models.JSONField(default=dict)),
-                ('at', models.DateTimeField(default=django.utils.timezone.now)),
-                ('study', models.ForeignKey(null=True, on_delete=django.db.models.deletion.PROTECT, related_name='audit_entries', to='studies.study')),
+                ('at', models.DateTimeField()),
+                ('previous', models.CharField(max_length=64, verbose_name='previous hash')),
+                ('hash', models.CharField(max_length=64)),
+                ('study', models.ForeignKey(db_constraint=False, null=True, on_delete=django.db.models.deletion.DO_NOTHING, related_name='audit_entries', to='studies.study')),
             ],
+            options={
+                'verbose_name_plural': 'audit log',
+                'ordering': ['id'],
+            },
+        ),
+        migrations.CreateModel(
+            name='Amendment',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('design', models.TextField(help_text='The study file as it then stood.')),
+                ('sha256', models.CharField(help_text='The hash of that file, for a preregistration.', max_length=64, verbose_name='SHA-256')),
+                ('at', models.DateTimeField()),
+                ('number', models.PositiveIntegerField()),
+                ('change', models.CharField(max_length=300)),
+                ('reason', models.TextField(max_length=2000)),
+                ('actor', models.CharField(blank=True, max_length=150, verbose_name='made by')),
+                ('study', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='amendments', to='studies.study')),
+            ],
+            options={
+                'ordering': ['id'],
+            },
         ),
         migrations.CreateModel(
             name='Verdict',
@@ -149,16 +209,31 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name='Withdrawal',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('source', models.CharField(choices=[('participant', 'The participant withdrew'), ('researcher', 'A researcher erased them'), ('retention', 'The retention period ended')], max_length=12)),
+                ('at', models.DateTimeField()),
+                ('purged_at', models.DateTimeField(blank=True, help_text="When stored files and the database's free pages were cleared too.", null=True)),
+                ('participant', models.OneToOneField(on_delete=django.db.models.deletion.PROTECT, related_name='withdrawal', to='studies.participant')),
+            ],
+            options={
+                'ordering': ['id'],
+            },
+        ),
+        migrations.CreateModel(
             name='Membership',
             fields=[
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('role', models.CharField(choices=[('owner', 'Owner'), ('experimenter', 'Experimenter'), ('analyst', 'Analyst'), ('auditor', 'Auditor')], max_length=20)),
-                ('sees_identifiers', models.BooleanField(default=False)),
-                ('expires_at', models.DateTimeField(blank=True, null=True)),
+                ('role', models.CharField(choices=[('owner', 'Owner'), ('experimenter', 'Experimenter'), ('analyst', 'Analyst'), ('auditor', 'Auditor')], help_text='An owner does everything. An experimenter designs and runs. An analyst reads pseudonymised data. An auditor reads the protocol, consents and log, and no responses.', max_length=20)),
+                ('sees_identifiers', models.BooleanField(default=False, help_text='Recruitment ids and payment files. For owners and experimenters; each view is logged.')),
+                ('expires_at', models.DateTimeField(blank=True, help_text='The role ends then (UTC). Empty means never.', null=True)),
                 ('user', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='memberships', to=settings.AUTH_USER_MODEL)),
                 ('study', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='team', to='studies.study')),
             ],
             options={
+                'verbose_name': 'team role',
+                'ordering': ['id'],
                 'constraints': [models.UniqueConstraint(fields=('study', 'user'), name='one_role_per_study')],
             },
         ),
@@ -173,6 +248,10 @@ class Migration(migrations.Migration):
         migrations.AddConstraint(
             model_name='condition',
             constraint=models.UniqueConstraint(fields=('study', 'name'), name='one_condition_per_name'),
+        ),
+        migrations.AddConstraint(
+            model_name='amendment',
+            constraint=models.UniqueConstraint(fields=('study', 'number'), name='one_amendment_per_number'),
         ),
         migrations.AddConstraint(
             model_name='verdict',

@@ -1,4 +1,5 @@
 from django.contrib.auth.models import AbstractUser
+from django.core.exceptions import ValidationError
 from django.db import models
 
 
@@ -15,12 +16,25 @@ class Membership(models.Model):
 
     study = models.ForeignKey("studies.Study", models.CASCADE, related_name="team")
     user = models.ForeignKey(User, models.CASCADE, related_name="memberships")
-    role = models.CharField(max_length=20, choices=Role)
-    sees_identifiers = models.BooleanField(default=False)
-    expires_at = models.DateTimeField(null=True, blank=True)
+    role = models.CharField(
+        max_length=20,
+        choices=Role,
+        help_text="An owner does everything. An experimenter designs and runs. An analyst reads pseudonymised data. "
+        "An auditor reads the protocol, consents and log, and no responses.",
+    )
+    sees_identifiers = models.BooleanField(
+        default=False, help_text="Recruitment ids and payment files. For owners and experimenters; each view is logged."
+    )
+    expires_at = models.DateTimeField(null=True, blank=True, help_text="The role ends then (UTC). Empty means never.")
 
     class Meta:
+        verbose_name = "team role"
+        ordering = ["id"]
         constraints = [models.UniqueConstraint(fields=["study", "user"], name="one_role_per_study")]
 
     def __str__(self) -> str:
         return f"{self.user} ({self.role})"
+
+    def clean(self) -> None:
+        if self.sees_identifiers and self.role in (self.Role.ANALYST, self.Role.AUDITOR):
+            raise ValidationError({"sees_identifiers": f"An {self.role} never sees identifiers."})

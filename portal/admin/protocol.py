@@ -1,0 +1,88 @@
+"""The protocol, the frozen design and its amendments."""
+
+import difflib
+from typing import Any
+
+from django.contrib import admin
+from django.http import HttpRequest, HttpResponse
+from django.urls import URLPattern, path, reverse
+from django.utils.html import format_html
+from django.utils.http import content_disposition_header
+
+from portal.admin.scoping import ScopedAdmin, scoped_or_404
+from studies import audit
+from studies.access import Right
+from studies.models import Amendment, FrozenDesign, Protocol
+
+
+@admin.register(Protocol)
+class ProtocolAdmin(ScopedAdmin):
+    view_right, change_right = Right.VIEW, Right.MANAGE
+    list_display = ["approval_number", "study", "investigator", "approved_on", "expires_on", "current"]
+    list_filter = ["study"]
+    filter_horizontal = ["endpoints"]
+    fieldsets = [
+        ("Approval", {"fields": ["study", "approval_number", "board", "investigator", "approved_on", "expires_on"]}),
+        ("What is approved", {"fields": ["incomplete_disclosure", "endpoints"]}),
+        (
+            "Retention",
+            {
+                "fields": ["keep_identifiers_days", "keep_responses_days"],
+                "description": "Counted for each participant from the day they last took part. It cannot be undone.",
+            },
+        ),
+    ]
+
+    @admin.display(boolean=True)
+    def current(self, protocol: Protocol) -> bool:
+        return protocol.is_current
+
+    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        """It goes only with its study, so a retention period cannot vanish."""
+        is_own_page = request.resolver_match and str(request.resolver_match.url_name).startswith("studies_protocol")
+        return not is_own_page and super().has_delete_permission(request, obj)
+
+    def record_change(self, request: Any, row: Any, verb: str, fields: list[str]) -> None:
+        values = {
+            field.name: getattr(row, field.name) for field in self.opts.fields if field.name not in ("id", "study")
+        }
+        endpoints = [endpoint.name for endpoint in row.endpoints.all()]
+        audit.record(request.user, f"protocol {verb}", row.study, **values, endpoints=endpoints)
+
+
+class DesignVersionAdmin(ScopedAdmin):
+    list_filter = ["study"]
+
+    def get_urls(self) -> list[URLPattern]:
+        name = f"studies_{self.opts.model_name}_file"
+        return [path("<int:pk>/file/", self.admin_site.admin_view(self.download), name=name), *super().get_urls()]
+
+    def download(self, request: HttpRequest, pk: int) -> HttpResponse:
+        version = scoped_or_404(request, self.view_right, self.model, pk=pk)
+        disposition = content_disposition_header(True, f"{version.study.slug}-{version.sha256[:12]}.toml")
+        response = HttpResponse(version.design, content_type="application/toml; charset=utf-8")
+        response["Content-Disposition"] = str(disposition)
+        return response
+
+    @admin.display(description="Study file")
+    def file(self, version: Amendment | FrozenDesign) -> str:
+        url = reverse(f"admin:studies_{self.opts.model_name}_file", args=[version.pk])
+        return format_html('<a href="{}">Download the file that has this hash</a>', url)
+
+
+@admin.register(FrozenDesign)
+class FrozenDesignAdmin(DesignVersionAdmin):
+    list_display = ["study", "at", "sha256"]
+    fields = ["study", "at", "sha256", "file"]
+
+
+@admin.register(Amendment)
+class AmendmentAdmin(DesignVersionAdmin):
+    list_display = ["__str__", "study", "at", "actor", "change", "reason"]
+    fields = ["study", "number", "at", "actor", "change", "reason", "sha256", "file", "difference"]
+
+    def difference(self, amendment: Amendment) -> str:
+        before = amendment.study.amendments.filter(number__lt=amendment.number).last() or amendment.study.frozen_design
+        lines = difflib.unified_diff(before.design.splitlines(), amendment.design.splitlines(), lineterm="", n=2)
+        text = "\n".join(line[:2000] for line in list(lines)[2:])
+        return format_html('<pre style="white-space: pre-wrap">{}</pre>', text or "The study file did not change.")

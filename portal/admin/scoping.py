@@ -1,0 +1,305 @@
+"""The study's roles, applied to the admin. Django's own model permissions play no part."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from django import forms
+from django.contrib import admin, messages
+from django.contrib.admin.models import ADDITION, CHANGE, DELETION, LogEntry
+from django.contrib.admin.options import BaseModelAdmin, get_content_type_for_model
+from django.contrib.admin.utils import flatten_fieldsets, get_fields_from_path
+from django.core.exceptions import PermissionDenied, ValidationError
+from django.db import models, transaction
+from django.db.models import Model, QuerySet
+from django.http import Http404, HttpRequest, HttpResponseRedirect
+
+from language.errors import InputError
+from studies import audit, freeze
+from studies.access import Right, may, studies_for
+from studies.models import Amendment, Study
+from studies.ownership import study_of, study_path, within
+
+REASON = "amendment_reason"
+
+
+def scoped_or_404(request: HttpRequest, right: Right, rows: Any, **lookup: Any) -> Any:
+    """One row of a model or queryset. To an outsider it does not exist; a member without the right is refused."""
+    rows = rows if isinstance(rows, QuerySet) else rows._default_manager.all()
+    try:
+        row = within(rows, studies_for(request.user, Right.VIEW)).filter(**lookup).first()
+    except (ValueError, ValidationError, OverflowError):
+        row = None
+    if row is None:
+        raise Http404
+    _require(request, right, study_of(row))
+    return row
+
+
+def log_identifier_view(request: Any, study: Study, page: str) -> None:
+    """Log that a page shows identifiers, once however often the request asks."""
+    logged = vars(request).setdefault("logged_identifier_views", set())
+    if study.id not in logged:
+        logged.add(study.id)
+        audit.record(request.user, audit.IDENTIFIERS_VIEWED, study, page=page)
+
+
+def _allowed(request: HttpRequest, right: Right | None, study: Study | None) -> bool:
+    """With no study, whether the right is held in any. Answers are kept, since the admin asks many times a page."""
+    if right is None:
+        return False
+    known = vars(request).setdefault("known_rights", {})
+    key = (right, study and study.id)
+    if key not in known:
+        user: Any = request.user
+        if study and study.id:
+            known[key] = may(user, right, study)
+        else:
+            known[key] = (user.is_active and user.is_superuser) or studies_for(user, right).exists()
+    return known[key]
+
+
+def _require(request: HttpRequest, right: Right | None, study: Study | None) -> None:
+    if not _allowed(request, right, study):
+        raise PermissionDenied(f"Your role does not allow you to {right or 'change this'}.")
+
+
+class OwnValuesFilter(admin.AllValuesFieldListFilter):
+    """Offers only values of the listed rows, where Django's would read a related table whole."""
+
+    def __init__(self, field: Any, request: Any, params: Any, model: Any, model_admin: Any, field_path: str) -> None:
+        super().__init__(field, request, params, model, model_admin, field_path)
+        rows = model_admin.get_queryset(request)
+        self.lookup_choices = rows.order_by(field_path).values_list(field_path, flat=True).distinct()
+
+
+class Scoped(BaseModelAdmin[Any]):
+    view_right: Right = Right.VIEW
+    change_right: Right | None = None  # None makes the pages read-only
+    shows_shared = False  # also show, read-only, the rows that belong to no study
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
+        studies = studies_for(request.user, self.view_right)
+        return within(super().get_queryset(request), studies, or_shared=self.shows_shared)
+
+    def has_module_permission(self, request: HttpRequest) -> bool:
+        return self.has_view_permission(request)
+
+    def has_view_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return _allowed(request, self.view_right, obj and study_of(obj))
+
+    def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return self._may_change(request, obj)
+
+    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return self._may_change(request, obj)
+
+    def _may_change(self, request: HttpRequest, obj: Any) -> bool:
+        study = obj and study_of(obj)
+        is_shared = obj is not None and obj.pk is not None and study is None
+        return not is_shared and _allowed(request, self.change_right, study)
+
+    def formfield_for_dbfield(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:
+        field = super().formfield_for_dbfield(db_field, request, **kwargs)
+        if isinstance(field, forms.ModelChoiceField) and field.queryset is not None:
+            studies = studies_for(request.user, self.change_right or self.view_right)
+            field.queryset = within(field.queryset, studies, or_shared=True)
+        return field
+
+
+def _checked(base: Any, is_design: bool) -> Any:
+    """The form, refusing links between two studies, and a change to a frozen design without a reason."""
+
+    class Form(base):
+        def clean(self) -> Any:
+            cleaned = super().clean() or self.cleaned_data
+            studies = {study for row in (self.instance, *_rows(cleaned)) if (study := study_of(row)) and study.id}
+            if len(studies) > 1:
+                raise ValidationError("These choices belong to different studies.")
+            if is_design and not self.data.get(REASON, "").strip() and any(map(freeze.is_frozen, studies)):
+                self.add_error(REASON if REASON in self.fields else None, freeze.NEEDS_REASON)
+            return cleaned
+
+    if is_design:
+        Form.base_fields[REASON] = Form.declared_fields[REASON] = forms.CharField(
+            label="Reason for the amendment",
+            help_text="A design is frozen once a participant has consented. The reason goes into the ethics report.",
+            max_length=Amendment.MAX_REASON,
+            required=False,
+            widget=forms.Textarea({"rows": 2}),
+        )
+    return Form
+
+
+def _rows(cleaned: dict[str, Any]) -> Iterator[Model]:
+    for value in cleaned.values():
+        if isinstance(value, Model | QuerySet):
+            yield from [value] if isinstance(value, Model) else value
+
+
+class ScopedInline(Scoped):
+    """Mix in before TabularInline or StackedInline. The parent page logs the change and asks for any reason."""
+
+    def has_add_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return self._may_change(request, obj)
+
+    def get_formset(self, request: HttpRequest, obj: Any = None, **kwargs: Any) -> Any:
+        if self.view_right is Right.IDENTIFIERS and obj and (study := study_of(obj)):
+            log_identifier_view(request, study, str(self.opts.verbose_name_plural))
+        formset = super().get_formset(request, obj, **kwargs)  # type: ignore[misc]
+        formset.form = _checked(formset.form, is_design=False)
+        return formset
+
+
+class ScopedAdmin(Scoped, admin.ModelAdmin[Any]):
+    """The base of every admin class whose rows belong to a study. It logs each change in the same transaction."""
+
+    is_design = False  # changes fall under the freeze
+    delete_confirmation_template = "admin/scoped_delete_confirmation.html"
+
+    def has_add_permission(self, request: HttpRequest) -> bool:
+        return self._may_change(request, None)
+
+    def get_object(self, request: HttpRequest, object_id: str, from_field: Any = None) -> Any:
+        row = None if "\0" in str(object_id) else super().get_object(request, object_id, from_field)
+        if row is None:
+            scoped_or_404(request, self.view_right, self.model, pk=object_id)
+            raise Http404
+        if self.view_right is Right.IDENTIFIERS and (study := study_of(row)):
+            log_identifier_view(request, study, str(self.opts.verbose_name))
+        return row
+
+    def get_list_filter(self, request: HttpRequest) -> Any:
+        return [self._own_filter(each) if isinstance(each, str) else each for each in super().get_list_filter(request)]
+
+    def _own_filter(self, path: str) -> Any:
+        field: Any = get_fields_from_path(self.model, path)[-1]
+        if field.is_relation:
+            return path, admin.RelatedOnlyFieldListFilter
+        has_fixed_choices = field.choices or isinstance(field, models.BooleanField | models.DateField)
+        return path if has_fixed_choices else (path, OwnValuesFilter)
+
+    def lookup_allowed(self, lookup: str, value: str, request: Any = None) -> bool:
+        """Only keys and the listed filters. Django allows any column, so `?token__startswith=` would spell a secret."""
+        listed = {each if isinstance(each, str) else each[0] for each in self.list_filter if not callable(each)}
+        keys = {field.name for field in self.opts.concrete_fields if field.is_relation or field.primary_key}
+        named = {getattr(each, "parameter_name", None) for each in self.list_filter}
+        path = lookup.split("__")
+        while len(path) > 1 and path[-1] in ("id", "exact", "in", "isnull", "gte", "lt", "year", "month", "day"):
+            path.pop()
+        return "__".join(path) in {*listed, *keys, *named, self.date_hierarchy, study_path(self.model)}
+
+    def get_readonly_fields(self, request: HttpRequest, obj: Any = None) -> Any:
+        """A row never moves to another study."""
+        parent = str(study_path(self.model)).split("__")[0]
+        fields = list(super().get_readonly_fields(request, obj))
+        return [*fields, parent] if obj and parent not in ("pk", *fields) else fields
+
+    def get_form(self, request: HttpRequest, obj: Any = None, change: bool = False, **kwargs: Any) -> Any:
+        if "fields" not in kwargs:
+            kwargs["fields"] = flatten_fieldsets(self.get_fieldsets(request, obj))
+        if kwargs["fields"]:
+            kwargs["fields"] = [name for name in kwargs["fields"] if name != REASON]
+        return _checked(super().get_form(request, obj, change, **kwargs), self._asks_reason(request, obj))
+
+    def get_fields(self, request: HttpRequest, obj: Any = None) -> Any:
+        return [name for name in super().get_fields(request, obj) if name != REASON]
+
+    def _asks_reason(self, request: HttpRequest, obj: Any) -> bool:
+        if not self.is_design or not self._may_change(request, obj):
+            return False
+        if obj is None:
+            return (
+                self.model is not Study and studies_for(request.user, Right.DESIGN).exclude(frozen_design=None).exists()
+            )
+        return (study := study_of(obj)) is not None and freeze.is_frozen(study)
+
+    def render_change_form(self, request: HttpRequest, context: dict[str, Any], *args: Any, **kwargs: Any) -> Any:
+        page = context["adminform"]
+        if REASON in page.form.fields:
+            page.fieldsets = [*page.fieldsets, ("Amendment", {"fields": [REASON]})]
+        return super().render_change_form(request, context, *args, **kwargs)
+
+    def render_delete_form(self, request: HttpRequest, context: dict[str, Any]) -> Any:
+        return super().render_delete_form(
+            request, context | {"asks_reason": self._asks_reason(request, context["object"])}
+        )
+
+    def get_actions(self, request: HttpRequest) -> Any:
+        return {name: action for name, action in super().get_actions(request).items() if name != "delete_selected"}
+
+    def response_action(self, request: HttpRequest, queryset: QuerySet[Any]) -> Any:
+        """An action declared with `permissions=["change"]` gets only the rows that this person may change."""
+        chosen = [
+            action for name, action in self.get_actions(request).items() if name in request.POST.getlist("action")
+        ]
+        if self.change_right and any("change" in getattr(action[0], "allowed_permissions", ()) for action in chosen):
+            queryset = within(queryset, studies_for(request.user, self.change_right))
+        return super().response_action(request, queryset)
+
+    def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> Any:
+        response = self._explaining(super().changelist_view, request, extra_context)
+        if self.view_right is Right.IDENTIFIERS and (page := (getattr(response, "context_data", None) or {}).get("cl")):
+            for study in Study.objects.filter(id__in=page.queryset.values(study_path(self.model))):
+                log_identifier_view(request, study, str(self.opts.verbose_name_plural))
+        return response
+
+    def changeform_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
+        return self._explaining(super().changeform_view, request, *args, **kwargs)
+
+    def delete_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
+        return self._explaining(super().delete_view, request, *args, **kwargs)
+
+    def _explaining(self, view: Callable[..., Any], request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
+        try:
+            return view(request, *args, **kwargs)
+        except InputError as error:
+            if request.method != "POST":
+                raise
+            messages.error(request, str(error))
+            return HttpResponseRedirect(request.get_full_path())
+
+    def log_addition(self, request: HttpRequest, obj: Any, message: Any) -> Any:
+        if not isinstance(obj, Study):  # create_study logs itself
+            self.record_change(request, obj, "added", [])
+        return self._history(request, obj, ADDITION, "Added.")
+
+    def log_change(self, request: HttpRequest, obj: Any, message: Any) -> Any:
+        parts = [part for entry in message if isinstance(entry, dict) for part in entry.values()]
+        names = sorted({str(name) for part in parts for name in part.get("fields") or [part.get("name")]})
+        names = [name for name in names if name != "Reason for the amendment"]
+        if names:
+            self.record_change(request, obj, "changed", names)
+        return self._history(request, obj, CHANGE, f"Changed {', '.join(names) or 'nothing'}.")
+
+    def log_deletions(self, request: HttpRequest, queryset: Any) -> Any:
+        return [self._history(request, row, DELETION, "Deleted.") for row in queryset]
+
+    @transaction.atomic
+    def delete_model(self, request: HttpRequest, obj: Any) -> None:
+        if isinstance(obj, Study):
+            audit.record(request.user, "study deleted", obj, slug=obj.slug)  # type: ignore[arg-type]
+            obj.delete()
+        else:
+            type(obj)._default_manager.get(pk=obj.pk).delete()
+            self.record_change(request, obj, "deleted", [])
+
+    def record_change(self, request: Any, row: Any, verb: str, fields: list[str]) -> None:
+        """Runs after the row and its inlines are saved. A refusal here rolls them back."""
+        study, kind = study_of(row), self.opts.verbose_name
+        _require(request, self.change_right, study)
+        if self.is_design and study:
+            change = f"{kind} “{str(row)[:80]}” {verb}" + (f": {', '.join(fields)}" if fields else "")
+            freeze.design_changed(request.user, study, change, request.POST.get(REASON, ""))
+        else:
+            audit.record(request.user, f"{kind} {verb}", study, row=row.pk, fields=fields)
+
+    def _history(self, request: Any, row: Any, flag: int, message: str) -> LogEntry:
+        """Django's log outlives roles and erasures, so it gets a row's kind and number and never its text."""
+        return LogEntry.objects.create(
+            user=request.user,
+            content_type=get_content_type_for_model(row),
+            object_id=str(row.pk),
+            object_repr=f"{self.opts.verbose_name} {row.pk}".capitalize(),
+            action_flag=flag,
+            change_message=message,
+        )
