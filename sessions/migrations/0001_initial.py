@@ -10,6 +10,16 @@ class Migration(migrations.Migration):
 
     operations = [
         migrations.CreateModel(
+            name='Draw',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('called_at', models.DateTimeField(blank=True, help_text='Everyone drawn gave a sign of life after this.', null=True)),
+                ('drawn_at', models.DateTimeField(blank=True, null=True)),
+                ('present', models.JSONField(default=list, help_text='Pseudonyms, sorted.')),
+                ('seated', models.JSONField(default=list, help_text="Pseudonyms, in the order drawn from the session's seed.")),
+            ],
+        ),
+        migrations.CreateModel(
             name='ModelCall',
             fields=[
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
@@ -34,6 +44,19 @@ class Migration(migrations.Migration):
             ],
             options={
                 'ordering': ['id'],
+            },
+        ),
+        migrations.CreateModel(
+            name='ScheduleEntry',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('block', models.PositiveIntegerField()),
+                ('position', models.PositiveIntegerField(help_text='Within the block, from 1.')),
+                ('drawn_at', models.DateTimeField(auto_now_add=True)),
+            ],
+            options={
+                'verbose_name_plural': 'schedule',
+                'ordering': ['block', 'position'],
             },
         ),
         migrations.CreateModel(

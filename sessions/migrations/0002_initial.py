@@ -13,6 +13,16 @@ class Migration(migrations.Migration):
 
     operations = [
         migrations.AddField(
+            model_name='scheduleentry',
+            name='condition',
+            field=models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='+', to='studies.condition'),
+        ),
+        migrations.AddField(
+            model_name='scheduleentry',
+            name='study',
+            field=models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='schedule', to='studies.study'),
+        ),
+        migrations.AddField(
             model_name='seat',
             name='endpoint',
             field=models.ForeignKey(blank=True, null=True, on_delete=django.db.models.deletion.PROTECT, related_name='seats', to='studies.endpoint'),
@@ -43,9 +53,19 @@ class Migration(migrations.Migration):
             field=models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='seats', to='play.session'),
         ),
         migrations.AddField(
+            model_name='scheduleentry',
+            name='session',
+            field=models.OneToOneField(blank=True, null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='schedule_entry', to='play.session'),
+        ),
+        migrations.AddField(
             model_name='round',
             name='session',
             field=models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='rounds', to='play.session'),
+        ),
+        migrations.AddField(
+            model_name='draw',
+            name='session',
+            field=models.OneToOneField(on_delete=django.db.models.deletion.CASCADE, related_name='draw', to='play.session'),
         ),
         migrations.AddField(
             model_name='sweep',
@@ -80,6 +100,10 @@ class Migration(migrations.Migration):
         migrations.AddConstraint(
             model_name='seat',
             constraint=models.UniqueConstraint(fields=('session', 'name'), name='one_seat_per_name'),
+        ),
+        migrations.AddConstraint(
+            model_name='scheduleentry',
+            constraint=models.UniqueConstraint(fields=('study', 'block', 'position'), name='one_entry_per_place'),
         ),
         migrations.AddConstraint(
             model_name='round',

@@ -4,6 +4,7 @@ import django.core.validators
 import django.db.models.deletion
 import django.utils.timezone
 import studies.models.participant
+from decimal import Decimal
 from django.conf import settings
 from django.db import migrations, models
 
@@ -24,6 +25,18 @@ class Migration(migrations.Migration):
                 ('number', models.BigIntegerField(default=0)),
                 ('hash', models.CharField(default='0000000000000000000000000000000000000000000000000000000000000000', max_length=64)),
             ],
+        ),
+        migrations.CreateModel(
+            name='Condition',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('name', models.CharField(max_length=200)),
+                ('game', models.CharField(default='description', max_length=30)),
+                ('values', models.JSONField(default=dict, help_text="The game's settings, as its schema validated them.")),
+            ],
+            options={
+                'ordering': ['id'],
+            },
         ),
         migrations.CreateModel(
             name='Endpoint',
@@ -79,6 +92,79 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name='Participant',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('pseudonym', models.CharField(default=studies.models.participant.new_pseudonym, editable=False, max_length=20, unique=True)),
+                ('token', models.CharField(default=studies.models.participant.new_token, editable=False, max_length=40, unique=True)),
+                ('source', models.CharField(choices=[('open', 'Open link'), ('invitation', 'Invitation'), ('prolific', 'Prolific'), ('sona', 'SONA')], default='open', max_length=10)),
+                ('is_rehearsal', models.BooleanField(default=False, help_text='A researcher who walks the path. Never paid.')),
+                ('step', models.CharField(choices=[('invited', 'Invited'), ('consent', 'Consent'), ('screening', 'Screening'), ('review', 'Waiting for review'), ('booking', 'Booking'), ('before', 'Questionnaire before the game'), ('instructions', 'Instructions'), ('lobby', 'Lobby'), ('game', 'Game'), ('after', 'Questionnaire after the game'), ('ratings', 'Rating their own rounds'), ('debrief', 'Debrief'), ('exit', 'Last page')], db_index=True, default='consent', max_length=12)),
+                ('outcome', models.CharField(blank=True, choices=[('declined', 'Declined'), ('screened_out', 'Screened out'), ('lobby_timeout', 'Lobby timeout'), ('surplus', 'Surplus'), ('dropped', 'Dropped'), ('removed', 'Removed'), ('withdrawn', 'Withdrawn'), ('finished', 'Finished')], help_text='Empty while on the way.', max_length=14)),
+                ('currency', models.CharField(blank=True, help_text='Of the pay for an exit before the game.', max_length=3)),
+                ('screening_pay', models.DecimalField(decimal_places=2, default=Decimal('0.00'), max_digits=9)),
+                ('waiting_pay', models.DecimalField(decimal_places=2, default=Decimal('0.00'), max_digits=9)),
+                ('created_at', models.DateTimeField(auto_now_add=True)),
+                ('consented_at', models.DateTimeField(blank=True, null=True)),
+                ('ready_at', models.DateTimeField(blank=True, help_text='When the wait in the lobby began.', null=True)),
+                ('seen_at', models.DateTimeField(blank=True, help_text='The last sign of life before the game.', null=True)),
+                ('debriefed_at', models.DateTimeField(blank=True, null=True)),
+                ('completed_at', models.DateTimeField(blank=True, help_text='When they reached their last page.', null=True)),
+                ('withdrawn_at', models.DateTimeField(blank=True, null=True)),
+                ('rehearsed_condition', models.ForeignKey(blank=True, null=True, on_delete=django.db.models.deletion.SET_NULL, to='studies.condition')),
+                ('study', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='participants', to='studies.study')),
+            ],
+            options={
+                'ordering': ['id'],
+            },
+        ),
+        migrations.CreateModel(
+            name='ActivityFlag',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('kind', models.CharField(choices=[('paste', 'Paste'), ('focus', 'Focus lost')], max_length=5)),
+                ('round', models.IntegerField(blank=True, null=True)),
+                ('at', models.DateTimeField(default=django.utils.timezone.now)),
+                ('participant', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='flags', to='studies.participant')),
+            ],
+            options={
+                'ordering': ['id'],
+            },
+        ),
+        migrations.CreateModel(
+            name='Recruitment',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('is_open', models.BooleanField(default=True, help_text='Those who have already begun can always go on.', verbose_name='open to newcomers')),
+                ('admits', models.CharField(choices=[('anyone', 'Anyone with the link'), ('invitation', 'Invited people only'), ('prolific', 'People from Prolific'), ('sona', 'People from SONA')], default='anyone', help_text='Personal invitations always work.', max_length=10)),
+                ('sona_credit_url', models.CharField(blank=True, help_text="SONA's client-side completion URL, as SONA shows it. The survey code is filled in.", max_length=500, validators=[django.core.validators.URLValidator(['https', 'http']), django.core.validators.RegexValidator('survey_code=', 'It must hold survey_code=.')], verbose_name='SONA credit URL')),
+                ('screening', models.CharField(choices=[('none', 'No screening'), ('automatic', 'Marked automatically'), ('review-failures', 'A researcher reviews those who fail'), ('review-all', 'A researcher reviews everyone')], default='automatic', max_length=16)),
+                ('sentence_words', models.PositiveIntegerField(default=5, help_text='The fewest words in the sentence about the picture.', validators=[django.core.validators.MinValueValidator(1), django.core.validators.MaxValueValidator(50)])),
+                ('descriptions', models.PositiveIntegerField(default=3, help_text='How many distinct descriptions of a tangram are asked for.', validators=[django.core.validators.MinValueValidator(2), django.core.validators.MaxValueValidator(10)])),
+                ('booking', models.BooleanField(default=False, help_text='Those who pass book a time slot and come back for it.')),
+                ('wait_minutes', models.PositiveIntegerField(default=15, help_text='Nobody waits in the lobby for longer.', validators=[django.core.validators.MinValueValidator(1), django.core.validators.MaxValueValidator(240)])),
+                ('short_start', models.PositiveIntegerField(default=0, help_text='When the wait is over, start with empty seats if this many people are there. 0 means never.', validators=[django.core.validators.MinValueValidator(0), django.core.validators.MaxValueValidator(500)])),
+                ('over_recruitment', models.PositiveIntegerField(default=4, help_text='A time slot takes this many more people than the largest condition seats.', validators=[django.core.validators.MinValueValidator(0), django.core.validators.MaxValueValidator(500)])),
+                ('gather_seconds', models.PositiveIntegerField(default=0, help_text='Once enough people are there, let latecomers join the draw for this long.', validators=[django.core.validators.MinValueValidator(0), django.core.validators.MaxValueValidator(600)])),
+                ('plays_at_once', models.BooleanField(default=False, editable=False, help_text='With no session open, each person gets their own, as in the demo.')),
+                ('waiting_pay', models.DecimalField(decimal_places=2, default=Decimal('2.00'), help_text="For those who time out in the lobby or get no seat, in the conditions' currency.", max_digits=9, validators=[django.core.validators.MinValueValidator(0)])),
+                ('screening_pay', models.DecimalField(decimal_places=2, default=Decimal('0.00'), help_text='For those who are screened out.', max_digits=9, validators=[django.core.validators.MinValueValidator(0)])),
+                ('prorates_base_fee', models.BooleanField(default=True, help_text='Those who leave the game early get the share of the base fee for the rounds that they answered.', verbose_name='prorate the base fee')),
+                ('code_finished', models.CharField(blank=True, max_length=40, validators=[django.core.validators.RegexValidator('\\A[A-Za-z0-9_-]*\\Z', 'Use letters, digits, - and _ only.')], verbose_name='code: finished')),
+                ('code_declined', models.CharField(blank=True, max_length=40, validators=[django.core.validators.RegexValidator('\\A[A-Za-z0-9_-]*\\Z', 'Use letters, digits, - and _ only.')], verbose_name='code: declined')),
+                ('code_screened_out', models.CharField(blank=True, max_length=40, validators=[django.core.validators.RegexValidator('\\A[A-Za-z0-9_-]*\\Z', 'Use letters, digits, - and _ only.')], verbose_name='code: screened out')),
+                ('code_lobby_timeout', models.CharField(blank=True, max_length=40, validators=[django.core.validators.RegexValidator('\\A[A-Za-z0-9_-]*\\Z', 'Use letters, digits, - and _ only.')], verbose_name='code: lobby timeout')),
+                ('code_surplus', models.CharField(blank=True, max_length=40, validators=[django.core.validators.RegexValidator('\\A[A-Za-z0-9_-]*\\Z', 'Use letters, digits, - and _ only.')], verbose_name='code: surplus')),
+                ('code_dropped', models.CharField(blank=True, max_length=40, validators=[django.core.validators.RegexValidator('\\A[A-Za-z0-9_-]*\\Z', 'Use letters, digits, - and _ only.')], verbose_name='code: dropped')),
+                ('code_removed', models.CharField(blank=True, max_length=40, validators=[django.core.validators.RegexValidator('\\A[A-Za-z0-9_-]*\\Z', 'Use letters, digits, - and _ only.')], verbose_name='code: removed')),
+                ('code_withdrawn', models.CharField(blank=True, max_length=40, validators=[django.core.validators.RegexValidator('\\A[A-Za-z0-9_-]*\\Z', 'Use letters, digits, - and _ only.')], verbose_name='code: withdrawn')),
+                ('study', models.OneToOneField(on_delete=django.db.models.deletion.CASCADE, related_name='recruitment', to='studies.study')),
+            ],
+            options={
+                'verbose_name_plural': 'recruitment',
+            },
+        ),
+        migrations.CreateModel(
             name='Protocol',
             fields=[
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
@@ -92,16 +178,6 @@ class Migration(migrations.Migration):
                 ('keep_responses_days', models.PositiveIntegerField(blank=True, help_text='Then the participant is erased. Empty keeps them until they withdraw.', null=True, validators=[django.core.validators.MaxValueValidator(36500)], verbose_name='days to keep responses')),
                 ('endpoints', models.ManyToManyField(blank=True, help_text="The model servers that may receive participants' text, as agents or as judges.", related_name='protocols', to='studies.endpoint', verbose_name='approved endpoints')),
                 ('study', models.OneToOneField(on_delete=django.db.models.deletion.CASCADE, related_name='protocol', to='studies.study')),
-            ],
-        ),
-        migrations.CreateModel(
-            name='Participant',
-            fields=[
-                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('pseudonym', models.CharField(default=studies.models.participant.new_pseudonym, editable=False, max_length=20, unique=True)),
-                ('token', models.CharField(default=studies.models.participant.new_token, editable=False, max_length=40, unique=True)),
-                ('created_at', models.DateTimeField(auto_now_add=True)),
-                ('study', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='participants', to='studies.study')),
             ],
         ),
         migrations.CreateModel(
@@ -148,17 +224,26 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
-            name='Condition',
+            name='ConsentVersion',
             fields=[
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('name', models.CharField(max_length=200)),
-                ('game', models.CharField(default='description', max_length=30)),
-                ('values', models.JSONField(default=dict, help_text="The game's settings, as its schema validated them.")),
-                ('study', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='conditions', to='studies.study')),
+                ('number', models.PositiveIntegerField()),
+                ('body', models.TextField(help_text='What the researcher wrote.')),
+                ('flags_activity', models.BooleanField(default=False, help_text='Whether pastes and focus losses are noted.')),
+                ('providers', models.JSONField(blank=True, default=list, help_text='The model providers that the text names.')),
+                ('text', models.TextField(help_text='The whole form: the body, the providers and what is noted.')),
+                ('sha256', models.CharField(max_length=64, verbose_name='SHA-256')),
+                ('created_at', models.DateTimeField(auto_now_add=True)),
+                ('study', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='consent_versions', to='studies.study')),
             ],
             options={
                 'ordering': ['id'],
             },
+        ),
+        migrations.AddField(
+            model_name='condition',
+            name='study',
+            field=models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='conditions', to='studies.study'),
         ),
         migrations.CreateModel(
             name='AuditEntry',
@@ -195,6 +280,37 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name='SupportMessage',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('from_researcher', models.BooleanField(default=False)),
+                ('text', models.TextField()),
+                ('sent_at', models.DateTimeField(default=django.utils.timezone.now)),
+                ('participant', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='messages', to='studies.participant')),
+            ],
+            options={
+                'ordering': ['id'],
+            },
+        ),
+        migrations.CreateModel(
+            name='TimeSlot',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('starts_at', models.DateTimeField(help_text='In UTC. Participants see it in their own time zone.')),
+                ('minutes', models.PositiveIntegerField(default=60, help_text='The length of the calendar entry.', validators=[django.core.validators.MinValueValidator(5), django.core.validators.MaxValueValidator(600)])),
+                ('places', models.PositiveIntegerField(blank=True, help_text="Empty means the largest condition's people plus the over-recruitment.", null=True)),
+                ('study', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='slots', to='studies.study')),
+            ],
+            options={
+                'ordering': ['starts_at'],
+            },
+        ),
+        migrations.AddField(
+            model_name='participant',
+            name='slot',
+            field=models.ForeignKey(blank=True, null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='participants', to='studies.timeslot'),
+        ),
+        migrations.CreateModel(
             name='Verdict',
             fields=[
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
@@ -222,6 +338,47 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name='Wording',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('key', models.CharField(max_length=60)),
+                ('text', models.TextField()),
+                ('study', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='wording', to='studies.study')),
+            ],
+            options={
+                'verbose_name_plural': 'wording',
+            },
+        ),
+        migrations.CreateModel(
+            name='Consent',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('sha256', models.CharField(max_length=64, verbose_name='SHA-256')),
+                ('given_at', models.DateTimeField(default=django.utils.timezone.now)),
+                ('version', models.ForeignKey(on_delete=django.db.models.deletion.RESTRICT, related_name='consents', to='studies.consentversion')),
+                ('participant', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='consents', to='studies.participant')),
+            ],
+            options={
+                'ordering': ['id'],
+                'constraints': [models.UniqueConstraint(fields=('participant', 'version'), name='one_consent_per_version')],
+            },
+        ),
+        migrations.CreateModel(
+            name='RecruitmentId',
+            fields=[
+                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ('source', models.CharField(choices=[('open', 'Open link'), ('invitation', 'Invitation'), ('prolific', 'Prolific'), ('sona', 'SONA')], max_length=10)),
+                ('value', models.CharField(help_text="PROLIFIC_PID, SONA's survey_code, or who was invited.", max_length=200)),
+                ('prolific_study', models.CharField(blank=True, max_length=200)),
+                ('prolific_session', models.CharField(blank=True, max_length=200)),
+                ('participant', models.OneToOneField(on_delete=django.db.models.deletion.CASCADE, related_name='recruitment_id', to='studies.participant')),
+                ('study', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='recruitment_ids', to='studies.study')),
+            ],
+            options={
+                'constraints': [models.UniqueConstraint(fields=('study', 'source', 'value'), name='one_person_once')],
+            },
+        ),
+        migrations.CreateModel(
             name='Membership',
             fields=[
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
@@ -246,6 +403,10 @@ class Migration(migrations.Migration):
             constraint=models.UniqueConstraint(condition=models.Q(('study', None)), fields=('name',), name='one_built_in_per_name'),
         ),
         migrations.AddConstraint(
+            model_name='consentversion',
+            constraint=models.UniqueConstraint(fields=('study', 'number'), name='one_consent_version_per_number'),
+        ),
+        migrations.AddConstraint(
             model_name='condition',
             constraint=models.UniqueConstraint(fields=('study', 'name'), name='one_condition_per_name'),
         ),
@@ -254,7 +415,15 @@ class Migration(migrations.Migration):
             constraint=models.UniqueConstraint(fields=('study', 'number'), name='one_amendment_per_number'),
         ),
         migrations.AddConstraint(
+            model_name='timeslot',
+            constraint=models.UniqueConstraint(fields=('study', 'starts_at'), name='one_slot_per_time'),
+        ),
+        migrations.AddConstraint(
             model_name='verdict',
             constraint=models.UniqueConstraint(fields=('figure', 'reviewer'), name='one_verdict_per_reviewer'),
+        ),
+        migrations.AddConstraint(
+            model_name='wording',
+            constraint=models.UniqueConstraint(fields=('study', 'key'), name='one_wording_per_key'),
         ),
     ]

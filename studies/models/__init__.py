@@ -1,25 +1,36 @@
 from studies.models.audit import AuditEntry, AuditHead
+from studies.models.consent import Consent, ConsentVersion
 from studies.models.endpoint import Endpoint
 from studies.models.figure import Figure, FigureChoice, Verdict
-from studies.models.participant import Participant
+from studies.models.participant import Participant, RecruitmentId
 from studies.models.protocol import Amendment, FrozenDesign, Protocol, Withdrawal
+from studies.models.recruitment import Recruitment, TimeSlot, Wording
 from studies.models.study import Condition, Study
+from studies.models.support import ActivityFlag, SupportMessage
 from studies.models.team import Membership, User
 
 __all__ = [
+    "ActivityFlag",
     "Amendment",
     "AuditEntry",
     "AuditHead",
-    "FrozenDesign",
-    "Protocol",
-    "Withdrawal",
     "Condition",
+    "Consent",
+    "ConsentVersion",
     "Endpoint",
     "Figure",
     "FigureChoice",
+    "FrozenDesign",
     "Membership",
     "Participant",
+    "Protocol",
+    "Recruitment",
+    "RecruitmentId",
     "Study",
+    "SupportMessage",
+    "TimeSlot",
     "User",
     "Verdict",
+    "Withdrawal",
+    "Wording",
 ]

@@ -1,4 +1,5 @@
 import secrets
+from decimal import Decimal
 
 from django.db import models
 
@@ -12,10 +13,86 @@ def new_token() -> str:
 
 
 class Participant(models.Model):
+    """One person's way through a study. Nothing here says who they are."""
+
+    class Source(models.TextChoices):
+        OPEN = "open", "Open link"
+        INVITATION = "invitation"
+        PROLIFIC = "prolific"
+        SONA = "sona", "SONA"
+
+    class Step(models.TextChoices):
+        """In the order in which they are walked."""
+
+        INVITED = "invited"
+        CONSENT = "consent"
+        SCREENING = "screening"
+        REVIEW = "review", "Waiting for review"
+        BOOKING = "booking"
+        BEFORE = "before", "Questionnaire before the game"
+        INSTRUCTIONS = "instructions"
+        LOBBY = "lobby"
+        GAME = "game"
+        AFTER = "after", "Questionnaire after the game"
+        RATINGS = "ratings", "Rating their own rounds"
+        DEBRIEF = "debrief"
+        EXIT = "exit", "Last page"
+
+    class Outcome(models.TextChoices):
+        DECLINED = "declined"
+        SCREENED_OUT = "screened_out", "Screened out"
+        LOBBY_TIMEOUT = "lobby_timeout", "Lobby timeout"
+        SURPLUS = "surplus"
+        DROPPED = "dropped"
+        REMOVED = "removed"
+        WITHDRAWN = "withdrawn"
+        FINISHED = "finished"
+
     study = models.ForeignKey("studies.Study", models.CASCADE, related_name="participants")
     pseudonym = models.CharField(max_length=20, unique=True, default=new_pseudonym, editable=False)
     token = models.CharField(max_length=40, unique=True, default=new_token, editable=False)
+    source = models.CharField(max_length=10, choices=Source, default=Source.OPEN)
+    is_rehearsal = models.BooleanField(default=False, help_text="A researcher who walks the path. Never paid.")
+    rehearsed_condition = models.ForeignKey("studies.Condition", models.SET_NULL, null=True, blank=True)
+
+    step = models.CharField(max_length=12, choices=Step, default=Step.CONSENT, db_index=True)
+    outcome = models.CharField(max_length=14, choices=Outcome, blank=True, help_text="Empty while on the way.")
+    slot = models.ForeignKey("studies.TimeSlot", models.SET_NULL, null=True, blank=True, related_name="participants")
+
+    currency = models.CharField(max_length=3, blank=True, help_text="Of the pay for an exit before the game.")
+    screening_pay = models.DecimalField(max_digits=9, decimal_places=2, default=Decimal("0.00"))
+    waiting_pay = models.DecimalField(max_digits=9, decimal_places=2, default=Decimal("0.00"))
+
     created_at = models.DateTimeField(auto_now_add=True)
+    consented_at = models.DateTimeField(null=True, blank=True)
+    ready_at = models.DateTimeField(null=True, blank=True, help_text="When the wait in the lobby began.")
+    seen_at = models.DateTimeField(null=True, blank=True, help_text="The last sign of life before the game.")
+    debriefed_at = models.DateTimeField(null=True, blank=True)
+    completed_at = models.DateTimeField(null=True, blank=True, help_text="When they reached their last page.")
+    withdrawn_at = models.DateTimeField(null=True, blank=True)
+
+    class Meta:
+        ordering = ["id"]
 
     def __str__(self) -> str:
         return self.pseudonym
+
+    def get_absolute_url(self) -> str:
+        return f"/p/{self.token}/"
+
+
+class RecruitmentId(models.Model):
+    """Who a participant is to the place that sent them. These rows alone link a pseudonym to a person."""
+
+    study = models.ForeignKey("studies.Study", models.CASCADE, related_name="recruitment_ids")
+    participant = models.OneToOneField(Participant, models.CASCADE, related_name="recruitment_id")
+    source = models.CharField(max_length=10, choices=Participant.Source)
+    value = models.CharField(max_length=200, help_text="PROLIFIC_PID, SONA's survey_code, or who was invited.")
+    prolific_study = models.CharField(max_length=200, blank=True)
+    prolific_session = models.CharField(max_length=200, blank=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["study", "source", "value"], name="one_person_once")]
+
+    def __str__(self) -> str:
+        return f"Recruitment id {self.pk}"

@@ -1,0 +1,113 @@
+"""How people come into a study, once each, and the codes with which they leave."""
+
+import re
+from collections.abc import Iterable, Mapping
+from datetime import timedelta
+from urllib.parse import quote
+
+from django.db import IntegrityError, transaction
+from django.utils import timezone
+from django.utils.crypto import salted_hmac
+
+from language.errors import InputError
+from studies import audit
+from studies.access import Right, require
+from studies.models import Participant, Recruitment, RecruitmentId, Study, User
+
+Source, Outcome = Participant.Source, Participant.Outcome
+
+MAX_ARRIVALS_PER_MINUTE = 1000
+MAX_INVITATIONS = 5000
+PLAIN_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.@-]{0,199}")
+PROLIFIC_RETURN = "https://app.prolific.com/submissions/complete?cc="
+
+
+class NotAdmitted(InputError):
+    """The message is the key of the wording that explains it."""
+
+
+def recruitment_of(study: Study) -> Recruitment:
+    return Recruitment.objects.filter(study=study).first() or Recruitment(study_id=study.id)
+
+
+def read_link(study: Study, query: Mapping[str, str]) -> RecruitmentId | None:
+    """The id that a link carries, unsaved. Names of parameters are read in any case."""
+    given = {name.lower(): value.strip() for name, value in query.items()}
+    for source, name in ((Source.PROLIFIC, "prolific_pid"), (Source.SONA, "survey_code")):
+        if name in given:
+            if not PLAIN_ID.fullmatch(given[name]):  # such as a placeholder that the platform did not fill in
+                raise NotAdmitted("closed.broken_link")
+            found = RecruitmentId(study=study, source=source, value=given[name])
+            if source == Source.PROLIFIC:
+                more = [given.get(each, "") for each in ("study_id", "session_id")]
+                found.prolific_study, found.prolific_session = (
+                    each if PLAIN_ID.fullmatch(each) else "" for each in more
+                )
+            return found
+    return None
+
+
+def known(link: RecruitmentId) -> Participant | None:
+    return link.study.participants.filter(recruitment_id__source=link.source, recruitment_id__value=link.value).first()
+
+
+def admit(study: Study, link: RecruitmentId | None) -> Participant:
+    """A newcomer. Two requests that carry the same id at the same moment get the same participant."""
+    recruitment, source = recruitment_of(study), link.source if link else Source.OPEN
+    if not recruitment.is_open:
+        raise NotAdmitted("closed.not_open")
+    if recruitment.admits not in (Recruitment.Admits.ANYONE, source):
+        raise NotAdmitted("closed.broken_link")
+    recent = study.participants.filter(created_at__gt=timezone.now() - timedelta(minutes=1))
+    if recent.exclude(source=Source.INVITATION).count() >= MAX_ARRIVALS_PER_MINUTE:
+        raise NotAdmitted("closed.busy")
+    try:
+        with transaction.atomic():
+            participant = Participant.objects.create(study=study, source=source)
+            if link:
+                link.participant = participant
+                link.save()
+    except IntegrityError:
+        if link and (first := known(link)):
+            return first
+        raise
+    return participant
+
+
+@transaction.atomic
+def invite(actor: User | None, study: Study, names: Iterable[str]) -> int:
+    """Make a personal link for each name or address that has none. Returns how many are new."""
+    require(actor, Right.IDENTIFIERS, study)
+    wanted = {name.strip().casefold(): name.strip() for name in names if name.strip()}
+    if len(wanted) > MAX_INVITATIONS:
+        raise InputError(f"Invite {MAX_INVITATIONS:,} people at most at a time.")
+    if any(len(name) > 200 for name in wanted.values()):
+        raise InputError("A name or address may have 200 characters at most. Write one a line.")
+    for value in study.recruitment_ids.filter(source=Source.INVITATION).values_list("value", flat=True):
+        wanted.pop(value.casefold(), None)
+    people = Participant.objects.bulk_create(
+        Participant(study=study, source=Source.INVITATION, step=Participant.Step.INVITED) for _ in wanted
+    )
+    RecruitmentId.objects.bulk_create(
+        RecruitmentId(study=study, participant=person, source=Source.INVITATION, value=name)
+        for person, name in zip(people, wanted.values(), strict=True)
+    )
+    audit.record(actor, "people invited", study, count=len(people))
+    return len(people)
+
+
+def completion_code(study: Study, outcome: str) -> str:
+    """The study's own code for the outcome, or else one that cannot be guessed from the others."""
+    own: str = getattr(recruitment_of(study), f"code_{outcome}")
+    return own or salted_hmac("completion code", f"{study.id} {outcome}", algorithm="sha256").hexdigest()[:8].upper()
+
+
+def return_url(participant: Participant) -> str:
+    """Where the last page sends them. Loading SONA's URL grants credit, so only those who earned it get it."""
+    study = participant.study
+    if participant.source == Source.PROLIFIC:
+        return PROLIFIC_RETURN + completion_code(study, participant.outcome)
+    link = RecruitmentId.objects.filter(participant=participant, source=Source.SONA).first()
+    if link and (participant.ready_at or hasattr(participant, "seat")):
+        return re.sub(r"(?<=survey_code=)[^&#]*", quote(link.value), recruitment_of(study).sona_credit_url)
+    return ""
