@@ -4,8 +4,10 @@ import csv
 from collections.abc import Iterable, Iterator
 from typing import Any, TextIO
 
+from django.db.models import QuerySet
+
 from sessions.game import GAMES, game_of
-from sessions.models import Session
+from sessions.models import Session, Turn
 
 FIRST = ("session", "condition", "round", "player", "kind", "text", "status")
 LAST = ("model", "participant", "agent_share", "rehearsal", "excluded", "hidden", "seconds")
@@ -19,8 +21,8 @@ def columns(games: Iterable[str]) -> list[str]:
     return list(dict.fromkeys([*FIRST, *own, *LAST]))
 
 
-def rows(session: Session) -> Iterator[dict[str, Any]]:
-    """The session's rows, by round and seat. A row may have more keys than its game has columns."""
+def rows(session: Session, turns: QuerySet[Turn] | None = None) -> Iterator[dict[str, Any]]:
+    """The rows of the session, or of some of its turns, by round and seat. A row has more keys than `columns`."""
     seats = {seat.id: seat for seat in session.seats.select_related("participant")}
     shares = {each.number: each.agents / each.players for each in session.rounds.all() if each.players}
     of_seat = {
@@ -37,13 +39,18 @@ def rows(session: Session) -> Iterator[dict[str, Any]]:
         | game_of(session).transcript_values(session, seat, seats.values())
         for seat in seats.values()
     }
-    turns = session.turns.exclude(settled_at=None).order_by("round", "seat_id")
-    for turn in turns.values(*TURN_FIELDS, "seat", "partner", "is_hidden", "opened_at", "answered_at").iterator():
+    settled = (session.turns.all() if turns is None else turns).exclude(settled_at=None).order_by("round", "seat_id")
+    for turn in settled.values(
+        *TURN_FIELDS, "id", "seat", "partner", "is_hidden", "opened_at", "answered_at"
+    ).iterator():
         start, end = turn["opened_at"], turn["answered_at"]
         yield (
             of_seat[turn["seat"]]
             | {field: turn[field] for field in TURN_FIELDS}
             | {
+                "id": turn["id"],
+                "opened_at": start,
+                "answered_at": end,
                 "partner": seats[turn["partner"]].name if turn["partner"] else None,
                 "agent_share": shares.get(turn["round"]),
                 "hidden": turn["is_hidden"],

@@ -17,7 +17,9 @@ def test_pairs_lie_along_edges(make_session, network):
 
 
 def test_agents_can_be_placed_on_the_hubs(make_session):
-    session = make_session(seats=5, agents=1, network="edge-list", edges=[[3, n] for n in (1, 2, 4, 5)], placement="hubs")
+    session = make_session(
+        seats=5, agents=1, network="edge-list", edges=[[3, n] for n in (1, 2, 4, 5)], placement="hubs"
+    )
     assert session.seats.get(kind="agent").position == 3
 
 

@@ -14,7 +14,16 @@ from sessions.views import prompts_of, views_of
 from tests.needs import CASES
 
 GAME = GAMES["opinion"]
-PIECES = ['{"stance": ', '"value": ', '"justification": ', "}", "Strongly agree", "strongly disagree", "Neutral", "Agree"]
+PIECES = [
+    '{"stance": ',
+    '"value": ',
+    '"justification": ',
+    "}",
+    "Strongly agree",
+    "strongly disagree",
+    "Neutral",
+    "Agree",
+]
 PIECES += ["-2", "2", "7", '"', ", ", ": ", "\n", "Stance: ", "Justification: ", "It matters.", "\0", "<think>", "```"]
 
 

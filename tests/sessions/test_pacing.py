@@ -44,16 +44,17 @@ def test_both_pacings_show_each_player_the_same(make_session, seed, values):
 def test_an_agents_answer_counts_only_after_a_time_like_the_peoples(clock, make_session, play_round):
     session = make_session(seats=8, agents=4, pacing="flow", rounds=6)
     clock.skip(40)
-    play_round(session, lambda turn: "A fox." if turn.seat.kind == "human" else None)
+    play_round(session, lambda turn: "A fox." if turn.round == 1 and turn.seat.kind == "human" else None)
     play_round(session, lambda turn: "A fox." if turn.round == 1 else None)
-    clock.wait(20)
-    play_round(session)
+    clock.wait(15)
+    play_round(session, lambda turn: "At once." if turn.seat.kind == "agent" else None)
+    play_round(session, lambda turn: "A fox." if turn.round == 2 else None)
     agents = session.turns.filter(round=2, seat__kind="agent")
     assert all(28 < (turn.held_until - turn.opened_at).total_seconds() < 56 for turn in agents)
-    waiting = session.turns.filter(round=2, partner__kind="agent", partner__turns__round=2, partner__turns__held_until__gt=clock.now)
-    assert waiting and not any(turn.settled_at for turn in waiting)
-    clock.wait(40)
-    assert not session.turns.filter(round=2, settled_at=None).exists()
+    met_an_agent = session.turns.filter(round=2, partner__kind="agent")
+    assert met_an_agent.filter(settled_at=None).count() == 4
+    clock.wait(56)
+    assert not met_an_agent.filter(settled_at=None).exists()
 
 
 def test_a_flow_session_ends_when_its_last_straggler_is_removed(make_session, play_round):
