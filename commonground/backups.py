@@ -107,7 +107,7 @@ def _unpack(archive: Path, folder: Path) -> None:
     except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, TypeError, ValueError) as error:
         raise InputError(f"{archive} is not a Commonground backup, or it is damaged.") from error
     if vendor != connection.vendor:
-        raise InputError(f"This is a backup of a {vendor} database, and the site uses {connection.vendor}.")
+        raise InputError(f"This backup needs {vendor} as the database, and the site uses {connection.vendor}.")
     if migrations - set(MigrationLoader(None).disk_migrations):
         raise InputError(f"This backup was made by a later Commonground ({version}). Upgrade before restoring it.")
     key_travels = (folder / SECRET_KEY).exists() and not os.environ.get("COMMONGROUND_SECRET_KEY")
