@@ -5,8 +5,10 @@ import os
 from channels.routing import ProtocolTypeRouter, URLRouter
 from django.core.asgi import get_asgi_application
 
+from commonground.size_limit import limit_size
+
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "commonground.settings")
-pages = get_asgi_application()
+pages = limit_size(get_asgi_application())
 
 from portal.play import socket, watcher  # noqa: E402  (these need Django to be set up)
 

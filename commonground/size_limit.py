@@ -21,7 +21,9 @@ def limit_size(application: Any) -> Application:
 
         async def refuse() -> None:
             await send({"type": "http.response.start", "status": 413, "headers": [(b"content-type", b"text/plain")]})
-            await send({"type": "http.response.body", "body": b"A request may hold at most %d MB." % (limit / MEGABYTE)})
+            await send(
+                {"type": "http.response.body", "body": b"A request may hold at most %d MB." % (limit / MEGABYTE)}
+            )
 
         async def receive_within_limit() -> Message:
             nonlocal received

@@ -2,8 +2,6 @@ import json
 import zipfile
 
 import pytest
-from django.core import serializers
-from django.apps import apps
 from django.db import connection
 
 from benchmarks.site import empty_home
