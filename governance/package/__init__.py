@@ -1,0 +1,1 @@
+"""A study's tables, declared once, and the data package that is written from them."""

@@ -1,0 +1,110 @@
+"""Taking data out of the site. Each export checks the actor's rights, is logged, and reads one snapshot.
+
+The site keeps no copy: a download is written to a file that has no name and is gone once it is closed.
+"""
+
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryFile
+from typing import IO
+
+from django.db.models import Q
+
+from governance.package.columns import Level, Row
+from governance.package.contents import sheets, write_package
+from governance.package.folder import package_folder
+from governance.package.snapshot import snapshot
+from governance.package.table import Table, as_json, write_csv
+from governance.package.workbook import write_workbook
+from studies import audit
+from studies.access import Right, require
+from studies.models import Study, User
+
+WORKBOOK = "spreadsheet.xlsx"
+# A workbook takes several times as long as the CSVs, so a larger study gets one only on request.
+WORKBOOK_ROWS = 100_000
+
+
+@dataclass(frozen=True)
+class Page:
+    """`last` is the id after which the next page starts, and None on the last page."""
+
+    count: int
+    rows: list[Row]
+    last: int | None
+
+
+def _permit(actor: User | None, study: Study, right: Right, level: Level) -> None:
+    require(actor, right, study)
+    if level is Level.IDENTIFIED:
+        require(actor, Right.IDENTIFIERS, study)
+
+
+def _begin(actor: User | None, study: Study, right: Right, level: Level, what: str, format: str) -> None:
+    """The log comes first, so that no data leave without a row in it."""
+    _permit(actor, study, right, level)
+    audit.record(actor, "data exported", study, what=what, level=str(level), format=format)
+
+
+@contextmanager
+def _download() -> Iterator[IO[bytes]]:
+    file = TemporaryFile()  # noqa: SIM115  (whoever sends it closes it)
+    try:
+        with snapshot():
+            yield file
+    except BaseException:
+        file.close()
+        raise
+    file.seek(0)
+
+
+def export_folder(actor: User | None, study: Study, level: Level, out: Path, xlsx: bool | None) -> dict[str, int]:
+    """Write the package into a folder, whole or not at all, and give each table's number of rows."""
+    with package_folder(out) as create:
+        _begin(actor, study, Right.DATA, level, "package", "folder")
+        with snapshot():
+            rows = {each.table.name: each.rows for each in write_package(study, level, create)}
+            if xlsx or (xlsx is None and sum(rows.values()) <= WORKBOOK_ROWS):
+                with create(WORKBOOK) as file:
+                    write_workbook(file, sheets(study, level))
+    return rows
+
+
+def export_zip(actor: User, study: Study, level: Level) -> IO[bytes]:
+    _begin(actor, study, Right.DATA, level, "package", "zip")
+    with _download() as file, zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=3) as archive:
+        write_package(study, level, lambda path: archive.open(path, "w", force_zip64=True))
+    return file
+
+
+def export_workbook(actor: User, study: Study, level: Level) -> IO[bytes]:
+    _begin(actor, study, Right.DATA, level, "package", "xlsx")
+    with _download() as file:
+        write_workbook(file, sheets(study, level))
+    return file
+
+
+def export_csv(actor: User, study: Study, level: Level, table: Table, where: Q) -> IO[bytes]:
+    _begin(actor, study, table.right, level, table.name, "csv")
+    with _download() as file:
+        columns = table.columns_in(study, level)
+        write_csv(file, columns, table.rows(table.select(study, where), columns))
+    return file
+
+
+def export_page(actor: User, study: Study, level: Level, table: Table, where: Q, after: int, limit: int) -> Page:
+    """Pages are cut by id, so a row that arrives meanwhile neither repeats another nor pushes it out."""
+    if table.name == "audit_log":
+        # With a new row for each page read, paging through the log might never end.
+        _permit(actor, study, table.right, level)
+    else:
+        _begin(actor, study, table.right, level, table.name, "json")
+    with snapshot():
+        records, columns = table.select(study, where), table.columns_in(study, level)
+        ids = list(records.filter(pk__gt=after).values_list("pk", flat=True)[: limit + 1])
+        shown = records.filter(pk__gt=after, pk__lte=ids[:limit][-1]) if ids else records.none()
+        rows = [as_json(columns, row) for row in table.rows(shown, columns)]
+        return Page(records.count(), rows, ids[limit - 1] if len(ids) > limit else None)
