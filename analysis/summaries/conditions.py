@@ -113,7 +113,7 @@ def comparisons(groups: Groups, scales: Mapping[str, Tree], options: Options) ->
 
 
 def compared_pairs(groups: Groups) -> list[tuple[str, str]]:
-    """Every pair, but in a grid of topics and levels only those that share one. With too many, each against the first."""
+    """Every pair, but in a grid only those that share a topic or a level. With too many, each against the first."""
 
     def comparable(a: str, b: str) -> bool:
         first, second = groups[a][0], groups[b][0]

@@ -62,7 +62,9 @@ def test_a_busy_server_and_a_refused_schema_are_got_past(loopback, make_judge):
     assert make_judge().score(["a dog"]) == {"a dog": SCORES}
 
 
-def test_a_judge_that_breaks_down_gives_a_reason_and_leaves_nothing_in_the_cache(loopback, make_judge, description_turns):
+def test_a_judge_that_breaks_down_gives_a_reason_and_leaves_nothing_in_the_cache(
+    loopback, make_judge, description_turns
+):
     loopback.script.extend([GOOD, error(401, "no")])
     cache = {}
     result = pipeline.analyse(clean_transcript(description_turns(rounds=2)), judges=[make_judge()], cache=cache)

@@ -42,7 +42,8 @@ def test_alignment_predicts_the_step_when_those_who_echo_move(opinion_turns):
 
 
 @pytest.mark.parametrize(
-    ("committed", "columns", "anchor"), [((-2,), {}, -2), ((), {}, 2), ((), {"anchor": -2}, -2), ((2,), {"anchor": 1}, 1)]
+    ("committed", "columns", "anchor"),
+    [((-2,), {}, -2), ((), {}, 2), ((), {"anchor": -2}, -2), ((2,), {"anchor": 1}, 1)],
 )
 def test_the_anchor_is_the_column_else_the_committed_stance_else_two(opinion_turns, committed, columns, anchor):
     measured = opinion(opinion_turns(PATHS, committed, **columns))
@@ -59,7 +60,10 @@ def test_no_committed_seat_gives_no_alignment(opinion_turns):
 def test_two_camps_are_measured_apart(opinion_turns):
     result = analyse(opinion_turns(PATHS, committed=(2, -2, -2)))
     camps = result["sessions"]["one"]["opinion"]["camps"]
-    assert [(c["anchor"], c["committed"], c["shift_toward"], c["distance"]) for c in camps] == [(2, 1, 1, 1), (-2, 2, -1, 3)]
+    assert [(c["anchor"], c["committed"], c["shift_toward"], c["distance"]) for c in camps] == [
+        (2, 1, 1, 1),
+        (-2, 2, -1, 3),
+    ]
     assert camps[0]["alignment"] != camps[1]["alignment"]
     assert "camps" in result["undefined"]["sessions.one.opinion.distance"]
     assert [camp["distance"]["mean"] for camp in result["opinion"]["cells"][0]["camps"]] == [1, 3]
@@ -108,7 +112,12 @@ def sweep(opinion_turns, name, statement):
 def test_the_shift_is_net_of_the_same_topic_s_drift(opinion_turns, name, statement):
     result = analyse(sweep(opinion_turns, name, statement))
     cells = result["opinion"]["cells"]
-    assert [(cell["committed"], cell["shift"]["mean"]) for cell in cells] == [(0, 0.25), (2, 1.25), (0, 1.25), (2, 2.25)]
+    assert [(cell["committed"], cell["shift"]["mean"]) for cell in cells] == [
+        (0, 0.25),
+        (2, 1.25),
+        (0, 1.25),
+        (2, 2.25),
+    ]
     assert [cell["net_shift"]["mean"] for cell in cells] == [0, 1, 0, 1]
     assert result["sessions"]["vaccines 2 1"]["opinion"]["net_shift"] == 1.25
 
@@ -135,7 +144,9 @@ def test_ragged_transcripts_never_crash_and_row_order_changes_nothing(opinion_tu
     for number in range(30):
         rounds = draw.randint(1, 4)
         paths = [draw.choices([-2, -1, 0, 1, 2, None], k=rounds) for _ in range(draw.randint(1, 3))]
-        turns = opinion_turns([[0] * rounds, *paths], draw.choices([-2, 0, 2], k=number % 4), f"s{number}", "abc"[number % 3])
+        turns = opinion_turns(
+            [[0] * rounds, *paths], draw.choices([-2, 0, 2], k=number % 4), f"s{number}", "abc"[number % 3]
+        )
         turns["text"] = [draw.choice([text, text, ""]) for text in turns["text"]]
         turns = turns.assign(role=draw.choice([turns["role"], turns["role"], "committed", None]))
         sessions.append(turns[(turns.index == 0) | [draw.random() < 0.8 for _ in turns.index]])
@@ -145,5 +156,9 @@ def test_ragged_transcripts_never_crash_and_row_order_changes_nothing(opinion_tu
 
 def test_a_notebook_gets_curves_by_round(opinion_turns):
     table = notebook.measure(opinion_turns(PATHS, committed=(2, -2)), "opinion")
-    assert table[table["measure"] == "opinion.n_by_round"][["round", "value"]].values.tolist() == [[0, 3], [1, 3], [2, 3]]
+    assert table[table["measure"] == "opinion.n_by_round"][["round", "value"]].values.tolist() == [
+        [0, 3],
+        [1, 3],
+        [2, 3],
+    ]
     assert table[table["measure"] == "opinion.camps.1.distance"]["value"].tolist() == [3]

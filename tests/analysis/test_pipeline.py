@@ -42,7 +42,7 @@ def ratings_of(turns, seed=0):
     pairs = pairs[pairs["kind_x"] == "human"]
     ratings = pairs.rename(columns={"player_x": "player", "text_x": "own_text", "text_y": "partner_text"})
     return ratings[["session", "round", "player", "own_text", "partner_text"]].assign(
-        judged=pairs["kind_y"].replace("agent", "ai"), willingness=[draw.randint(1, 5) for _ in ratings.index]
+        judged=pairs["kind_y"].replace({"agent": "ai", "scripted": "human"}), willingness=[draw.randint(1, 5) for _ in ratings.index]
     )
 
 
@@ -149,7 +149,13 @@ def test_ragged_transcripts_never_crash(description_turns):
 
 def test_a_gap_is_not_bridged(turns):
     session = analyse(turns[turns["round"] != 3])["sessions"]["one"]
-    assert [value is None for value in session["persistence"]["all"]["by_round"][:5]] == [True, False, True, True, False]
+    assert [value is None for value in session["persistence"]["all"]["by_round"][:5]] == [
+        True,
+        False,
+        True,
+        True,
+        False,
+    ]
     assert session["consensus"]["n_by_round"][1:4] == [6, 0, 6]
 
 

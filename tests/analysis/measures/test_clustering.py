@@ -46,7 +46,9 @@ def test_no_structure_gives_no_clustering(matrix):
 def test_soft_spice_in_blocks_is_the_loop_over_pairs():
     draw = np.random.default_rng(0)
     vectors = dict(zip("abcdefghij", unit(draw.normal(size=(10, 4))), strict=True))
-    graphs = [[draw.permutation(list(vectors))[: draw.integers(3)].tolist() for _ in range(3)] for _ in range(BLOCK + 40)]
+    graphs = [
+        [draw.permutation(list(vectors))[: draw.integers(3)].tolist() for _ in range(3)] for _ in range(BLOCK + 40)
+    ]
 
     def f1(first, second):
         if not first or not second:

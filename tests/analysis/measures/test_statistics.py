@@ -38,7 +38,9 @@ def test_a_sampled_permutation_test_is_seeded_near_the_t_test_and_never_zero():
 
 def test_holm_counts_only_the_tests_that_were_made():
     p = [0.04, 0.001, 0.03, 0.9, 0.6]
-    assert statistics.holm([math.nan, *p]) == pytest.approx([math.nan, *multipletests(p, method="holm")[1]], nan_ok=True)
+    assert statistics.holm([math.nan, *p]) == pytest.approx(
+        [math.nan, *multipletests(p, method="holm")[1]], nan_ok=True
+    )
 
 
 @pytest.mark.parametrize("effect", [0.2, 0.8, 2])

@@ -1,0 +1,22 @@
+"""`analyse --json` on the published data from an empty cache, against loading the embedder and embedding each text once.
+
+The target is a ratio of at most 3, in under 1.5 GB. The models must be downloaded already.
+"""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from benchmarks.analysis_runs import PUBLISHED_DATA, measure, published_turns, ratios
+
+EMBED = "import json, sys; from language.embedder import embed; embed(json.load(sys.stdin))"
+
+
+def run(data: str = PUBLISHED_DATA) -> dict[str, Any]:
+    texts = sorted({row["text"] for row in published_turns(data)} - {""})
+    # Once unmeasured, so that neither side pays for reading the libraries from a cold disk.
+    measure("-c", EMBED, stdin='["a figure"]')
+    embedding, _ = measure("-c", EMBED, stdin=json.dumps(texts))
+    turns, ratings = (str(Path(data, name).resolve()) for name in ("turns.csv", "ratings.csv"))
+    analysis, _ = measure("manage.py", "analyse", turns, "--ratings", ratings, "--json")
+    return {"distinct_texts": len(texts), "embedding": embedding, "analysis": analysis, **ratios(analysis, embedding)}
