@@ -12,6 +12,7 @@ from analysis.options import Options
 from analysis.pipeline import Progress, analyse
 from analysis.reading import answers, judge_scores, transcript
 from analysis.reading.cells import read_frame
+from analysis.reading.exclusions import Tables, without_excluded
 from language.errors import InputError
 from language.norms import norms_from_table
 from language.tables import Source, header_key
@@ -34,6 +35,7 @@ class Files:
     norms: Path | None = None
     judge_scores: Sequence[Path] = ()
     mapping: Mapping[str, str] = field(default_factory=dict)
+    include_excluded: bool = False
 
 
 class FolderCache:
@@ -80,12 +82,14 @@ def analyse_files(
     ratings = answers.read_ratings(files.ratings, None, files.mapping, turns) if files.ratings else None
     reflections = answers.read_reflections(files.reflections, None, files.mapping, turns) if files.reflections else None
     alike = len({path.name for path in files.judge_scores}) < len(files.judge_scores)
-    tables = [
+    scored = [
         TableJudge(str(path) if alike else path.name, judge_scores.read_judge_scores(path, mapping=files.mapping))
         for path in files.judge_scores
     ]
     norms = read_norms(files.norms) if files.norms else None
-    return analyse(turns, ratings, reflections, options, progress, judges=[*judges, *tables], norms=norms)
+    data = Tables(turns, ratings, reflections)
+    data = data if files.include_excluded else without_excluded(data)
+    return analyse(*data, options, progress, judges=[*judges, *scored], norms=norms)
 
 
 def check_writable(folder: Path) -> None:

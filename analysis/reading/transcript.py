@@ -16,6 +16,7 @@ REQUIRED = ("round", "player", "text")
 OPTIONAL = (
     *("session", "condition", "kind", "partner"),
     *("stance", "role", "anchor", "neighbours", "status", "proposed_stance", "statement", "topic"),
+    *("excluded", "rehearsal"),
 )
 ONLY_SESSION = "session"
 ONLY_CONDITION = "all"
@@ -24,6 +25,7 @@ KINDS = {"human": "human", "person": "human", "agent": "agent", "ai": "agent", "
 ROLES = {"adaptive": "adaptive", "committed": "committed", "biased": "committed"}
 STANCES = {"strongly disagree": -2, "disagree": -1, "neutral": 0, "agree": 1, "strongly agree": 2}
 STATUSES = ("answered", "missed", "failed")
+YES = ("true", "1", "yes")
 A_STANCE = "a whole number from -2 to 2"
 
 
@@ -40,8 +42,9 @@ def clean_transcript(frame: pd.DataFrame) -> pd.DataFrame:
     """The checked turns, sorted by session, round and player. Cleaning them again changes nothing.
 
     `session`, `condition`, `player` and `text` are always there as text ("" is a missing text) and `round` as an
-    integer. The other columns are kept if they hold anything, with None for a blank: the stances as integers and
-    `neighbours` as tuples of players. Raises InputError with the row and the cause.
+    integer. The other columns are kept if they hold anything, with None for a blank: the stances as integers,
+    `neighbours` as tuples of players, `excluded` and `rehearsal` as True.
+    Raises InputError with the row and the cause.
     """
     cells = Cells(frame, "The transcript", REQUIRED, OPTIONAL)
     if not len(cells):
@@ -74,6 +77,9 @@ def clean_transcript(frame: pd.DataFrame) -> pd.DataFrame:
         ]
     if cells.has("status"):
         columns["status"] = [cell.lower() if cell.lower() in STATUSES else None for cell in cells.columns["status"]]
+    for mark in ("excluded", "rehearsal"):
+        if cells.has(mark):
+            columns[mark] = [cell.casefold() in YES or None for cell in cells.columns[mark]]
     if cells.has("stance"):
         columns |= _opinion_columns(cells, sessions, seats, members)
     filled = {name: values for name, values in columns.items() if any(value is not None for value in values)}

@@ -31,6 +31,7 @@ class Command(BaseCommand):
             metavar="OURS=THEIRS",
             help="the files' own header for a column, as in player=speaker; may be repeated",
         )
+        parser.add_argument("--include-excluded", action="store_true", help="keep turns that are marked as excluded")
         parser.add_argument("--norms", type=Path, metavar="FILE", help="concreteness norms, with Word and Conc.M")
         judge = parser.add_argument_group(
             "judges", "Several are compared. The first model, or else file, gives the scores."
@@ -63,6 +64,7 @@ class Command(BaseCommand):
             flags["norms"],
             flags["judge_scores"],
             files.read_mapping(flags["column"]),
+            flags["include_excluded"],
         )
         judges = _judges(flags["judge"], flags["judge_url"])
         if out:

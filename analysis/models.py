@@ -1,0 +1,108 @@
+from importlib.metadata import version
+
+from django.db import models
+
+from studies.version import VERSION
+
+
+class Analysis(models.Model):
+    """How a study is analysed, and how far that has come. The row is the queue; a Celery message is only a hint."""
+
+    study = models.OneToOneField("studies.Study", models.CASCADE, related_name="analysis")
+    options = models.JSONField(default=dict, help_text="The values of `analysis.options.Options` that were chosen.")
+    include_rehearsals = models.BooleanField(default=False)
+    include_excluded = models.BooleanField(default=False)
+    judges = models.JSONField(default=list, help_text="The endpoint's name and the model of each judge.")
+    judge_scores = models.JSONField(default=list, help_text="Scores by text, from a file.")
+    norms = models.JSONField(default=dict, help_text="Concreteness by word, from a file.")
+
+    wanted = models.PositiveIntegerField(default=0, help_text="Grows whenever the data or the options change.")
+    reached = models.PositiveIntegerField(default=0, help_text="The `wanted` that the last finished run began with.")
+    hinted_at = models.DateTimeField(null=True)
+    lease = models.CharField(max_length=32, blank=True, help_text="Only the run that holds this may write.")
+    leased_until = models.DateTimeField(null=True)
+    attempts = models.PositiveIntegerField(default=0, help_text="Runs begun since one last finished.")
+    finished_at = models.DateTimeField(null=True)
+
+    done = models.PositiveIntegerField(default=0)
+    total = models.PositiveIntegerField(default=0)
+    step = models.TextField(blank=True)
+    error = models.TextField(blank=True)
+
+    class Meta:
+        verbose_name_plural = "analyses"
+
+    def __str__(self) -> str:
+        return f"Analysis of {self.study}"
+
+
+class Result(models.Model):
+    """A study's latest result. JSON that must come back exactly is kept as text, as PostgreSQL reorders keys."""
+
+    study = models.OneToOneField("studies.Study", models.CASCADE, related_name="result")
+    version = models.PositiveIntegerField(help_text="The `Analysis.wanted` that it answers.")
+    input_hash = models.CharField(max_length=64)
+    provenance = models.JSONField(help_text="The options, the seed, and the versions of models and packages.")
+    computed_at = models.DateTimeField()
+    curves = models.JSONField(help_text="Rounds and their consensus, by session.")
+    data = models.TextField(help_text="The JSON that `analyse --json` prints.")
+    report = models.TextField(help_text="The self-contained HTML report.")
+
+    def __str__(self) -> str:
+        return f"Result of {self.study}"
+
+    @property
+    def is_stale(self) -> bool:
+        """Whether the data, the options or the software have changed since."""
+        packages = self.provenance["packages"]
+        installed = {name: VERSION if name == "commonground" else version(name) for name in packages}
+        return installed != packages or not Analysis.objects.filter(study=self.study_id, wanted=self.version).exists()
+
+
+class CachedValue(models.Model):
+    """A session's result or a judge's scores, under a hash of all that went into it. It can always be dropped."""
+
+    class Kind(models.TextChoices):
+        SESSION = "session"
+        JUDGE = "judge"
+
+    study = models.ForeignKey("studies.Study", models.CASCADE, related_name="+")
+    kind = models.CharField(max_length=10, choices=Kind)
+    key = models.CharField(max_length=200)
+    value = models.TextField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["study", "kind", "key"], name="one_cached_value_per_key")]
+
+    def __str__(self) -> str:
+        return f"Cached {self.kind} value"
+
+
+class ImportedAnswers(models.Model):
+    """The ratings and reflections that came with an imported session."""
+
+    session = models.OneToOneField("play.Session", models.CASCADE, related_name="+")
+    ratings = models.JSONField(default=list)
+    reflections = models.JSONField(default=list)
+
+    class Meta:
+        verbose_name_plural = "imported answers"
+
+    def __str__(self) -> str:
+        return f"Answers of {self.session}"
+
+
+class TranscriptUpload(models.Model):
+    """Files between their preview and their import. They are deleted on import, or after an hour."""
+
+    user = models.ForeignKey("studies.User", models.CASCADE, related_name="+")
+    name = models.CharField(max_length=200)
+    slug = models.SlugField(max_length=60)
+    mapping = models.JSONField(default=dict)
+    transcript = models.BinaryField()
+    ratings = models.BinaryField(null=True)
+    reflections = models.BinaryField(null=True)
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    def __str__(self) -> str:
+        return self.name

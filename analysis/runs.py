@@ -1,0 +1,114 @@
+"""Asking for a study's analysis, and knowing how it stands. Any number of changes add up to one run."""
+
+from collections.abc import Mapping, Sequence
+from datetime import timedelta
+from typing import Any
+
+from django.db import transaction
+from django.db.models import F, Q, QuerySet
+from django.utils import timezone
+
+from analysis.models import Analysis, CachedValue, Result
+from analysis.options import Options
+from sessions.models import Session, Turn
+from studies import audit
+from studies.access import Right, require
+from studies.endpoints import find_endpoint
+from studies.models import Study, User
+
+# A sweep ends a session every few seconds, so while one is playing its study rests this long between runs.
+SWEEP_REST = timedelta(minutes=10)
+
+
+def request(study_id: int, **changes: Any) -> None:
+    """Mark the result as stale. The clock then sees to a new one."""
+    analysis = Analysis.objects.filter(study=study_id)
+    if not analysis.update(wanted=F("wanted") + 1, **changes):
+        Analysis.objects.get_or_create(study_id=study_id)
+        analysis.update(wanted=F("wanted") + 1, **changes)
+
+
+def due() -> QuerySet[Analysis]:
+    """Those that are behind, with no run in progress or only a lost one."""
+    now = timezone.now()
+    sweeping = Session.objects.filter(purpose=Session.Purpose.SIMULATION, status=Session.Status.RUNNING)
+    resting = Q(finished_at__gt=now - SWEEP_REST, study__in=sweeping.values("study"))
+    return Analysis.objects.filter(wanted__gt=F("reached")).exclude(leased_until__gt=now).exclude(resting)
+
+
+@transaction.atomic
+def recompute(actor: User | None, study: Study) -> None:
+    """Compute every session again from its turns. A judge's scores are kept, as they cost calls."""
+    require(actor, Right.DATA, study)
+    _restart(study)
+    CachedValue.objects.filter(study=study, kind=CachedValue.Kind.SESSION).delete()
+    audit.record(actor, "analysis requested", study)
+
+
+@transaction.atomic
+def set_options(
+    actor: User | None,
+    study: Study,
+    options: Options,
+    *,
+    include_rehearsals: bool = False,
+    include_excluded: bool = False,
+    judges: Sequence[tuple[str, str]] | None = None,
+    judge_scores: Sequence[Mapping[str, Any]] | None = None,
+    norms: Mapping[str, float] | None = None,
+) -> None:
+    """None keeps the present judges, scores or norms. Choosing judges sends texts away, so it takes more right."""
+    require(actor, Right.DATA, study)
+    chosen: dict[str, Any] = {
+        "options": options.model_dump(exclude_defaults=True),
+        "include_rehearsals": include_rehearsals,
+        "include_excluded": include_excluded,
+    }
+    if judges is not None:
+        require(actor, Right.DESIGN, study)
+        found = [(find_endpoint(endpoint), model) for endpoint, model in judges]
+        chosen["judges"] = list(dict.fromkeys((endpoint.name, model or endpoint.model) for endpoint, model in found))
+    files = {name: rows for name, rows in (("judge_scores", judge_scores), ("norms", norms)) if rows is not None}
+    _restart(study, **chosen, **files)
+    audit.record(actor, "analysis options changed", study, **chosen, **{name: len(rows) for name, rows in files.items()})
+
+
+@transaction.atomic
+def forget(study: Study) -> None:
+    """After an erasure: drop all that was derived from the study's texts, and compute it again from what remains."""
+    _restart(study, step="", error="")
+    Result.objects.filter(study=study).only("id").delete()
+    CachedValue.objects.filter(study=study).delete()
+    analysis = Analysis.objects.filter(study=study)
+    if scores := analysis.values_list("judge_scores", flat=True).get():
+        texts = Turn.objects.filter(session__study=study).values_list("text", flat=True)
+        remaining = {tuple(text.casefold().split()) for text in texts.iterator()}
+        analysis.update(judge_scores=[row for row in scores if tuple(row["text"].casefold().split()) in remaining])
+
+
+def _restart(study: Study, **changes: Any) -> None:
+    """Take the lease from a run in progress, so that it stops at its next step and writes nothing more."""
+    request(study.id, lease="", leased_until=None, attempts=0, hinted_at=None, finished_at=None, **changes)
+
+
+def status(study: Study) -> dict[str, Any]:
+    """`state` is empty, waiting, running, failed or done. `stale` is about the stored result, if there is one."""
+    analysis = Analysis.objects.defer("norms", "judge_scores").filter(study=study).first() or Analysis()
+    result = Result.objects.defer("data", "report", "curves").filter(study=study).first()
+    if analysis.leased_until and analysis.leased_until > timezone.now():
+        state = "running"
+    elif analysis.wanted > analysis.reached:
+        state = "waiting"
+    else:
+        state = "failed" if analysis.error else "done" if result else "empty"
+    running = state == "running"
+    return {
+        "state": state,
+        "stale": bool(result and result.is_stale),
+        "done": analysis.done if running else 0,
+        "total": analysis.total if running else 0,
+        "step": analysis.step if running else "",
+        "error": analysis.error if state == "failed" else "",
+        "computed_at": result.computed_at if result else None,
+        "input_hash": result.input_hash if result else None,
+    }

@@ -1,0 +1,72 @@
+"""A study's data from the database, as the same clean tables that files give."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import pandas as pd
+from django.db.models import QuerySet
+
+from analysis.models import Analysis, ImportedAnswers
+from analysis.reading.answers import clean_ratings, clean_reflections
+from analysis.reading.exclusions import Tables, without_excluded
+from analysis.reading.transcript import OPTIONAL, REQUIRED, clean_transcript
+from analysis.report.parts import some
+from questionnaires import results
+from sessions import transcript
+from sessions.models import Session
+
+Rows = list[dict[str, Any]]
+
+
+def answer_rows(sessions: Iterable[Session]) -> tuple[Rows, Rows]:
+    """The sessions' ratings and reflections, whether they were given here or imported."""
+    sessions = list(sessions)
+    ratings, reflections = list(results.ratings(sessions)), list(results.reflections(sessions))
+    for imported in ImportedAnswers.objects.filter(session__in=sessions).order_by("session"):
+        ratings += imported.ratings
+        reflections += imported.reflections
+    return ratings, reflections
+
+
+def study_tables(analysis: Analysis) -> Tables | None:
+    """The sessions that have ended, without rehearsals and exclusions unless they were asked for."""
+    ended = analysis.study.sessions.filter(status__in=[Session.Status.FINISHED, Session.Status.ABORTED])
+    sessions = ended if analysis.include_rehearsals else ended.filter(is_rehearsal=False)
+    chosen = list(sessions)
+    turns = _turns(chosen)
+    if turns.empty or (turns["excluded"].all() and not analysis.include_excluded):
+        return None
+    turns = clean_transcript(turns)
+    turns.attrs["notes"] = _notes(analysis, ended, sessions)
+    played = set(turns["session"])
+    ratings, reflections = answer_rows(session for session in chosen if session.name in played)
+    tables = Tables(
+        turns,
+        clean_ratings(pd.DataFrame(ratings)) if ratings else None,
+        clean_reflections(pd.DataFrame(reflections)) if reflections else None,
+    )
+    return tables if analysis.include_excluded else without_excluded(tables)
+
+
+def _turns(sessions: Iterable[Session]) -> pd.DataFrame:
+    columns: dict[str, list[Any]] = {column: [] for column in (*REQUIRED, *OPTIONAL)}
+    for session in sessions:
+        # A turn needs a status, but an imported one that came without must not count as one that did not fail.
+        unknown = dict.fromkeys(session.design.get("unrecorded", ()))
+        for row in transcript.rows(session):
+            for column, cells in columns.items():
+                cells.append(None if column in unknown else row.get(column))
+    return pd.DataFrame(columns, dtype=object)
+
+
+def _notes(analysis: Analysis, ended: QuerySet[Session], chosen: QuerySet[Session]) -> list[str]:
+    notes = []
+    if left_out := ended.count() - chosen.count():
+        notes.append(f"Rehearsals were left out: {left_out:,}.")
+    if not analysis.include_excluded:
+        chosen = chosen.filter(excluded_at=None)
+    elif chosen.exclude(excluded_at=None).exists() or chosen.filter(seats__excluded_at__isnull=False).exists():
+        notes.append("Excluded sessions and players are included, as the options ask.")
+    if aborted := list(chosen.filter(status=Session.Status.ABORTED).values_list("name", flat=True)):
+        notes.append(f"These sessions ended early, and count as far as they got unless you exclude them: {some(aborted)}.")
+    return notes

@@ -1,0 +1,46 @@
+"""What makes a study's analysis run."""
+
+from datetime import timedelta
+from typing import Any
+
+from django.db.models import Q
+from django.dispatch import receiver
+from django.utils import timezone
+
+from analysis import runs
+from analysis.models import Analysis, TranscriptUpload
+from sessions.models import Session
+from sessions.signals import clock_ticked, session_ended
+from studies.models import Study
+from studies.signals import data_changed
+
+HINT_AGAIN = timedelta(seconds=30)
+KEEP_UPLOADS = timedelta(hours=1)
+
+
+@receiver(session_ended)
+def _session_ended(session: Session, **_: Any) -> None:
+    runs.request(session.study_id)
+
+
+@receiver(data_changed)
+def _data_changed(study: Study, **_: Any) -> None:
+    runs.request(study.id)
+
+
+@receiver(clock_ticked)
+def _send_hints(**_: Any) -> None:
+    """Only the clock talks to the broker, so that a slow one cannot hold up the answer that ends a session."""
+    from analysis.tasks import analyse_study
+
+    now = timezone.now()
+    for study_id in runs.due().filter(Q(hinted_at=None) | Q(hinted_at__lt=now - HINT_AGAIN)).values_list("study", flat=True):
+        Analysis.objects.filter(study=study_id).update(hinted_at=now)
+        analyse_study.apply_async([study_id], retry=False)
+
+
+@receiver(clock_ticked)
+def _drop_old_uploads(**_: Any) -> None:
+    old = TranscriptUpload.objects.filter(created_at__lt=timezone.now() - KEEP_UPLOADS).only("id")
+    if old.exists():
+        old.delete()

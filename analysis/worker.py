@@ -1,0 +1,99 @@
+"""One run of a study's analysis, on the analysis worker."""
+
+import json
+import logging
+from contextlib import suppress
+from typing import Any
+
+import pandas as pd
+from django.db import InterfaceError, OperationalError, transaction
+from django.utils import timezone
+
+from analysis.judge import Judge, ModelJudge, TableJudge
+from analysis.lease import Lease, LeaseLost, StoredCache
+from analysis.models import Analysis, CachedValue, Result
+from analysis.options import Options
+from analysis.pipeline import analyse
+from analysis.reading.judge_scores import clean_judge_scores
+from analysis.report.page import render_report
+from analysis.study_tables import study_tables
+from language.errors import InputError
+from studies.endpoints import find_endpoint, target
+
+log = logging.getLogger(__name__)
+
+MAX_ATTEMPTS = 5
+# Agents in live sessions may need the same endpoint.
+JUDGE_CONCURRENCY = 2
+
+
+def run(study_id: int) -> None:
+    lease = Lease(study_id)
+    analysis = lease.take()
+    if analysis is None:
+        return
+    with suppress(LeaseLost), lease.renewed():
+        try:
+            if analysis.attempts > MAX_ATTEMPTS:
+                raise InputError(f"The worker stopped {MAX_ATTEMPTS} times in a row, perhaps for lack of memory.")
+            result = _compute(analysis, lease)
+        except InputError as error:
+            _release(analysis, lease, str(error))
+        except (LeaseLost, OperationalError, InterfaceError):
+            # After an outage of the database the lease runs out, and the clock starts another run.
+            raise
+        except Exception as error:
+            log.exception("The analysis of study %s failed", study_id)
+            _release(analysis, lease, f"An unexpected {type(error).__name__}; the worker's log has the details.")
+        else:
+            with transaction.atomic():
+                _release(analysis, lease)
+                Result.objects.filter(study=study_id).only("id").delete()
+                if result:
+                    result.save()
+
+
+def _release(analysis: Analysis, lease: Lease, error: str = "") -> None:
+    lease.write(reached=analysis.wanted, error=error, finished_at=timezone.now(), attempts=0, lease="", leased_until=None)
+
+
+def _compute(analysis: Analysis, lease: Lease) -> Result | None:
+    lease.progress(0, 0, "Reading the turns")
+    tables = study_tables(analysis)
+    cache = StoredCache(lease, CachedValue.Kind.SESSION)
+    if tables is None:
+        cache.drop_unused()
+        return None
+    options = Options(**analysis.options | {"clustering_range": True})
+    data = analyse(*tables, options, lease.progress, judges=_judges(analysis, lease), norms=analysis.norms or None, cache=cache)
+    cache.drop_unused()
+    return Result(
+        study=analysis.study,
+        version=analysis.wanted,
+        input_hash=data["provenance"]["input_hash"],
+        provenance=data["provenance"],
+        curves=_curves(data),
+        data=json.dumps(data, allow_nan=False),
+        report=render_report(data, analysis.study.name, lease.progress),
+        computed_at=timezone.now(),
+    )
+
+
+def _judges(analysis: Analysis, lease: Lease) -> list[Judge]:
+    cache = StoredCache(lease, CachedValue.Kind.JUDGE)
+    judges: list[Judge] = []
+    for name, model in analysis.judges:
+        endpoint = find_endpoint(name)
+        concurrency = min(JUDGE_CONCURRENCY, endpoint.concurrency)
+        judges.append(ModelJudge(target(endpoint, model), name=f"{model} at {name}", cache=cache, concurrency=concurrency))
+    if analysis.judge_scores:
+        judges.append(TableJudge("scores from a file", clean_judge_scores(pd.DataFrame(analysis.judge_scores))))
+    return judges
+
+
+def _curves(data: dict[str, Any]) -> dict[str, Any]:
+    return {
+        name: list(zip(session["rounds"], session["consensus"]["by_round"], strict=True))
+        for name, session in data["sessions"].items()
+        if session["game"] == "description" and session["consensus"] and session["consensus"]["by_round"]
+    }
