@@ -28,7 +28,11 @@ def curve_points(session: Session) -> dict[int, float | None]:
 
 
 def _stored(session: Session) -> dict[int, float | None]:
-    result = Result.objects.defer("data", "report").filter(study=session.study_id, study__analysis__include_excluded=False).first()
+    result = (
+        Result.objects.defer("data", "report")
+        .filter(study=session.study_id, study__analysis__include_excluded=False)
+        .first()
+    )
     usable = result and not result.is_stale and result.provenance["options"]["embedding_model"] == DEFAULT_MODEL
     return dict(result.curves.get(session.name, [])) if result and usable else {}
 

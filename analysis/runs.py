@@ -18,6 +18,7 @@ from studies.models import Study, User
 
 # A sweep ends a session every few seconds, so while one is playing its study rests this long between runs.
 SWEEP_REST = timedelta(minutes=10)
+STALE = "Stale: the data, the options or the software have changed since this report was made."
 
 
 def request(study_id: int, **changes: Any) -> None:
@@ -70,7 +71,9 @@ def set_options(
         chosen["judges"] = list(dict.fromkeys((endpoint.name, model or endpoint.model) for endpoint, model in found))
     files = {name: rows for name, rows in (("judge_scores", judge_scores), ("norms", norms)) if rows is not None}
     _restart(study, **chosen, **files)
-    audit.record(actor, "analysis options changed", study, **chosen, **{name: len(rows) for name, rows in files.items()})
+    audit.record(
+        actor, "analysis options changed", study, **chosen, **{name: len(rows) for name, rows in files.items()}
+    )
 
 
 @transaction.atomic
@@ -89,6 +92,16 @@ def forget(study: Study) -> None:
 def _restart(study: Study, **changes: Any) -> None:
     """Take the lease from a run in progress, so that it stops at its next step and writes nothing more."""
     request(study.id, lease="", leased_until=None, attempts=0, hinted_at=None, finished_at=None, **changes)
+
+
+def marked(result: Result, field: str) -> str:
+    """The result's `report` or `data`. A stale one says so, wherever it is then saved."""
+    text: str = getattr(result, field)
+    if not result.is_stale:
+        return text
+    if field == "report":
+        return text.replace("</h1>", f'</h1><p class="caution">{STALE}</p>', 1)
+    return '{"stale": true, ' + text.removeprefix("{")
 
 
 def status(study: Study) -> dict[str, Any]:

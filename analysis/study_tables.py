@@ -11,6 +11,7 @@ from analysis.reading.answers import clean_ratings, clean_reflections
 from analysis.reading.exclusions import Tables, without_excluded
 from analysis.reading.transcript import OPTIONAL, REQUIRED, clean_transcript
 from analysis.report.parts import some
+from language.errors import InputError
 from questionnaires import results
 from sessions import transcript
 from sessions.models import Session
@@ -40,11 +41,15 @@ def study_tables(analysis: Analysis) -> Tables | None:
     turns.attrs["notes"] = _notes(analysis, ended, sessions)
     played = set(turns["session"])
     ratings, reflections = answer_rows(session for session in chosen if session.name in played)
-    tables = Tables(
-        turns,
-        clean_ratings(pd.DataFrame(ratings)) if ratings else None,
-        clean_reflections(pd.DataFrame(reflections)) if reflections else None,
-    )
+    answers: list[pd.DataFrame | None] = []
+    for rows, clean in ((ratings, clean_ratings), (reflections, clean_reflections)):
+        try:
+            answers.append(clean(pd.DataFrame(rows)) if rows else None)
+        except InputError as error:
+            # A questionnaire can be edited to another scale, which must not cost the study its whole report.
+            answers.append(None)
+            turns.attrs["notes"].append(f"Some questionnaire answers were left out. {error}")
+    tables = Tables(turns, *answers)
     return tables if analysis.include_excluded else without_excluded(tables)
 
 
@@ -68,5 +73,7 @@ def _notes(analysis: Analysis, ended: QuerySet[Session], chosen: QuerySet[Sessio
     elif chosen.exclude(excluded_at=None).exists() or chosen.filter(seats__excluded_at__isnull=False).exists():
         notes.append("Excluded sessions and players are included, as the options ask.")
     if aborted := list(chosen.filter(status=Session.Status.ABORTED).values_list("name", flat=True)):
-        notes.append(f"These sessions ended early, and count as far as they got unless you exclude them: {some(aborted)}.")
+        notes.append(
+            f"These sessions ended early, and count as far as they got unless you exclude them: {some(aborted)}."
+        )
     return notes

@@ -34,7 +34,9 @@ def _send_hints(**_: Any) -> None:
     from analysis.tasks import analyse_study
 
     now = timezone.now()
-    for study_id in runs.due().filter(Q(hinted_at=None) | Q(hinted_at__lt=now - HINT_AGAIN)).values_list("study", flat=True):
+    for study_id in (
+        runs.due().filter(Q(hinted_at=None) | Q(hinted_at__lt=now - HINT_AGAIN)).values_list("study", flat=True)
+    ):
         Analysis.objects.filter(study=study_id).update(hinted_at=now)
         analyse_study.apply_async([study_id], retry=False)
 

@@ -54,7 +54,9 @@ def run(study_id: int) -> None:
 
 
 def _release(analysis: Analysis, lease: Lease, error: str = "") -> None:
-    lease.write(reached=analysis.wanted, error=error, finished_at=timezone.now(), attempts=0, lease="", leased_until=None)
+    lease.write(
+        reached=analysis.wanted, error=error, finished_at=timezone.now(), attempts=0, lease="", leased_until=None
+    )
 
 
 def _compute(analysis: Analysis, lease: Lease) -> Result | None:
@@ -65,7 +67,9 @@ def _compute(analysis: Analysis, lease: Lease) -> Result | None:
         cache.drop_unused()
         return None
     options = Options(**analysis.options | {"clustering_range": True})
-    data = analyse(*tables, options, lease.progress, judges=_judges(analysis, lease), norms=analysis.norms or None, cache=cache)
+    data = analyse(
+        *tables, options, lease.progress, judges=_judges(analysis, lease), norms=analysis.norms or None, cache=cache
+    )
     cache.drop_unused()
     return Result(
         study=analysis.study,
@@ -85,7 +89,9 @@ def _judges(analysis: Analysis, lease: Lease) -> list[Judge]:
     for name, model in analysis.judges:
         endpoint = find_endpoint(name)
         concurrency = min(JUDGE_CONCURRENCY, endpoint.concurrency)
-        judges.append(ModelJudge(target(endpoint, model), name=f"{model} at {name}", cache=cache, concurrency=concurrency))
+        judges.append(
+            ModelJudge(target(endpoint, model), name=f"{model} at {name}", cache=cache, concurrency=concurrency)
+        )
     if analysis.judge_scores:
         judges.append(TableJudge("scores from a file", clean_judge_scores(pd.DataFrame(analysis.judge_scores))))
     return judges

@@ -31,6 +31,11 @@ def read_frame(
     return frame
 
 
+def records(table: pd.DataFrame | None) -> list[dict[str, Any]]:
+    """A clean table's rows for a JSON field, with None for NaN."""
+    return [] if table is None else table.astype(object).where(table.notna(), None).to_dict("records")
+
+
 def as_text(value: Any) -> str:
     if isinstance(value, str):
         return tidy(value)

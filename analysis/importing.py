@@ -1,0 +1,215 @@
+"""A transcript, with its ratings and reflections, as a study on the site."""
+
+from collections import Counter
+from typing import Any
+
+import pandas as pd
+from django.db import transaction
+from django.utils import timezone
+
+from analysis import runs
+from analysis.models import ImportedAnswers, TranscriptUpload
+from analysis.pipeline import split_sessions
+from analysis.reading.answers import read_ratings, read_reflections
+from analysis.reading.cells import records
+from analysis.reading.exclusions import Tables
+from analysis.reading.transcript import read_transcript
+from analysis.summaries.session import check_size, in_order, is_opinion
+from language.errors import InputError
+from sessions.models import Round, Seat, Session, Turn
+from studies import audit
+from studies.design import create_study
+from studies.models import Condition, Study, User
+from studies.schema import SettingsError, validate_settings
+from studies.version import VERSION
+
+MAX_TURNS = 250_000
+MAX_NAME_LENGTH = 200
+# An import is one transaction, and on SQLite everything else waits for it.
+MAX_TURNS_BESIDE_PLAY = 5_000
+SAMPLE_ROWS = 8
+
+
+def read_upload(upload: TranscriptUpload) -> Tables:
+    """The upload's clean tables, refused if the site could not hold them."""
+    turns = read_transcript(bytes(upload.transcript), "The transcript", upload.mapping)
+    if len(turns) > MAX_TURNS:
+        raise InputError(
+            f"The transcript has {len(turns):,} turns. The site imports up to {MAX_TURNS:,}; `analyse` takes more."
+        )
+    for column in ("session", "condition", "player"):
+        if len(longest := max(turns[column], key=len)) > MAX_NAME_LENGTH:
+            raise InputError(f"The {column} {longest[:40]!r}… has a name of more than {MAX_NAME_LENGTH} characters.")
+    for rows in split_sessions(turns).values():
+        check_size(rows)
+        _design(rows)
+    ratings = reflections = None
+    if upload.ratings is not None:
+        ratings = read_ratings(bytes(upload.ratings), "The ratings file", upload.mapping, turns)
+    if upload.reflections is not None:
+        reflections = read_reflections(bytes(upload.reflections), "The reflections file", upload.mapping, turns)
+    return Tables(turns, ratings, reflections)
+
+
+def stage(upload: TranscriptUpload) -> dict[str, Any]:
+    """Check the files, keep them in place of the user's earlier ones, and say what importing them would create."""
+    tables = read_upload(upload)
+    TranscriptUpload.objects.filter(user=upload.user).only("id").delete()
+    upload.save()
+    rated, reflected = (Counter([] if answers is None else answers["session"]) for answers in tables[1:])
+    sessions = []
+    for name, rows in split_sessions(tables.turns).items():
+        design = _design(rows)
+        sessions.append(
+            {"name": name, "condition": design["condition"], "game": design["game"], "rehearsal": _is_rehearsal(rows)}
+            | {
+                "players": rows["player"].nunique(),
+                "agents": design["settings"]["agents"],
+                "rounds": rows["round"].nunique(),
+            }
+            | {
+                "turns": len(rows),
+                "missing": int((rows["text"] == "").sum()),
+                "ratings": rated[name],
+                "reflections": reflected[name],
+            }
+        )
+    return {
+        "sessions": sessions,
+        "columns": list(tables.turns.columns),
+        "sample": tables.turns.head(SAMPLE_ROWS).to_numpy().tolist(),
+        "notes": [note for table in tables if table is not None for note in table.attrs.get("notes", [])],
+    }
+
+
+def import_upload(actor: User, upload: TranscriptUpload) -> Study:
+    """Create the whole study, owned by the actor, or nothing."""
+    tables = read_upload(upload)
+    if len(tables.turns) > MAX_TURNS_BESIDE_PLAY and Session.objects.filter(status=Session.Status.RUNNING).exists():
+        raise InputError(
+            f"A session is running. Import a transcript of over {MAX_TURNS_BESIDE_PLAY:,} turns once it has ended."
+        )
+    ratings, reflections = ({} if answers is None else split_sessions(answers) for answers in tables[1:])
+    with transaction.atomic():
+        if not TranscriptUpload.objects.filter(id=upload.id).only("id").delete()[0]:
+            raise InputError("These files have already been imported.")
+        study = create_study(actor, Study(name=upload.name, slug=upload.slug, origin=Study.Origin.IMPORTED))
+        for name, rows in split_sessions(tables.turns).items():
+            session = _create_session(study, name, rows)
+            _create_turns(session, _create_seats(session, rows), rows)
+            if name in ratings or name in reflections:
+                ImportedAnswers.objects.create(
+                    session=session, ratings=records(ratings.get(name)), reflections=records(reflections.get(name))
+                )
+        runs.request(study.id)
+        audit.record(actor, "transcript imported", study, turns=len(tables.turns))
+    return study
+
+
+def _values(rows: pd.DataFrame, column: str) -> set[Any]:
+    return set(rows.get(column, ())) - {None}
+
+
+def _is_rehearsal(rows: pd.DataFrame) -> bool:
+    return bool(_values(rows, "rehearsal")) or "scripted" in _values(rows, "kind")
+
+
+def _design(rows: pd.DataFrame) -> dict[str, Any]:
+    """Only the settings that the transcript shows."""
+    players = rows.drop_duplicates("player")
+    game = "opinion" if is_opinion(rows) else "description"
+    settings: dict[str, Any] = {
+        "seats": max(2, len(players)),
+        "agents": list(players.get("kind", ())).count("agent"),
+        "rounds": max(1, rows["round"].nunique() - (game == "opinion")),
+    }
+    if game == "opinion":
+        if statement := _values(rows, "topic") or _values(rows, "statement"):
+            settings["statement"] = statement.pop()
+        if len(anchors := _values(rows, "anchor")) == 1:
+            settings["anchor"] = anchors.pop()
+        if (committed := list(players.get("role", ())).count("committed")) <= min(settings["agents"], len(players) - 1):
+            settings["committed"] = committed
+    try:
+        validate_settings(game, settings)
+    except SettingsError as error:
+        raise InputError(
+            f"The site cannot hold session {rows['session'].iloc[0]!r}, though `analyse` can. {error}"
+        ) from None
+    unrecorded = [] if _values(rows, "status") else ["status"]
+    return {
+        "game": game,
+        "condition": rows["condition"].iloc[0],
+        "settings": settings,
+        "unrecorded": unrecorded,
+        "version": VERSION,
+    }
+
+
+def _exclusion(rows: pd.DataFrame) -> dict[str, Any]:
+    if "excluded" not in rows or not rows["excluded"].astype(bool).all():
+        return {}
+    return {"excluded_at": timezone.now(), "exclusion_reason": "Marked as excluded in the imported transcript."}
+
+
+def _create_session(study: Study, name: str, rows: pd.DataFrame) -> Session:
+    design = _design(rows)
+    like_first = {"game": design["game"], "values": design["settings"]}
+    condition, _ = Condition.objects.get_or_create(study=study, name=design["condition"], defaults=like_first)
+    return Session.objects.create(
+        study=study,
+        condition=condition,
+        name=name,
+        run=condition.sessions.count() + 1,
+        purpose=Session.Purpose.IMPORTED,
+        is_rehearsal=_is_rehearsal(rows),
+        status=Session.Status.FINISHED,
+        design=design,
+        round=int(rows["round"].max()),
+        ended_at=timezone.now(),
+        **_exclusion(rows),
+    )
+
+
+def _create_seats(session: Session, rows: pd.DataFrame) -> dict[str, Seat]:
+    positions = {player: position for position, player in enumerate(in_order(set(rows["player"])), start=1)}
+    seats = {}
+    for player, own in rows.groupby("player"):
+        heard, last = _values(own, "neighbours"), own.iloc[-1]
+        seats[str(player)] = Seat(
+            session=session,
+            name=player,
+            position=positions[str(player)],
+            kind=last.get("kind") or "",
+            role=last.get("role") or "",
+            stance=last.get("stance"),
+            neighbours=sorted({positions[name] for names in heard for name in names}) if heard else None,
+            **({} if session.excluded_at else _exclusion(own)),
+        )
+    Seat.objects.bulk_create(sorted(seats.values(), key=lambda seat: seat.position))
+    return seats
+
+
+def _create_turns(session: Session, seats: dict[str, Seat], rows: pd.DataFrame) -> None:
+    now = timezone.now()
+    turns = [
+        Turn(
+            session=session,
+            round=row["round"],
+            seat=seats[row["player"]],
+            partner=seats.get(row.get("partner", "")),
+            status=row.get("status") or (Turn.Status.ANSWERED if row["text"] else Turn.Status.MISSED),
+            text=row["text"],
+            stance=row.get("stance"),
+            proposed_stance=row.get("proposed_stance"),
+            settled_at=now,
+        )
+        for row in rows.to_dict("records")
+    ]
+    Turn.objects.bulk_create(turns, batch_size=1000)
+    players = Counter(turn.round for turn in turns)
+    agents = Counter(turn.round for turn in turns if turn.seat.kind == Seat.Kind.AGENT)
+    Round.objects.bulk_create(
+        Round(session=session, number=number, players=players[number], agents=agents[number], settled_at=now)
+        for number in players
+    )
