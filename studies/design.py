@@ -9,7 +9,7 @@ from django.db import models, transaction
 from language.errors import InputError
 from studies import audit
 from studies.endpoints import find_endpoint
-from studies.figures import find_figure
+from studies.figures import check_visible, find_figure
 from studies.models import Condition, Membership, Study, User
 from studies.schema import GameSettings, SettingsError, validate_settings
 from studies.signals import study_created
@@ -41,7 +41,7 @@ def checked_settings(study: Study, game: str, values: Mapping[str, Any]) -> Game
     field = "figure"
     try:
         if figure := getattr(settings, "figure", None):
-            find_figure(study, figure)
+            check_visible(find_figure(study, figure), getattr(settings, "background"))  # noqa: B009
         for index, (endpoint, _) in enumerate(settings.models):
             field = "other_models" if index else "endpoint"
             if endpoint:
