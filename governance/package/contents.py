@@ -4,6 +4,7 @@ import hashlib
 import io
 import json
 from collections.abc import Callable, Iterable, Iterator
+from itertools import chain
 from pathlib import Path
 from typing import IO, Any
 
@@ -17,8 +18,8 @@ from governance.package.table import Table, as_json, write_csv
 from governance.package.tables import PACKAGE
 from governance.package.tables.design import DESIGNS
 from governance.package.workbook import Sheet
-from studies.models import Figure, Study
-from studies.study_file import dump_study
+from studies.freeze import current_design
+from studies.models import Amendment, Figure, FrozenDesign, Study
 from studies.version import VERSION
 
 LOADERS = {name: Path(__file__).with_name(name) for name in ("load.R", "load.py")}
@@ -31,7 +32,7 @@ def write_package(study: Study, level: Level, create: Create) -> list[Resource]:
     """Write each file to what `create` opens for its path."""
     resources = [_write_table(study, level, table, create) for table in PACKAGE]
     with create("codebook.csv") as file:
-        write_csv(file, CODEBOOK, codebook(resources))
+        write_csv(file, CODEBOOK, codebook(study, resources))
     with create("design/sessions.json") as file:
         designs = DESIGNS.rows(DESIGNS.select(study), DESIGNS.columns)
         _write_list(file, (as_json(DESIGNS.columns, row) for row in designs))
@@ -44,7 +45,7 @@ def write_package(study: Study, level: Level, create: Create) -> list[Resource]:
 def sheets(study: Study, level: Level) -> Iterator[Sheet]:
     """The package's tables and their codebook, for a workbook."""
     resources = [Resource(table, table.columns_in(study, level), 0, "") for table in PACKAGE]
-    yield "codebook", CODEBOOK, codebook(resources)
+    yield "codebook", CODEBOOK, codebook(study, resources)
     for each in resources:
         yield each.table.name, each.columns, each.table.rows(each.table.select(study), each.columns)
 
@@ -83,13 +84,19 @@ def _write_list(file: IO[bytes], items: Iterable[Any]) -> None:
 
 
 def _small_files(study: Study, level: Level, resources: list[Resource]) -> Iterator[tuple[str, str | bytes]]:
-    yield "design/study.toml", dump_study(study)
+    design, sha256 = current_design(study)
+    yield "design/study.toml", design
+    versions = [{"file": "design/study.toml", "version": "present", "sha256": sha256}]
+    for version in chain(FrozenDesign.objects.filter(study=study), study.amendments.iterator(1)):
+        name = f"amendment-{version.number}" if isinstance(version, Amendment) else "frozen"
+        versions.append({"file": f"design/{name}.toml", "version": name, "sha256": version.sha256})
+        yield f"design/{name}.toml", version.design
     figures = Figure.objects.filter(id__in=study.sessions.values("figure")).order_by("id")
     figure_paths = {}
     for number, figure in enumerate(figures.iterator(1), 1):
         figure_paths[figure.name] = f"design/figure-{number}.png"
         yield figure_paths[figure.name], bytes(figure.png)
-    yield PROVENANCE, _json(_provenance(study, level, resources) | {"figures": figure_paths})
+    yield PROVENANCE, _json(_provenance(study, level, resources) | {"designs": versions, "figures": figure_paths})
     yield "datapackage.json", _json(descriptors.datapackage(study, level, resources))
     yield "dataset_description.json", _json(descriptors.dataset_description(study, level, resources))
     for name, path in LOADERS.items():

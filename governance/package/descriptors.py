@@ -1,11 +1,12 @@
 """What describes a package's tables: the codebook, datapackage.json (Frictionless) and Psych-DS's description."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from governance.package.columns import LEVELS, Column, Level, Row, Type
 from governance.package.table import Table
+from questionnaires.models import Question
 from studies.models import Study
 
 CODEBOOK = [
@@ -30,7 +31,8 @@ def path_of(table: Table) -> str:
     return f"data/table-{table.name.replace('_', '')}_data.csv"
 
 
-def codebook(resources: Sequence[Resource]) -> Iterator[Row]:
+def codebook(study: Study, resources: Sequence[Resource]) -> Iterator[Row]:
+    """A row for each column, and then one for each question, since all questions share the table of answers."""
     for resource in resources:
         for column in resource.columns:
             marks = {"identifier": column.identifying, "free text": column.free_text, "clock time": column.is_clock}
@@ -40,9 +42,33 @@ def codebook(resources: Sequence[Resource]) -> Iterator[Row]:
                 "type": str(column.type),
                 "label": column.label,
                 "scale": "UTC" if column.type is Type.DATETIME else column.scale,
-                "values": "; ".join(f"{value} = {label}" for value, label in column.categories.items()),
+                "values": _coded(column.categories.items()),
                 "sensitivity": next((mark for mark, applies in marks.items() if applies), ""),
             }
+    questions = Question.objects.filter(questionnaire__study=study).select_related("questionnaire")
+    for question in questions.order_by("questionnaire", "position", "id"):
+        yield from _question_rows(question)
+
+
+def _coded(categories: Iterable[tuple[Any, str]]) -> str:
+    return "; ".join(f"{value} = {label}" for value, label in categories)
+
+
+def _question_rows(question: Question) -> Iterator[Row]:
+    is_text, options = question.kind == Question.Kind.TEXT, question.option_list
+    has_options = question.kind in Question.WITH_OPTIONS
+    low, high = (1, len(options)) if has_options else (question.minimum, question.maximum)
+    where = f"{'text' if is_text else 'number'} where stage = {question.questionnaire.stage}, question = {question.key}"
+    for number, row in enumerate(question.row_list or [""], 1):
+        yield {
+            "table": "answers",
+            "column": f"{where}, row = {number}" if row else where,
+            "type": str(Type.STRING if is_text else Type.NUMBER),
+            "label": f"{question.text} {row}".strip(),
+            "scale": " ".join(f"{word} {end}" for word, end in (("from", low), ("up to", high)) if end is not None),
+            "values": _coded(enumerate(options, 1) if has_options else zip((low, high), options, strict=False)),
+            "sensitivity": "free text" if is_text else "",
+        }
 
 
 def datapackage(study: Study, level: Level, resources: Sequence[Resource]) -> dict[str, Any]:

@@ -46,7 +46,7 @@ def _permit(actor: User | None, study: Study, right: Right, level: Level) -> Non
 def _begin(actor: User | None, study: Study, right: Right, level: Level, what: str, format: str) -> None:
     """The log comes first, so that no data leave without a row in it."""
     _permit(actor, study, right, level)
-    audit.record(actor, "data exported", study, what=what, level=str(level), format=format)
+    audit.record(actor, audit.EXPORTED, study, what=what, level=str(level), format=format)
 
 
 @contextmanager
@@ -58,7 +58,6 @@ def _download() -> Iterator[IO[bytes]]:
     except BaseException:
         file.close()
         raise
-    file.seek(0)
 
 
 def export_folder(actor: User | None, study: Study, level: Level, out: Path, xlsx: bool | None) -> dict[str, int]:

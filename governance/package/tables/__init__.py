@@ -1,9 +1,32 @@
 """Every table that leaves the site."""
 
-from governance.package.tables import design, play
+from governance.package.tables import design, oversight, people, play
 
 # The tables of the data package.
-PACKAGE = [design.CONDITIONS, play.SESSIONS, play.SEATS, play.ROUNDS, play.TURNS]
+PACKAGE = [
+    design.CONDITIONS,
+    play.SESSIONS,
+    play.SEATS,
+    play.ROUNDS,
+    play.TURNS,
+    people.PARTICIPANTS,
+    people.QUESTIONS,
+    people.ANSWERS,
+    people.RATINGS,
+    people.REFLECTIONS,
+    people.SCREENINGS,
+    people.FLAGS,
+]
 
-# The API has these too.
-TABLES = {table.name: table for table in [*PACKAGE, design.DESIGNS]}
+# The tables of the API.
+TABLES = [
+    *PACKAGE,
+    design.DESIGNS,
+    oversight.PROTOCOL,
+    oversight.APPROVED_ENDPOINTS,
+    oversight.AMENDMENTS,
+    oversight.CONSENT_VERSIONS,
+    oversight.CONSENTS,
+    oversight.WITHDRAWALS,
+    oversight.AUDIT_LOG,
+]

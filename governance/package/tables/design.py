@@ -4,7 +4,23 @@ from governance.package.columns import Column
 from governance.package.table import Table
 from sessions.models import Session
 from studies.access import Right
-from studies.models import Condition
+from studies.models import Condition, Study
+
+STUDIES = Table(
+    "studies",
+    "One row per study that you can reach.",
+    Study.objects.all(),
+    "pk",
+    Right.VIEW,
+    [
+        Column("slug", "The short name in addresses."),
+        Column("name", "The study's name."),
+        Column("origin", "How it came to be."),
+        Column("seed", "Every random draw of the study follows from this number."),
+        Column("sessions_per_condition", "How many sessions are planned for each condition."),
+        Column("created_at", "When it was created."),
+    ],
+)
 
 CONDITIONS = Table(
     "conditions",

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from django.db.models import BooleanField, ExpressionWrapper, FloatField, Q, QuerySet
+from django.db.models import Case, FloatField, Q, QuerySet, When
 from django.db.models.fields.json import KT
 from django.db.models.functions import Cast, NullIf
 
@@ -23,9 +23,13 @@ REHEARSAL = "The session is a rehearsal, or has a scripted seat."
 AGENT_SHARE = "The share of the round's players that were agents."
 
 
-def is_set(*paths: str) -> ExpressionWrapper:
+def truth(condition: Q) -> Case:
+    return Case(When(condition, then=True), default=False)
+
+
+def is_set(*paths: str) -> Case:
     """Whether any of these fields has a value."""
-    return ExpressionWrapper(Q(*((f"{path}__isnull", False) for path in paths), _connector=Q.OR), BooleanField())
+    return truth(Q(*((f"{path}__isnull", False) for path in paths), _connector=Q.OR))
 
 
 def session_column(path: str = "session") -> Column:
@@ -40,8 +44,8 @@ def rehearsal_column(path: str = "session") -> Column:
     return Column("rehearsal", REHEARSAL, f"{path}__is_rehearsal")
 
 
-def participant_column(path: str = "participant") -> Column:
-    return Column("participant", "The participant's pseudonym.", f"{path}__pseudonym")
+def participant_column(path: str = "participant__") -> Column:
+    return Column("participant", "The participant's pseudonym.", f"{path}pseudonym")
 
 
 SESSIONS = Table(
@@ -172,7 +176,7 @@ TURNS = Transcript(
         Column("statement", "The statement under discussion.", None),
         Column("label", "What neighbours were told that it is; missing means nothing.", "seat__label", categories=TOLD),
         Column("model", "The model of an agent.", "seat__model"),
-        participant_column("seat__participant"),
+        participant_column("seat__participant__"),
         Column("agent_share", AGENT_SHARE, None, Type.NUMBER, scale="0 to 1"),
         rehearsal_column(),
         Column("excluded", "The seat or its session is excluded.", is_set("seat__excluded_at", "session__excluded_at")),

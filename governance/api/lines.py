@@ -1,0 +1,34 @@
+"""The lines of R and Python that pull a study's data, with the token in COMMONGROUND_TOKEN."""
+
+from django.urls import reverse
+
+from governance.package.columns import Level, Type
+from governance.package.tables.play import TURNS
+from studies.models import Study
+
+
+def pull_lines(site: str, study: Study) -> dict[str, str]:
+    """`r` and `python` fetch the site's loader and give all tables. The other two read the turns with no code of ours."""
+    package = site + reverse("api:package", args=[study.slug])
+    turns = site + reverse("api:turns", args=[study.slug]) + "?format=csv"
+    columns = TURNS.columns_in(study, Level.PSEUDONYMISED)
+    r_types = {Type.INTEGER: "i", Type.NUMBER: "d", Type.BOOLEAN: "l", Type.DATETIME: "T"}
+    r_columns = ", ".join(f'{each.name} = "{r_types[each.type]}"' for each in columns if each.type in r_types)
+    texts = [each.name for each in columns if each.type is Type.STRING]
+    return {
+        "r": f'source("{site}{reverse("api:load.R")}"); study <- load_study("{package}")',
+        "python": (
+            f'import urllib.request; exec(urllib.request.urlopen("{site}{reverse("api:load.py")}").read()); '
+            f'study = load_study("{package}")'
+        ),
+        "r_turns": (
+            f'turns <- readr::read_csv(httr::content(httr::stop_for_status(httr::GET("{turns}", '
+            'httr::add_headers(Authorization = paste("Bearer", Sys.getenv("COMMONGROUND_TOKEN"))))), "raw"), '
+            f'col_types = readr::cols(.default = "c", {r_columns}), na = "", trim_ws = FALSE)'
+        ),
+        "python_turns": (
+            f'import os, pandas; turns = pandas.read_csv("{turns}", '
+            'storage_options={"Authorization": "Bearer " + os.environ["COMMONGROUND_TOKEN"]}, '
+            f'dtype=dict.fromkeys({texts}, "string"), keep_default_na=False, na_values=[""])'
+        ),
+    }

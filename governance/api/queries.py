@@ -1,0 +1,109 @@
+"""Query strings. A table's filters and the schema of its rows follow from its columns."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from django.db.models import Q
+from drf_spectacular.utils import inline_serializer
+from rest_framework import serializers
+from rest_framework.request import Request
+
+from governance.package.columns import LEVELS, Column, Level, Type
+from governance.package.table import Table
+from language.errors import InputError
+from studies.schema import unknown_name
+
+PAGE_ROWS = 1000
+MAX_PAGE_ROWS = 10_000
+LARGEST = 2**63 - 1
+
+FIELDS: dict[Type, Any] = {
+    Type.STRING: serializers.CharField,
+    Type.INTEGER: serializers.IntegerField,
+    Type.NUMBER: serializers.FloatField,
+    Type.BOOLEAN: serializers.BooleanField,
+    Type.DATETIME: serializers.DateTimeField,
+    Type.DATE: serializers.DateField,
+    Type.JSON: serializers.JSONField,
+}
+
+
+class FormatQuery(serializers.Serializer[Any]):
+    format = serializers.ChoiceField(["json", "csv"], required=False, help_text="A CSV holds all rows, with no pages.")
+
+
+class LevelQuery(serializers.Serializer[Any]):
+    level = serializers.ChoiceField(
+        [str(level) for level in LEVELS], default=str(Level.PSEUDONYMISED), help_text=" ".join(LEVELS.values())
+    )
+
+
+class PageQuery(FormatQuery, LevelQuery):
+    limit = serializers.IntegerField(default=PAGE_ROWS, min_value=1, max_value=MAX_PAGE_ROWS, help_text="Rows a page.")
+    cursor = serializers.IntegerField(default=0, min_value=0, max_value=LARGEST, help_text="As given in `next`.")
+
+
+def read_query(request: Request, schema: type[serializers.Serializer[Any]]) -> dict[str, Any]:
+    """A mistyped filter is refused, since it would otherwise quietly give every row."""
+    query = schema(data=request.query_params.dict())
+    for name, values in request.query_params.lists():
+        if name not in query.fields:
+            raise InputError(f"{name[:60]}: {unknown_name('parameter', name[:60], query.fields)}")
+        if len(values) > 1:
+            raise InputError(f"{name}: Give it only once.")
+    query.is_valid(raise_exception=True)
+    return dict(query.validated_data)
+
+
+def wants_csv(request: Request) -> bool:
+    by_header = "csv" if request.headers.get("Accept", "").startswith("text/csv") else "json"
+    return request.query_params.get("format", by_header) == "csv"
+
+
+def _filters(table: Table) -> Iterator[tuple[str, str, Any]]:
+    """(parameter, lookup, field). An identifier is no filter: it would end up in addresses and their logs."""
+    for column in table.columns:
+        name = column.name
+        if column.source is None or column.free_text or column.identifying or name in PageQuery().fields:
+            continue
+        if column.type is Type.DATETIME:
+            yield f"{name}_after", f"_{name}__gte", _filter(column, "At or after this time (ISO 8601).")
+            yield f"{name}_before", f"_{name}__lt", _filter(column, "Before this time (ISO 8601).")
+        elif column.type in (Type.STRING, Type.INTEGER, Type.BOOLEAN):
+            yield name, f"_{name}", _filter(column, column.label)
+        if name == "round":
+            yield "round_min", "_round__gte", _filter(column, "From this round on.")
+            yield "round_max", "_round__lte", _filter(column, "Up to and with this round.")
+
+
+def _filter(column: Column, about: str) -> Any:
+    if column.categories:
+        return serializers.ChoiceField(list(column.categories), required=False, help_text=about)
+    limits = {"min_value": -LARGEST, "max_value": LARGEST} if column.type is Type.INTEGER else {}
+    return FIELDS[column.type](required=False, help_text=about, **limits)
+
+
+class TableQuery:
+    def __init__(self, table: Table) -> None:
+        filters = list(_filters(table))
+        self.lookups = {parameter: lookup for parameter, lookup, _ in filters}
+        self.schema = type("Query", (PageQuery,), {parameter: field for parameter, _, field in filters})
+
+    def where(self, query: Mapping[str, Any]) -> Q:
+        return Q(**{self.lookups[name]: value for name, value in query.items() if name in self.lookups})
+
+
+def page_schema(table: Table) -> Any:
+    name = table.name.title().replace("_", "")
+    row = {
+        column.name: FIELDS[column.type](required=False, allow_null=True, help_text=column.label)
+        for column in table.columns
+    }
+    return inline_serializer(
+        f"{name}Page",
+        {
+            "count": serializers.IntegerField(help_text="The rows on all pages together."),
+            "next": serializers.URLField(allow_null=True),
+            "results": inline_serializer(f"{name}Row", row, many=True),
+        },
+    )

@@ -1,0 +1,41 @@
+from django.db import models
+from django.utils import timezone
+
+
+class ApiToken(models.Model):
+    """A researcher's key to one study. It has their rights as they stand at each request. Only its hash is stored."""
+
+    user = models.ForeignKey("studies.User", models.CASCADE, related_name="api_tokens")
+    study = models.ForeignKey(
+        "studies.Study",
+        models.CASCADE,
+        null=True,
+        blank=True,
+        related_name="api_tokens",
+        help_text="Without a study, a token can only create studies, and it gets a token for each.",
+    )
+    parent = models.ForeignKey(
+        "self", models.CASCADE, null=True, related_name="children", help_text="The token that created its study."
+    )
+    name = models.CharField(max_length=100, help_text="Where it is used, so that you know which one to revoke.")
+    may_act = models.BooleanField(
+        default=False, help_text="It may also start a simulation, recompute and erase, as far as your role allows."
+    )
+    sha256 = models.CharField(max_length=64, unique=True)
+    created_at = models.DateTimeField(auto_now_add=True)
+    expires_at = models.DateTimeField()
+    revoked_at = models.DateTimeField(null=True)
+    used_at = models.DateTimeField("last used", null=True)
+
+    class Meta:
+        verbose_name = "API token"
+        ordering = ["-id"]
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def state(self) -> str:
+        if self.revoked_at:
+            return "revoked"
+        return "expired" if self.expires_at <= timezone.now() else "valid"

@@ -1,0 +1,182 @@
+"""Participants, and what they answered outside the game."""
+
+from django.db.models import Case, Exists, F, OuterRef, Q, Subquery, TextField, Value, When
+
+from governance.package.columns import Column
+from governance.package.table import Table
+from governance.package.tables.play import is_set, participant_column, rehearsal_column, session_column, truth
+from questionnaires.models import Answer, Question, Rating, Screening
+from questionnaires.results import SCALES
+from studies.access import Right
+from studies.models import ActivityFlag, Participant
+
+FIVE_POINTS = "1 (least) to 5 (most)"
+
+
+def seat_columns(path: str = "participant__") -> list[Column]:
+    return [
+        participant_column(path),
+        session_column(f"{path}seat__session"),
+        Column("player", "The seat's name in its session.", f"{path}seat__name"),
+    ]
+
+
+def mark_columns(path: str = "participant__") -> list[Column]:
+    rehearses = Q(**{f"{path}is_rehearsal": True}) | Q(**{f"{path}seat__session__is_rehearsal": True})
+    excluded = is_set(f"{path}seat__excluded_at", f"{path}seat__session__excluded_at")
+    return [
+        Column("rehearsal", "A researcher who tried the path, or a player in a rehearsal.", truth(rehearses)),
+        Column("excluded", "The seat or its session is excluded.", excluded),
+    ]
+
+
+PARTICIPANTS = Table(
+    "participants",
+    "One row per person who arrived or was invited.",
+    Participant.objects.all(),
+    "study",
+    Right.DATA,
+    [
+        *seat_columns(""),
+        Column("source", "How they were recruited."),
+        Column("recruitment_id", "Their Prolific id, SONA code or invitation's name.", "recruitment_id__value"),
+        Column("prolific_study", "Prolific's STUDY_ID.", "recruitment_id__prolific_study"),
+        Column("prolific_session", "Prolific's SESSION_ID.", "recruitment_id__prolific_session"),
+        Column("step", "How far they came."),
+        Column("outcome", "How their visit ended; missing while they are on the way."),
+        Column("erased", "Their texts, answers and identifiers were erased.", is_set("withdrawal")),
+        *mark_columns(""),
+        Column("arrived_at", "When they arrived or were invited.", "created_at"),
+        Column("consented_at", "When they consented."),
+        Column("completed_at", "When they reached their last page."),
+    ],
+    key=["participant"],
+)
+
+QUESTIONS = Table(
+    "questions",
+    "One row per question of the questionnaires.",
+    Question.objects.all(),
+    "questionnaire__study",
+    Right.VIEW,
+    [
+        Column("stage", "When the questionnaire is asked.", "questionnaire__stage"),
+        Column("question", "The question's key.", "key"),
+        Column("position", "Lower numbers are asked first."),
+        Column("format", "The kind of question.", "kind"),
+        Column("wording", "The question as it is shown.", "text"),
+        Column("required", "It must be answered."),
+        Column("options", "One a line, coded from 1. For a slider, the labels of its ends."),
+        Column("rows", "The rows of a matrix, one a line, numbered from 1."),
+        Column("minimum", "The lowest value of a slider or a number."),
+        Column("maximum", "The highest."),
+    ],
+    key=["stage", "question"],
+)
+
+
+def _text_of(*kinds: str) -> Case:
+    return Case(When(question__kind__in=kinds, then=F("text")), default=Value(None), output_field=TextField())
+
+
+ANSWERS = Table(
+    "answers",
+    "One row per answer to a questionnaire, or per row of a matrix. The codebook has each question's scale.",
+    Answer.objects.all(),
+    "participant__study",
+    Right.DATA,
+    [
+        *seat_columns(),
+        Column("stage", "When the questionnaire is asked.", "question__questionnaire__stage"),
+        Column("question", "The question's key.", "question__key"),
+        Column("row", "The row of a matrix, from 1; otherwise 0."),
+        Column("number", "The number given, or the code of the option chosen."),
+        Column("option", "The label of the option chosen.", _text_of(*Question.WITH_OPTIONS)),
+        Column("text", "The answer to a free-text question.", _text_of(Question.Kind.TEXT), free_text=True),
+        *mark_columns(),
+        Column("answered_at", "When the answer arrived."),
+    ],
+    key=["participant", "stage", "question", "row"],
+)
+
+RATINGS = Table(
+    "ratings",
+    "One row per round of their own that a participant rated after the game.",
+    Rating.objects.exclude(willingness=None).exclude(judged=""),
+    "participant__study",
+    Right.DATA,
+    [
+        session_column("turn__session"),
+        Column("round", "The round that was rated.", "turn__round"),
+        Column("player", "The seat's name in its session.", "turn__seat__name"),
+        participant_column(),
+        Column("own_text", "What they had written.", "turn__text", free_text=True),
+        Column("partner_text", "What their partner had written.", "partner_turn__text", free_text=True),
+        Column("judged", "Who they think the partner was."),
+        Column("willingness", "How willing they are to adopt the partner's text.", scale=FIVE_POINTS),
+        Column("position", "The order in which the round was shown, from 1."),
+        rehearsal_column("turn__session"),
+        mark_columns()[1],
+        Column("answered_at", "When the answer arrived."),
+    ],
+    key=["session", "round", "player"],
+)
+
+_reflected = Answer.objects.filter(
+    participant=OuterRef("pk"), question__questionnaire__stage="after", question__key__in=SCALES
+)
+REFLECTIONS = Table(
+    "reflections",
+    "One row per player: the two answers after the game that the analysis reads.",
+    Participant.objects.filter(Exists(_reflected), seat__isnull=False),
+    "study",
+    Right.DATA,
+    [
+        *seat_columns(""),
+        *(
+            Column(
+                key,
+                f"The answer to the question {key}.",
+                Subquery(_reflected.filter(question__key=key).values("number")[:1]),
+                scale=FIVE_POINTS,
+            )
+            for key in SCALES
+        ),
+        *mark_columns(""),
+    ],
+    key=["participant"],
+)
+
+SCREENINGS = Table(
+    "screenings",
+    "One row per participant who began the screening.",
+    Screening.objects.all(),
+    "participant__study",
+    Right.DATA,
+    [
+        participant_column(),
+        Column("sentence", "The sentence that they wrote.", free_text=True),
+        Column("descriptions", "Their descriptions, one a line.", free_text=True),
+        Column("goal", "What they took the game's goal to be."),
+        Column("faults", "The rules that their answers broke.", free_text=True),
+        Column("verdict", "The result; missing until it is handed in."),
+        *mark_columns(),
+        Column("submitted_at", "When it was handed in."),
+    ],
+    key=["participant"],
+)
+
+FLAGS = Table(
+    "flags",
+    "One row per paste from outside the game or loss of focus, where the consent form says that they are noted.",
+    ActivityFlag.objects.all(),
+    "participant__study",
+    Right.DATA,
+    [
+        *seat_columns(),
+        Column("round", "The round in which it happened."),
+        Column("flag", "What happened.", "kind"),
+        *mark_columns(),
+        Column("at", "When it happened."),
+    ],
+)

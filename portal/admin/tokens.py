@@ -1,0 +1,80 @@
+"""Personal API tokens: making one, seeing its secret once, and revoking it."""
+
+from datetime import timedelta
+from typing import Any
+
+from django import forms
+from django.contrib import admin
+from django.db.models import QuerySet
+from django.http import Http404, HttpRequest, HttpResponse
+from django.template.response import TemplateResponse
+from django.utils import timezone
+
+from governance.api.tokens import MAX_DAYS, issue_token, revoke_token, tokens_for
+from governance.models import ApiToken
+from portal.admin.exports import lines_for
+from studies.access import Right, may, studies_for
+
+
+class TokenForm(forms.ModelForm[ApiToken]):
+    days = forms.IntegerField(initial=30, min_value=1, max_value=MAX_DAYS, help_text="After this it expires.")
+
+    class Meta:
+        model = ApiToken
+        fields = ["name", "study", "days", "may_act"]
+
+
+@admin.register(ApiToken)
+class TokenAdmin(admin.ModelAdmin[ApiToken]):
+    list_display = ["name", "user", "study", "may_act", "state", "expires_at", "used_at"]
+    list_select_related = ["user", "study"]
+    list_display_links = None
+    fields = list_display
+    actions = ["revoke"]
+
+    def get_queryset(self, request: Any) -> QuerySet[ApiToken]:
+        return tokens_for(request.user)
+
+    def get_object(self, request: HttpRequest, object_id: str, from_field: Any = None) -> ApiToken:
+        if token := super().get_object(request, object_id, from_field):
+            return token
+        raise Http404
+
+    def lookup_allowed(self, lookup: str, value: str, request: Any = None) -> bool:
+        return lookup == "study"
+
+    def has_module_permission(self, request: HttpRequest) -> bool:
+        return request.user.is_staff
+
+    def has_view_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return True
+
+    def has_add_permission(self, request: HttpRequest) -> bool:
+        return True
+
+    def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return False
+
+    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        """A token goes only with its study."""
+        return obj is not None and getattr(request.resolver_match, "url_name", "") == "studies_study_delete"
+
+    def add_view(self, request: Any, form_url: str = "", extra_context: Any = None) -> HttpResponse:
+        """The secret is in this one response, and not in a message, which would be stored."""
+        form: Any = TokenForm(request.POST or None, initial={"study": request.GET.get("study")})
+        form.fields["study"].queryset = studies_for(request.user, Right.VIEW)
+        form.fields["study"].empty_label = "None: only to create studies"
+        context = self.admin_site.each_context(request) | {"title": "Make an API token", "form": form}
+        if form.is_valid():
+            study, name, days, may_act = (form.cleaned_data[key] for key in ("study", "name", "days", "may_act"))
+            secret = issue_token(request.user, study, name, timezone.now() + timedelta(days=days), may_act)
+            context |= {"title": "Your new API token", "secret": secret}
+            if study and may(request.user, Right.DATA, study):
+                context["lines"] = lines_for(request, study)
+        return TemplateResponse(request, "admin/api_token.html", context)
+
+    @admin.action(description="Revoke the selected tokens")
+    def revoke(self, request: Any, tokens: QuerySet[ApiToken]) -> None:
+        for token in tokens:
+            revoke_token(request.user, token)
+        self.message_user(request, "The tokens no longer work.")
