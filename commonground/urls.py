@@ -8,5 +8,6 @@ handler500 = health.server_error
 urlpatterns = [
     path("health/", health.health),
     path("admin/", admin.site.urls),
+    path("api/v1/", include("governance.api.urls")),
     path("", include("portal.play.urls")),
 ]

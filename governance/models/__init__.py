@@ -1,0 +1,3 @@
+from governance.models.token import ApiToken
+
+__all__ = ["ApiToken"]
