@@ -13,6 +13,7 @@ from studies.models import AuditEntry, AuditHead, Study, User
 
 IDENTIFIERS_VIEWED = "identifiers viewed"
 EXPORTED = "data exported"
+TEXTS_JUDGED = "texts sent to a judge"  # with the endpoint's id and the model
 
 
 @transaction.atomic

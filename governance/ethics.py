@@ -1,0 +1,123 @@
+"""The ethics report: what a board asks at a continuing review. It holds no response and no identifier."""
+
+import json
+from collections import Counter
+from typing import Any
+from urllib.parse import urlsplit
+
+from django.core.serializers.json import DjangoJSONEncoder
+from django.db.models import Count, F, Max, Min, Q, QuerySet
+from django.utils import timezone
+
+from language.errors import InputError
+from questionnaires.models import Screening
+from sessions.models import Seat, Session
+from studies import approval, audit, freeze
+from studies.models import Endpoint, FrozenDesign, Participant, Protocol, Study, Withdrawal
+
+Rows = list[dict[str, Any]]
+
+
+def ethics_report(study: Study) -> dict[str, Any]:
+    """Plain JSON values. Rehearsals and simulations are left out."""
+    people = study.participants.filter(is_rehearsal=False)
+    sessions = study.sessions.filter(purpose=Session.Purpose.LIVE, is_rehearsal=False)
+    real = Count("consents", filter=Q(consents__participant__is_rehearsal=False))
+    versions = study.consent_versions.annotate(consented=real).order_by("number")
+    withdrawals = Withdrawal.objects.filter(participant__in=people)
+    log = study.audit_entries.all()
+    views = log.filter(action=audit.IDENTIFIERS_VIEWED).order_by("actor").values("actor")
+    report = {
+        "study": {"name": study.name, "slug": study.slug},
+        "generated_at": timezone.now(),
+        "protocol": protocol_summary(study),
+        "frozen_design": FrozenDesign.objects.filter(study=study).values("at", "sha256").first(),
+        "amendments": list(study.amendments.values("number", "at", "actor", "change", "reason", "sha256")),
+        "differs_from_last_version": differs_from_last_version(study),
+        "flow": _flow(people),
+        "sessions": list(sessions.order_by("status").values("status", "end_reason").annotate(count=Count("id"))),
+        "exclusions": _exclusions(sessions),
+        "consent_versions": list(versions.values("number", "created_at", "sha256", "providers", "consented")),
+        "withdrawals": list(withdrawals.values("at", "source", "purged_at", pseudonym=F("participant__pseudonym"))),
+        "providers": _providers(study, sessions),
+        "exports": list(log.filter(action=audit.EXPORTED).values("at", "actor", "details")),
+        "identifier_views": list(views.annotate(count=Count("id"), first=Min("at"), last=Max("at"))),
+        "team": list(study.team.values("role", "sees_identifiers", "expires_at", name=F("user__username"))),
+        "audit_head": str(audit.head()),
+    }
+    return dict(json.loads(json.dumps(report, cls=DjangoJSONEncoder)))
+
+
+def protocol_summary(study: Study) -> dict[str, Any] | None:
+    protocol = Protocol.objects.filter(study=study).first()
+    if protocol is None:
+        return None
+    fields = {each.name: getattr(protocol, each.name) for each in Protocol._meta.fields if not each.is_relation}
+    del fields["id"]
+    return fields | {"is_current": protocol.is_current, "endpoints": [each.name for each in protocol.endpoints.all()]}
+
+
+def obstacle(study: Study) -> str:
+    """Why real participants cannot take part now, if they cannot."""
+    try:
+        approval.check_recruiting(study)
+    except InputError as error:
+        return str(error)
+    return ""
+
+
+def differs_from_last_version(study: Study) -> bool:
+    """Whether the design was changed around the freeze, as by a hand in the database."""
+    latest = freeze.latest_version(study)
+    return latest is not None and latest.sha256 != freeze.current_design(study)[1]
+
+
+def _flow(people: QuerySet[Participant]) -> dict[str, Any]:
+    """Everyone who arrived is counted once, under an outcome or under the step that they have reached."""
+    arrived = people.exclude(step=Participant.Step.INVITED)
+    outcomes = Counter(arrived.exclude(outcome="").values_list("outcome", flat=True))
+    steps = Counter(arrived.filter(outcome="").values_list("step", flat=True))
+    failed = Screening.objects.filter(participant__in=people, verdict=Screening.Verdict.FAILED)
+    faults = Counter(str(fault) for each in failed.values_list("faults", flat=True) for fault in each)
+    return {
+        "invited_only": people.count() - arrived.count(),
+        "arrived": arrived.count(),
+        "consented": people.filter(consents__isnull=False).distinct().count(),
+        "played": people.filter(seat__isnull=False).count(),
+        "debriefed": people.exclude(debriefed_at=None).count(),
+        "outcomes": {outcome: outcomes[outcome] for outcome in Participant.Outcome.values},
+        "on_the_way": {step: steps[step] for step in Participant.Step.values if steps[step]},
+        "screening_faults": dict(faults.most_common()),
+    }
+
+
+def _exclusions(sessions: QuerySet[Session]) -> Rows:
+    marks = {"at": F("excluded_at"), "reason": F("exclusion_reason")}
+    seats = Seat.objects.filter(session__in=sessions).exclude(excluded_at=None)
+    return [
+        *(dict(row, player=None) for row in sessions.exclude(excluded_at=None).values(**marks, in_session=F("name"))),
+        *(dict(row) for row in seats.values(**marks, in_session=F("session__name"), player=F("name"))),
+    ]
+
+
+def _providers(study: Study, sessions: QuerySet[Session]) -> Rows:
+    """The models that played with people, and those that judged their texts."""
+    with_people = sessions.filter(seats__kind=Seat.Kind.HUMAN)
+    agents = Seat.objects.filter(session__in=with_people, kind=Seat.Kind.AGENT).order_by("endpoint", "model")
+    used = [
+        (row["endpoint"], row["model"], f"agents in {row['count']} session{'s' * (row['count'] != 1)}")
+        for row in agents.values("endpoint", "model").annotate(count=Count("session", distinct=True))
+    ]
+    judged = study.audit_entries.filter(action=audit.TEXTS_JUDGED).values_list("details", flat=True)
+    used += sorted({(each["endpoint"], each["model"], "judge") for each in judged})
+    endpoints, approved = Endpoint.objects.in_bulk(), set(approval.approved_endpoints(study))
+    return [
+        {
+            "endpoint": endpoints[pk].name if pk in endpoints else "deleted",
+            "host": urlsplit(endpoints[pk].url).hostname if pk in endpoints else None,
+            "model": model,
+            "use": use,
+            "is_approved": endpoints.get(pk) in approved,
+        }
+        for pk, model, use in used
+    ]

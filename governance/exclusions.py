@@ -1,0 +1,42 @@
+"""An exclusion is a mark with a reason. The rows stay, in the database and in every export."""
+
+from datetime import datetime
+
+from django.db import transaction
+from django.utils import timezone
+
+from language.errors import InputError
+from sessions.models import Seat, Session
+from studies import audit
+from studies.access import Right, require
+from studies.models import Study, User
+from studies.signals import data_changed
+
+MAX_REASON = 300
+
+
+def exclude(actor: User | None, row: Session | Seat, reason: str) -> None:
+    """Leave a session or a player out of the results."""
+    reason = reason.strip()
+    if not reason or len(reason) > MAX_REASON or "\0" in reason:
+        raise InputError(f"Give a reason for the exclusion, in at most {MAX_REASON} characters.")
+    _mark(actor, row, timezone.now(), reason)
+
+
+def include(actor: User | None, row: Session | Seat) -> None:
+    """Lift an exclusion. The log keeps both steps."""
+    _mark(actor, row, None, "")
+
+
+@transaction.atomic
+def _mark(actor: User | None, row: Session | Seat, at: datetime | None, reason: str) -> None:
+    session = row if isinstance(row, Session) else row.session
+    require(actor, Right.RUN, session.study)
+    unmarked = type(row).objects.filter(id=row.id, excluded_at__isnull=at is not None)
+    if not unmarked.update(excluded_at=at, exclusion_reason=reason):
+        raise InputError(f"{row} is {'already' if at else 'not'} excluded.")
+    row.excluded_at, row.exclusion_reason = at, reason
+    data_changed.send(Study, study=session.study)
+    # The reason may quote a participant, so it stays out of the log.
+    seat = {"seat": row.name} if isinstance(row, Seat) else {}
+    audit.record(actor, "excluded" if at else "exclusion lifted", session.study, session=session.name, **seat)

@@ -1,0 +1,25 @@
+"""The protocol, applied where real participants first come in: at consent, and when their session opens."""
+
+from typing import Any
+
+from django.db.models.signals import post_save
+from django.dispatch import receiver
+
+from sessions.models import Session
+from sessions.signals import session_opening
+from studies import approval
+from studies.freeze import freeze
+from studies.models import Consent, Endpoint
+
+
+@receiver(session_opening)
+def require_approval(session: Session, **_: Any) -> None:
+    if session.purpose == Session.Purpose.LIVE and session.settings.humans:
+        endpoints = Endpoint.objects.filter(id__in=[model["endpoint_id"] for model in session.design["models"]])
+        approval.check_design(session.study, session.settings, endpoints)
+
+
+@receiver(post_save, sender=Consent)
+def freeze_at_first_consent(instance: Consent, raw: bool, **_: Any) -> None:
+    if not raw and not instance.participant.is_rehearsal:
+        freeze(instance.participant.study)

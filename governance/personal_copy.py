@@ -1,0 +1,62 @@
+"""A copy of everything that is held about one person."""
+
+import json
+from typing import Any
+
+from django.core.serializers.json import DjangoJSONEncoder
+from django.db import transaction
+from django.db.models import F
+
+from questionnaires.models import Screening
+from sessions.earnings import owed
+from sessions.models import Seat, Turn
+from studies import audit
+from studies.access import Right, may, require
+from studies.models import Participant, RecruitmentId, User, Withdrawal
+
+TIMES = ("created_at", "consented_at", "ready_at", "seen_at", "debriefed_at", "completed_at", "withdrawn_at")
+
+
+@transaction.atomic
+def personal_copy(actor: User | None, participant: Participant) -> dict[str, Any]:
+    """With no actor it is for the participant, so it holds nothing of other players: no text, and no kind."""
+    study = participant.study
+    require(actor, Right.MANAGE, study)
+    shows_id = actor is None or may(actor, Right.IDENTIFIERS, study)
+    pay = owed(participant)
+    ids = RecruitmentId.objects.filter(participant=participant)
+    copy = {
+        "study": study.name,
+        "participant": {name: getattr(participant, name) for name in ("pseudonym", "source", "step", "outcome", *TIMES)},
+        "booked_slot": participant.slot and participant.slot.starts_at,
+        "recruitment_ids": list(ids.values("source", "value", "prolific_study", "prolific_session"))
+        if shows_id
+        else "Left out: your role does not see identifiers.",
+        "consents": list(
+            participant.consents.values("given_at", "sha256", number=F("version__number"), form=F("version__text"))
+        ),
+        "screening": Screening.objects.filter(participant=participant)
+        .values("sentence", "descriptions", "goal", "faults", "verdict", "submitted_at")
+        .first(),
+        "seat": Seat.objects.filter(participant=participant)
+        .values("total", "departure", "left_at", "excluded_at", "exclusion_reason", started_at=F("session__started_at"))
+        .first(),
+        "turns": list(
+            Turn.objects.filter(seat__participant=participant)
+            .order_by("round")
+            .values("round", "status", "text", "draft", "stance", "told", "similarity", "payoff", "answered_at")
+        ),
+        "answers": list(participant.answers.values("row", "number", "text", "answered_at", asked=F("question__text"))),
+        "ratings": list(participant.ratings.values("judged", "willingness", "answered_at", round=F("turn__round"))),
+        "chat": list(participant.messages.values("from_researcher", "text", "sent_at")),
+        "flags": list(participant.flags.values("kind", "round", "at")),
+        "pay": {name: getattr(pay, name) for name in ("currency", "base_fee", "bonus", "waiting_pay", "total")},
+        "erasure": Withdrawal.objects.filter(participant=participant).values("source", "at").first(),
+    }
+    if actor and shows_id and ids.exists():
+        audit.record(actor, audit.IDENTIFIERS_VIEWED, study, page="one person's data")
+    # A participant who downloads their own copy again and again must not be able to flood the log.
+    logged = study.audit_entries.filter(action=audit.EXPORTED, actor="", details__row=participant.id)
+    if actor or not logged.exists():
+        audit.record(actor, audit.EXPORTED, study, what="one person's data", row=participant.id)
+    return dict(json.loads(json.dumps(copy, cls=DjangoJSONEncoder)))

@@ -1,0 +1,50 @@
+"""Clearing erased bytes out of SQLite's free space and its write-ahead log."""
+
+import logging
+
+from django.db import OperationalError, connection
+from django.utils import timezone
+
+from sessions.models import Session
+from studies.models import AuditEntry, Withdrawal
+
+log = logging.getLogger(__name__)
+
+# Rewriting the file holds up every writer. Above this size it waits until nobody is playing.
+QUICK_BYTES = 50_000_000
+WAIT_MILLISECONDS = 500
+
+
+def purge() -> None:
+    """Finish the erasures that are waiting for it. What cannot be finished now, the scheduled job tries again."""
+    waiting = list(Withdrawal.objects.filter(purged_at=None).values_list("id", flat=True))
+    if waiting and clear_free_space():
+        Withdrawal.objects.filter(id__in=waiting).update(purged_at=timezone.now())
+
+
+def clear_free_space() -> bool:
+    """Whether nothing deleted is left in the files. PostgreSQL's own files are its administrator's to vacuum."""
+    if connection.vendor != "sqlite":
+        return True
+    if connection.in_atomic_block:
+        return False
+    is_played = Session.objects.filter(status=Session.Status.RUNNING, purpose=Session.Purpose.LIVE).exists()
+    rewrites = not is_played or _pragma("page_count") * _pragma("page_size") < QUICK_BYTES
+    usual_wait = _pragma("busy_timeout")
+    try:
+        if rewrites:
+            # secure_delete zeroes a deleted row, but not the copies that moving rows between pages left behind.
+            connection.cursor().execute("VACUUM")
+        # A long reader, such as an export, blocks the checkpoint, which would hold up the writers as it waits.
+        _pragma(f"busy_timeout={WAIT_MILLISECONDS}")
+        return _pragma("wal_checkpoint(TRUNCATE)") == 0 and rewrites
+    except OperationalError as error:
+        log.warning("The database's free space will be cleared later: %s", error)
+        return False
+    finally:
+        _pragma(f"busy_timeout={usual_wait}")
+
+
+def _pragma(name: str) -> int:
+    with connection.cursor() as cursor:
+        return int(cursor.execute(f"PRAGMA {name}").fetchone()[0])
