@@ -35,7 +35,7 @@ def own_texts(seat: Seat) -> dict[str, int]:
 
 
 def erase_copies(seat: Seat, texts: dict[str, int]) -> int:
-    """Empty the turns and raw replies that hold one of the texts. A text with a hole in it would be analysed as said."""
+    """Empty the turns and raw replies that hold one of the texts. A text with a hole in it would be misread."""
 
     def is_copy(text: str, number: int) -> bool:
         folded = fold(text)
@@ -47,7 +47,7 @@ def erase_copies(seat: Seat, texts: dict[str, int]) -> int:
     copied = {pk for pk, text, number in turns.values_list("id", "text", "round") if is_copy(text, number)}
     Turn.objects.filter(id__in=copied).update(text="", embedding=None)
     calls = ModelCall.objects.filter(turn__session=seat.session_id)
-    for column in ("reply", "error"):
+    for column in ("reply", "detail"):
         rows = calls.exclude(**{f"{column}__in": ["", ERASED]}).values_list("id", "turn", "turn__round", column)
         found = [pk for pk, turn, number, text in rows if turn in copied or is_copy(text, number)]
         ModelCall.objects.filter(id__in=found).update(**{column: ERASED})

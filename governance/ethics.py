@@ -25,8 +25,7 @@ def ethics_report(study: Study) -> dict[str, Any]:
     real = Count("consents", filter=Q(consents__participant__is_rehearsal=False))
     versions = study.consent_versions.annotate(consented=real).order_by("number")
     withdrawals = Withdrawal.objects.filter(participant__in=people)
-    log = study.audit_entries.all()
-    views = log.filter(action=audit.IDENTIFIERS_VIEWED).order_by("actor").values("actor")
+    views = study.audit_entries.filter(action=audit.IDENTIFIERS_VIEWED).order_by("actor").values("actor")
     report = {
         "study": {"name": study.name, "slug": study.slug},
         "generated_at": timezone.now(),
@@ -40,7 +39,7 @@ def ethics_report(study: Study) -> dict[str, Any]:
         "consent_versions": list(versions.values("number", "created_at", "sha256", "providers", "consented")),
         "withdrawals": list(withdrawals.values("at", "source", "purged_at", pseudonym=F("participant__pseudonym"))),
         "providers": _providers(study, sessions),
-        "exports": list(log.filter(action=audit.EXPORTED).values("at", "actor", "details")),
+        "exports": _exports(study),
         "identifier_views": list(views.annotate(count=Count("id"), first=Min("at"), last=Max("at"))),
         "team": list(study.team.values("role", "sees_identifiers", "expires_at", name=F("user__username"))),
         "audit_head": str(audit.head()),
@@ -98,6 +97,16 @@ def _exclusions(sessions: QuerySet[Session]) -> Rows:
         *(dict(row, player=None) for row in sessions.exclude(excluded_at=None).values(**marks, in_session=F("name"))),
         *(dict(row) for row in seats.values(**marks, in_session=F("session__name"), player=F("name"))),
     ]
+
+
+def _exports(study: Study) -> Rows:
+    """One row for each person and kind of export, since a script that pages through the API logs many."""
+    rows: dict[tuple[str, str], dict[str, Any]] = {}
+    for at, actor, details in study.audit_entries.filter(action=audit.EXPORTED).values_list("at", "actor", "details"):
+        what = ", ".join(str(details[key]) for key in ("what", "level", "format") if details.get(key))
+        row = rows.setdefault((actor, what), {"actor": actor, "what": what, "count": 0, "first": at})
+        row.update(count=row["count"] + 1, last=at)
+    return list(rows.values())
 
 
 def _providers(study: Study, sessions: QuerySet[Session]) -> Rows:

@@ -14,6 +14,7 @@ from django.db.models import Model, QuerySet
 from django.http import Http404, HttpRequest, HttpResponseRedirect
 
 from language.errors import InputError
+from sessions.models import Round, Seat, Session, Turn
 from studies import audit, freeze
 from studies.access import Right, may, studies_for
 from studies.models import Amendment, Study
@@ -63,6 +64,12 @@ def _require(request: HttpRequest, right: Right | None, study: Study | None) -> 
         raise PermissionDenied(f"Your role does not allow you to {right or 'change this'}.")
 
 
+def _is_locked(row: Model | None) -> bool:
+    """A session that has ended is a record. Exclusion, hiding a text and erasure have functions of their own."""
+    session = getattr(row, "session", None) if isinstance(row, Seat | Round | Turn) else row
+    return isinstance(session, Session) and session.ended_at is not None
+
+
 class OwnValuesFilter(admin.AllValuesFieldListFilter):
     """Offers only values of the listed rows, where Django's would read a related table whole."""
 
@@ -96,7 +103,7 @@ class Scoped(BaseModelAdmin[Any]):
     def _may_change(self, request: HttpRequest, obj: Any) -> bool:
         study = obj and study_of(obj)
         is_shared = obj is not None and obj.pk is not None and study is None
-        return not is_shared and _allowed(request, self.change_right, study)
+        return not is_shared and not _is_locked(obj) and _allowed(request, self.change_right, study)
 
     def formfield_for_dbfield(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:
         field = super().formfield_for_dbfield(db_field, request, **kwargs)

@@ -1,7 +1,7 @@
 from typing import ClassVar
 
 from django.core.exceptions import ValidationError
-from django.core.validators import MaxValueValidator
+from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 from django.utils import timezone
 
@@ -12,7 +12,7 @@ MAX_DAYS = 36_500
 
 def _period(name: str, help_text: str) -> "models.PositiveIntegerField[int | None, int | None]":
     return models.PositiveIntegerField(
-        name, null=True, blank=True, validators=[MaxValueValidator(MAX_DAYS)], help_text=help_text
+        name, null=True, blank=True, validators=[MinValueValidator(1), MaxValueValidator(MAX_DAYS)], help_text=help_text
     )
 
 

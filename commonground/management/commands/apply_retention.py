@@ -1,0 +1,22 @@
+from argparse import ArgumentParser
+from typing import Any
+
+from django.core.management.base import BaseCommand
+
+from governance import retention
+
+
+class Command(BaseCommand):
+    help = "Apply every protocol's retention periods now. A running site does this by itself."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("--dry-run", action="store_true", help="only say what is due")
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        found = list(retention.due()) if options["dry_run"] else retention.apply_retention()
+        state = "due" if options["dry_run"] else "done"
+        for each in found:
+            counts = f"participants erased whole: {len(each.erasures)}; recruitment ids alone: {len(each.identifiers)}"
+            self.stdout.write(f"{each.study.slug} ({state}): {counts}")
+        if not found:
+            self.stdout.write("Nothing is due.")

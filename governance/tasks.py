@@ -1,0 +1,29 @@
+"""The scheduled job. The clock only looks whether anything is due; the low-priority worker does the erasing."""
+
+from datetime import timedelta
+from typing import Any
+
+from celery import shared_task
+from django.dispatch import receiver
+from django.utils import timezone
+
+from governance import retention
+from sessions.signals import clock_ticked
+from studies.models import Withdrawal
+
+EVERY = timedelta(minutes=1)
+_last_look = timezone.now() - EVERY
+
+
+@shared_task
+def apply_retention() -> None:
+    retention.apply_retention()
+
+
+@receiver(clock_ticked)
+def _schedule(**_: Any) -> None:
+    global _last_look
+    if abs(timezone.now() - _last_look) >= EVERY:
+        _last_look = timezone.now()
+        if Withdrawal.objects.filter(purged_at=None).exists() or any(retention.due()):
+            apply_retention.apply_async(retry=False)

@@ -1,0 +1,113 @@
+"""What an auditor reads: the log and the ethics report."""
+
+from collections.abc import Callable
+from typing import Any
+
+from django.contrib import admin
+from django.core.exceptions import PermissionDenied
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.template.response import TemplateResponse
+from django.urls import URLPattern, path
+
+from governance import ethics, retention
+from language.errors import InputError
+from portal.admin.scoping import ScopedAdmin, scoped_or_404
+from portal.hub import admin_url, study_page
+from studies import audit, freeze
+from studies.access import Right
+from studies.models import AuditEntry, Participant, Protocol, Study
+
+
+@admin.register(AuditEntry)
+class AuditEntryAdmin(ScopedAdmin):
+    view_right = Right.OVERSIGHT
+    list_display = ["id", "at", "of_study", "by", "action", "summary"]
+    list_filter = ["study", "action", "actor", "at"]
+    fields = ["id", "at", "of_study", "by", "action", "summary", "previous", "hash"]
+    ordering = ["-id"]
+    change_list_template = "admin/governance/audit_list.html"
+
+    def get_queryset(self, request: Any) -> QuerySet[AuditEntry]:
+        """Superusers also read the entries about accounts, endpoints and deleted studies."""
+        entries = AuditEntry.objects.all() if request.user.is_superuser else super().get_queryset(request)
+        return entries.prefetch_related("study")
+
+    def has_view_permission(self, request: Any, obj: Any = None) -> bool:
+        return request.user.is_superuser or super().has_view_permission(request, obj)
+
+    @admin.display(description="Study")
+    def of_study(self, entry: AuditEntry) -> str:
+        return str(entry.study or (f"Deleted study {entry.study_id}" if entry.study_id else "The site"))
+
+    def by(self, entry: AuditEntry) -> str:
+        return entry.actor or "(no account)"
+
+    @admin.display(description="Details")
+    def summary(self, entry: AuditEntry) -> str:
+        return "; ".join(f"{key.replace('_', ' ')}: {value}" for key, value in entry.details.items())
+
+    def get_urls(self) -> list[URLPattern]:
+        view = self.admin_site.admin_view
+        return [
+            path("verify/", view(self.verify), name="verify_audit"),
+            path("ethics-report/<int:pk>/", view(self.ethics_report), name="ethics_report"),
+            *super().get_urls(),
+        ]
+
+    def verify(self, request: HttpRequest) -> HttpResponse:
+        if not self.has_view_permission(request):
+            raise PermissionDenied
+        context: dict[str, Any] = {"title": "Verify the audit log", "noted": request.GET.get("head", "")}
+        try:
+            context["head"] = audit.verify(context["noted"])
+        except InputError as error:
+            context["fault"] = str(error)
+        return TemplateResponse(
+            request, "admin/governance/verify.html", self.admin_site.each_context(request) | context
+        )
+
+    def ethics_report(self, request: HttpRequest, pk: int) -> HttpResponse:
+        study = scoped_or_404(request, Right.OVERSIGHT, Study, pk=pk)
+        report = ethics.ethics_report(study)
+        flow = [(Participant.Outcome(name).label, count) for name, count in report["flow"]["outcomes"].items()]
+        flow += [(f"On the way: {Participant.Step(name).label}", n) for name, n in report["flow"]["on_the_way"].items()]
+        context = {"title": f"Ethics report: {study}", "study": study, "report": report, "flow": flow}
+        context["due"] = retention.due_in(study)
+        return TemplateResponse(
+            request, "admin/governance/ethics.html", self.admin_site.each_context(request) | context
+        )
+
+
+def _protocol_url(study: Study) -> str | None:
+    protocol = Protocol.objects.filter(study=study).first()
+    return protocol and admin_url("studies_protocol_change", protocol.pk)
+
+
+def _new_protocol_url(study: Study) -> str | None:
+    return None if _protocol_url(study) else admin_url("studies_protocol_add", study=study.pk)
+
+
+def _list_url(model: str, path: str = "study") -> Callable[[Study], str]:
+    return lambda study: admin_url(f"studies_{model}_changelist", **{f"{path}__id__exact": study.pk})
+
+
+def _standing(request: HttpRequest, study: Study) -> dict[str, Any] | None:
+    if study.origin != Study.Origin.DESIGNED:
+        return None
+    version, (_, sha256) = freeze.latest_version(study), freeze.current_design(study)
+    return {"obstacle": ethics.obstacle(study), "version": version, "sha256": sha256}
+
+
+study_page.link("Govern", "Protocol", Right.VIEW, _protocol_url, "Approval, endpoints and retention")
+study_page.link("Govern", "Add the protocol", Right.MANAGE, _new_protocol_url, "Needed before real participants")
+study_page.link("Govern", "Team", Right.VIEW, _list_url("membership"), "Who has which role")
+study_page.link("Govern", "Amendments", Right.VIEW, _list_url("amendment"), "Changes since the design froze")
+study_page.link(
+    "Govern", "Withdrawals", Right.OVERSIGHT, _list_url("withdrawal", "participant__study"), "Who was erased, and when"
+)
+study_page.link("Govern", "Audit log", Right.OVERSIGHT, _list_url("auditentry"), "Who did what")
+study_page.link(
+    "Govern", "Ethics report", Right.OVERSIGHT, lambda study: admin_url("ethics_report", study.pk), "For the board"
+)
+study_page.panel("Approval and freeze", Right.VIEW, "admin/governance/standing.html", _standing)
