@@ -10,9 +10,11 @@ from django.utils import timezone
 
 from analysis.models import Analysis, CachedValue, Result
 from analysis.options import Options
+from language.errors import InputError
 from sessions.models import Session, Turn
 from studies import audit
 from studies.access import Right, require
+from studies.approval import check_endpoint
 from studies.endpoints import find_endpoint
 from studies.models import Study, User
 
@@ -68,6 +70,10 @@ def set_options(
     if judges is not None:
         require(actor, Right.DESIGN, study)
         found = [(find_endpoint(endpoint), model) for endpoint, model in judges]
+        for endpoint, model in found:
+            check_endpoint(study, endpoint)
+            if not (model or endpoint.model):
+                raise InputError(f"The endpoint {endpoint.name!r} has no model of its own. Write ENDPOINT | MODEL.")
         chosen["judges"] = list(dict.fromkeys((endpoint.name, model or endpoint.model) for endpoint, model in found))
     files = {name: rows for name, rows in (("judge_scores", judge_scores), ("norms", norms)) if rows is not None}
     _restart(study, **chosen, **files)

@@ -18,7 +18,8 @@ from analysis.reading.judge_scores import clean_judge_scores
 from analysis.report.page import render_report
 from analysis.study_tables import study_tables
 from language.errors import InputError
-from studies.endpoints import find_endpoint, target
+from studies.approval import check_endpoint
+from studies.endpoints import find_endpoint
 
 log = logging.getLogger(__name__)
 
@@ -67,9 +68,11 @@ def _compute(analysis: Analysis, lease: Lease) -> Result | None:
         cache.drop_unused()
         return None
     options = Options(**analysis.options | {"clustering_range": True})
+    judges, notes = _judges(analysis, lease)
     data = analyse(
-        *tables, options, lease.progress, judges=_judges(analysis, lease), norms=analysis.norms or None, cache=cache
+        *tables, options, lease.progress, judges=judges, norms=analysis.norms or None, cache=cache
     )
+    data["notes"] += notes
     cache.drop_unused()
     return Result(
         study=analysis.study,
@@ -83,18 +86,22 @@ def _compute(analysis: Analysis, lease: Lease) -> Result | None:
     )
 
 
-def _judges(analysis: Analysis, lease: Lease) -> list[Judge]:
+def _judges(analysis: Analysis, lease: Lease) -> tuple[list[Judge], list[str]]:
+    """The judges that may still be used, and a note on each of the others."""
     cache = StoredCache(lease, CachedValue.Kind.JUDGE)
     judges: list[Judge] = []
+    notes = []
     for name, model in analysis.judges:
-        endpoint = find_endpoint(name)
-        concurrency = min(JUDGE_CONCURRENCY, endpoint.concurrency)
-        judges.append(
-            ModelJudge(target(endpoint, model), name=f"{model} at {name}", cache=cache, concurrency=concurrency)
-        )
+        try:
+            endpoint = find_endpoint(name)
+            check_endpoint(analysis.study, endpoint)
+            concurrency = min(JUDGE_CONCURRENCY, endpoint.concurrency)
+            judges.append(ModelJudge(endpoint.target(model), name=f"{model} at {name}", cache=cache, concurrency=concurrency))
+        except InputError as error:
+            notes.append(f"The judge {model} was not used. {error}")
     if analysis.judge_scores:
         judges.append(TableJudge("scores from a file", clean_judge_scores(pd.DataFrame(analysis.judge_scores))))
-    return judges
+    return judges, notes
 
 
 def _curves(data: dict[str, Any]) -> dict[str, Any]:
