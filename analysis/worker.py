@@ -69,9 +69,7 @@ def _compute(analysis: Analysis, lease: Lease) -> Result | None:
         return None
     options = Options(**analysis.options | {"clustering_range": True})
     judges, notes = _judges(analysis, lease)
-    data = analyse(
-        *tables, options, lease.progress, judges=judges, norms=analysis.norms or None, cache=cache
-    )
+    data = analyse(*tables, options, lease.progress, judges=judges, norms=analysis.norms or None, cache=cache)
     data["notes"] += notes
     cache.drop_unused()
     return Result(
@@ -96,7 +94,9 @@ def _judges(analysis: Analysis, lease: Lease) -> tuple[list[Judge], list[str]]:
             endpoint = find_endpoint(name)
             check_endpoint(analysis.study, endpoint)
             concurrency = min(JUDGE_CONCURRENCY, endpoint.concurrency)
-            judges.append(ModelJudge(endpoint.target(model), name=f"{model} at {name}", cache=cache, concurrency=concurrency))
+            judges.append(
+                ModelJudge(endpoint.target(model), name=f"{model} at {name}", cache=cache, concurrency=concurrency)
+            )
         except InputError as error:
             notes.append(f"The judge {model} was not used. {error}")
     if analysis.judge_scores:

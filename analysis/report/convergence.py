@@ -219,7 +219,8 @@ def habits(found: Findings) -> Section:
         Exhibit(
             "adoption-controls",
             "Adoption beside its controls",
-            "Only the part of adoption that exceeds the placebo comes from the partner's text and not from the group's drift.",
+            "Only the part of adoption that exceeds the placebo comes from the partner's text and not "
+            "from the group's drift.",
             found.players(),
             controls,
             reasons=found.session_reasons(*(f"{measure}.all.{phase}" for measure in CONTROLS for phase in PHASES)),
@@ -284,7 +285,8 @@ def influence(found: Findings) -> Section:
             Exhibit(
                 "influence-by-kind",
                 "Influence of each kind",
-                "The further right, the more a typical player of that kind pulled others; a session's PageRanks add up to 1.",
+                "The further right, the more a typical player of that kind pulled others; a session's "
+                "PageRanks add up to 1.",
                 found.players(),
                 means,
                 partial(dots, row="row", series="kind", axis="Mean PageRank"),

@@ -119,7 +119,8 @@ def willingness(found: Findings) -> Section:
             Exhibit(
                 "willingness",
                 "What makes people willing to use a partner's text",
-                f"A dot is the change in willingness with the other terms held equal, its bar is the 95% interval (HC3){against}.",
+                "A dot is the change in willingness with the other terms held equal, its bar is the 95% "
+                f"interval (HC3){against}.",
                 n,
                 plotted,
                 partial(dots, row="term", reference=0, axis="Change in willingness (points on a scale of 1 to 5)"),
@@ -183,7 +184,8 @@ def questionnaire(found: Findings) -> Section:
             Exhibit(
                 "questionnaire-gaps",
                 "Partners judged to be AI against partners judged human",
-                "Left of the dashed line, texts thought to come from an AI scored lower; bars are 95% intervals over ratings.",
+                "Left of the dashed line, texts thought to come from an AI scored lower; bars are 95% "
+                "intervals over ratings.",
                 ratings,
                 gaps,
                 partial(by_condition, reference=0, share_scale=False, axis="Judged AI minus judged human"),
@@ -192,7 +194,8 @@ def questionnaire(found: Findings) -> Section:
             Exhibit(
                 "reflections",
                 "How people saw the outcome",
-                "Further right, people endorsed the final wording more, or thought that the AI had led; bars are 95% intervals over people.",
+                "Further right, people endorsed the final wording more, or thought that the AI had led; "
+                "bars are 95% intervals over people.",
                 people,
                 reflections,
                 partial(
@@ -221,7 +224,8 @@ def tests(found: Findings) -> Section:
     if power.get("sessions_per_condition"):
         cautions.append(
             f"To detect a difference of {power['difference']:g} with {power['power']:.0%} power, when sessions have a "
-            f"standard deviation of {power['spread']:g}, takes {count(power['sessions_per_condition'], 'session')} per condition."
+            f"standard deviation of {power['spread']:g}, takes "
+            f"{count(power['sessions_per_condition'], 'session')} per condition."
         )
     exhibits = [
         Exhibit(

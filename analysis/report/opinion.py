@@ -69,7 +69,8 @@ def stances(found: Findings) -> Section:
             "mean-stance",
             "Mean stance by round",
             "The solid line is the mean stance from \u22122 (strongly disagree) to +2 (strongly agree) with its 95% t "
-            "interval over sessions, beside what Friedkin-Johnsen seats anchored on their first or current stance would do.",
+            "interval over sessions, beside what Friedkin-Johnsen seats anchored on their first or "
+            "current stance would do.",
             _seats(found),
             [
                 {**_place(cell), "series": title, **row}
@@ -164,7 +165,8 @@ def alignment(found: Findings) -> Section:
             Exhibit(
                 "alignment-by-round",
                 "Alignment by round",
-                "A rising line means that the adaptive seats took up the committed seats' wording; bands are 95% t intervals.",
+                "A rising line means that the adaptive seats took up the committed seats' wording; bands "
+                "are 95% t intervals.",
                 n,
                 [
                     {**place, **row}
@@ -179,7 +181,8 @@ def alignment(found: Findings) -> Section:
             Exhibit(
                 "alignment-against-distance",
                 "Alignment against distance",
-                "Each mark is a session; a cloud that falls to the right means that wording and stance converged together.",
+                "Each mark is a session; a cloud that falls to the right means that wording and stance "
+                "converged together.",
                 count(len({point["session"] for point in points}), "session")
                 + ("" if link.get("r") is None else f", r = {number(link['r'])}"),
                 points,
@@ -189,7 +192,8 @@ def alignment(found: Findings) -> Section:
             Exhibit(
                 "rhetoric",
                 "Alignment beside the likeness of the adaptive seats",
-                "Alignment that is no higher than the likeness among adaptive seats may only show that everyone writes alike.",
+                "Alignment that is no higher than the likeness among adaptive seats may only show that "
+                "everyone writes alike.",
                 n,
                 [_heading(cell) | _estimates(cell, RHETORIC) for cell in cells],
                 reasons=_reasons(found, *RHETORIC),
@@ -223,7 +227,8 @@ def flow(found: Findings) -> Section:
             Exhibit(
                 "flow",
                 "The flow between stances",
-                "Ribbons carry the adaptive seats from their first stance on the left to their last on the right, and are as thick as their share.",
+                "Ribbons carry the adaptive seats from their first stance on the left to their last on "
+                "the right, and are as thick as their share.",
                 _seats(found),
                 [ribbon for ribbon in ribbons if ribbon["seats"]],
                 flows,
@@ -244,7 +249,8 @@ def flow(found: Findings) -> Section:
             Exhibit(
                 "turns",
                 "Failed and clamped turns",
-                "A failed turn had no readable reply, a clamped one proposed more than one step, and a session with over 5% failed turns is flagged.",
+                "A failed turn had no readable reply, a clamped one proposed more than one step, and a "
+                "session with over 5% failed turns is flagged.",
                 total,
                 turns,
                 reasons=_reasons(found, "turns"),

@@ -176,7 +176,8 @@ def content(found: Findings) -> Section:
         Exhibit(
             "word-clouds",
             "The stable vocabulary",
-            f"Larger words were used more often in {last}; the colour shows which kind used them more at first, for its share of the seats.",
+            f"Larger words were used more often in {last}; the colour shows which kind used them more at "
+            "first, for its share of the seats.",
             f"{count(len(found.descriptions), 'session')}, {count(len(vocabulary), 'word')}",
             vocabulary,
             partial(clouds, most=SESSIONS_IN_PANELS),
@@ -198,7 +199,8 @@ def content(found: Findings) -> Section:
         Exhibit(
             "content",
             "Concreteness and idea density",
-            "Further right, the final texts use more tangible words (rated 1 to 5) or pack more propositions into ten words.",
+            "Further right, the final texts use more tangible words (rated 1 to 5) or pack more "
+            "propositions into ten words.",
             _texts(found, "idea_density"),
             _content_rows(found, CONTENT),
             partial(means, share_scale=False),
@@ -207,7 +209,8 @@ def content(found: Findings) -> Section:
         Exhibit(
             "judged-content",
             "Analogy, wholeness and events (model-labelled)",
-            "Further right, the judge found the final texts more like a real-world thing, more one whole, or more a scene.",
+            "Further right, the judge found the final texts more like a real-world thing, more one "
+            "whole, or more a scene.",
             _texts(found, "analogical"),
             _content_rows(found, JUDGED),
             partial(means, limits=dict.fromkeys(JUDGED.values(), (0.0, 1.0))),

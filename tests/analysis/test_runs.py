@@ -121,7 +121,9 @@ def test_an_ended_session_is_analysed_goes_stale_on_exclusion_and_repeats_exactl
     session = played()
     study, live_curve = session.study, curve_points(session)
     first = analyse_now(study)
-    assert first["sessions"][session.name]["consensus"]["by_round"] == pytest.approx(list(live_curve.values()), abs=1e-5)
+    assert first["sessions"][session.name]["consensus"]["by_round"] == pytest.approx(
+        list(live_curve.values()), abs=1e-5
+    )
     assert runs.status(study) | {"state": "done", "stale": False} == runs.status(study)
     runs.recompute(None, study)
     assert analyse_now(study) == first

@@ -37,7 +37,17 @@ def test_the_command_prints_only_json_and_writes_the_report_without_a_database(t
 def test_norms_and_a_cached_judge_reach_the_result(turns, tmp_path, loopback):
     (tmp_path / "norms.txt").write_text("Word\tConc.M\nrabbit\t4,5\n")
     loopback.respond = lambda body: '{"analogical": 0.25, "holistic": 1, "event": 0}'
-    flags = [*MAPPED, "--final-rounds", "1", "--norms", tmp_path / "norms.txt", "--judge", "m", "--judge-url", loopback.url]
+    flags = [
+        *MAPPED,
+        "--final-rounds",
+        "1",
+        "--norms",
+        tmp_path / "norms.txt",
+        "--judge",
+        "m",
+        "--judge-url",
+        loopback.url,
+    ]
     content = json.loads(call_command("analyse", turns, *flags, "--json"))["sessions"]["session"]["content"]
     assert (content["concreteness"], content["analogical"]) == (4.5, 0.25)
     assert "4.500" in call_command("analyse", turns, *flags)

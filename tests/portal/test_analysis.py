@@ -31,7 +31,9 @@ IMPORT = "admin:analysis_transcriptupload_add"
 
 
 def upload(client, transcript=TURNS, columns="player=who", **more):
-    files = {name: SimpleUploadedFile("f.csv", text.encode()) for name, text in {"transcript": transcript, **more}.items()}
+    files = {
+        name: SimpleUploadedFile("f.csv", text.encode()) for name, text in {"transcript": transcript, **more}.items()
+    }
     return client.post(reverse(IMPORT), {"name": "Old data", "columns": columns, **files})
 
 
@@ -84,7 +86,9 @@ def test_an_unconfirmed_upload_is_deleted_after_an_hour(team, clock):
 def test_results_reach_only_those_who_may_read_the_data(team):
     stored = {"input_hash": "", "provenance": {"packages": {}}, "curves": {}, "data": '{"a": "ours"}', "report": "ours"}
     Result.objects.create(study=team.study, version=0, computed_at=timezone.now(), **stored)
-    pages = [reverse(f"admin:analysis_{name}", args=[team.study.pk]) for name in ("results", "progress", "options", "report")]
+    pages = [
+        reverse(f"admin:analysis_{name}", args=[team.study.pk]) for name in ("results", "progress", "options", "report")
+    ]
     pages += [reverse("admin:analysis_download", args=[team.study.pk, kind]) for kind in ("html", "json")]
     for who, code in {"analyst": 200, "auditor": 403, "outsider": 404, "stranger": 302}.items():
         assert {team.client(who).get(page).status_code for page in pages} == {code}
@@ -96,7 +100,9 @@ def test_options_are_checked_saved_and_keep_their_files(team):
     client, page = team.client("analyst"), reverse("admin:analysis_options", args=[team.study.pk])
     values = Options().model_dump() | {"judges": "unused"}
     assert "window" in client.post(page, values | {"window": 0}).context["form"].errors
-    assert "missing the column" in client.post(page, values | {"norms": SimpleUploadedFile("n.txt", b"Word\ncat\n")}).text
+    assert (
+        "missing the column" in client.post(page, values | {"norms": SimpleUploadedFile("n.txt", b"Word\ncat\n")}).text
+    )
     client.post(page, values | {"norms": SimpleUploadedFile("n.txt", b"Word\tConc.M\nnull\t2,5\n")})
     client.post(page, values | {"window": 2})
     analysis = Analysis.objects.get(study=team.study)
@@ -111,7 +117,9 @@ def measures(result):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("files", [{"transcript": TURNS.replace("who", "player"), "ratings": RATINGS}, {"transcript": OPINIONS}])
+@pytest.mark.parametrize(
+    "files", [{"transcript": TURNS.replace("who", "player"), "ratings": RATINGS}, {"transcript": OPINIONS}]
+)
 def test_an_import_gives_what_the_command_gives(team, analyse_now, tmp_path, files):
     for name, text in files.items():
         (tmp_path / name).write_text(text)
