@@ -20,7 +20,8 @@ def _items(session: Row, kind: str) -> list[Row]:
 
 def _stable(found: Findings) -> str:
     words, clusters = (sum(len(_items(one, kind)) for one in found.descriptions) for kind in ("words", "clusters"))
-    return f"{count(len(found.descriptions), 'session')}, {count(words, 'stable word')}, {count(clusters, 'stable cluster')}"
+    sessions = count(len(found.descriptions), "session")
+    return f"{sessions}, {count(words, 'stable word')}, {count(clusters, 'stable cluster')}"
 
 
 def contribution(found: Findings) -> Section:

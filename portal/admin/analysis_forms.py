@@ -41,7 +41,7 @@ class OptionsForm(forms.Form):
         required=False,
         max_length=2000,
         widget=forms.Textarea({"rows": 2}),
-        help_text="One a line: ENDPOINT, or ENDPOINT | MODEL. Each is sent the final texts. The first gives the scores.",
+        help_text="One a line: ENDPOINT, or ENDPOINT | MODEL. Each gets the final texts; the first gives the scores.",
     )
     judge_scores = _table_field("Columns text, analogical, holistic and event. With a judge too, the two are compared.")
     drop_judge_scores = forms.BooleanField(required=False, label="Remove the uploaded scores")

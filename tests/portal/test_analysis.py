@@ -23,7 +23,8 @@ TURNS = "session;round;who;kind;partner;text\n" + "".join(
 )
 RATINGS = "round,own_text,partner_text,judged,willingness\n3,a cat,two triangles,ai,2\n4,a cat,NA,human,\n"
 OPINIONS = "round,player,text,stance,role,neighbours,topic\n" + "".join(
-    f"{number},p{seat},{TEXTS[seat]},{-2 if seat == 0 else 1 - number},{'adaptive' if seat else 'committed'},p{(seat + 1) % 4},Tax\n"
+    f"{number},p{seat},{TEXTS[seat]},{-2 if seat == 0 else 1 - number},"
+    f"{'adaptive' if seat else 'committed'},p{(seat + 1) % 4},Tax\n"
     for number in range(3)
     for seat in range(4)
 )

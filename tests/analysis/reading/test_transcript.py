@@ -41,7 +41,8 @@ def test_a_dataframe_with_numbers_and_gaps_is_cleaned_once_and_for_all():
 
 def test_opinion_columns_take_words_signs_and_any_list_of_neighbours():
     turns = read_transcript(
-        b'round,player,text,stance,role,neighbors\n0,a,x,+2,Committed,b; c\n0,b,y,Strongly disagree,adaptive,"[""a""]"\n'
+        b"round,player,text,stance,role,neighbors\n0,a,x,+2,Committed,b; c\n"
+        b'0,b,y,Strongly disagree,adaptive,"[""a""]"\n'
         b"0,c,z,NA,adaptive,\n1,c,z,0,,[]\n"
     )
     assert turns["stance"].tolist() == [2, -2, None, 0]
