@@ -1,0 +1,164 @@
+import json
+import sqlite3
+import subprocess
+from random import Random
+
+import pytest
+from django.conf import settings
+from django.core.exceptions import PermissionDenied
+from django.db import connection
+
+from analysis import worker
+from analysis.models import Result
+from governance import copies, erasure, retention
+from governance.personal_copy import personal_copy
+from sessions import transcript
+from sessions.earnings import owed
+from sessions.models import ModelCall, Turn
+from studies import audit
+from studies.models import Participant, RecruitmentId, Withdrawal
+
+MARKER, PID = "quokkamarker", "5f3a9prolificmarker"
+SAID = f'A "{MARKER}" by the café, sitting.'
+on_sqlite = pytest.mark.skipif(connection.vendor != "sqlite", reason="about SQLite's own files")
+
+
+def files_holding(text):
+    # In another process: closing a database file here would drop this process's locks on it.
+    search = subprocess.run(["grep", "-rlaF", text, settings.HOME], capture_output=True, text=True)
+    assert search.returncode in (0, 1), search.stderr
+    return search.stdout.splitlines()
+
+
+@pytest.fixture
+def game(team, approve, consent_form, make_session, play_round, leave_traces):
+    """`game()` plays until a person has typed the marker and an agent has copied it. It gives (session, person)."""
+
+    def play(**values):
+        approve(team.study)
+        consent_form(team.study)
+        session = make_session(study=team.study, name="Played", **{"game": "opinion", "agents": 2} | values)
+        seat = session.seats.filter(kind="human").first()
+        play_round(session, lambda turn: SAID if turn.seat == seat else f"A fox that sits, says {turn.seat}.", 1)
+        copier = session.seats.filter(kind="agent").first().turns.get(status="open")
+        ModelCall.objects.create(turn=copier, reply=json.dumps({"text": SAID}), outcome="unreadable", detail=SAID)
+        ModelCall.objects.create(turn=copier, reply=f"**{SAID.upper()}**")
+        play_round(session, lambda turn: f"Yes: {SAID}" if turn == copier else "A bird in flight.", 1)
+        seat.turns.filter(status="open").update(draft=f"Half a {MARKER}")
+        leave_traces(seat.participant, f"I typed {MARKER}", PID)
+        return session, seat.participant
+
+    return play
+
+
+@on_sqlite
+@pytest.mark.slow
+@pytest.mark.django_db(transaction=True)
+@pytest.mark.parametrize("name", ["description", "opinion"])
+def test_no_byte_of_the_marker_is_left_in_the_data_folder(team, game, play_round, name):
+    session, person = game(game=name)
+    while not session.ended_at:
+        play_round(session, lambda turn: SAID if turn.seat.participant == person else "A bird in flight.", 1)
+    worker.run(team.study.id)
+    before = Result.objects.get(study=team.study)
+    assert files_holding(MARKER) and files_holding(PID)
+
+    page = f"/admin/studies/withdrawal/erase/{person.pk}/"
+    assert "Nothing was erased" in team.client("owner").post(page, {"pseudonym": "yes"}).text
+    assert team.client("owner").post(page, {"pseudonym": person.pseudonym}).status_code == 302
+    assert files_holding(MARKER) == files_holding(MARKER.upper()) == files_holding(PID) == []
+    assert Withdrawal.objects.get().purged_at and audit.verify().number == audit.head().number
+
+    assert not Result.objects.filter(study=team.study).exists()
+    worker.run(team.study.id)
+    assert Result.objects.get(study=team.study).input_hash != before.input_hash
+    assert files_holding(MARKER) == []
+
+
+@on_sqlite
+@pytest.mark.django_db(transaction=True)
+def test_rows_that_moved_between_pages_leave_nothing_behind(team):
+    person, other = (Participant.objects.create(study=team.study) for _ in range(2))
+    random = Random(1)
+    for number in range(300):
+        (person if number % 3 else other).messages.create(text=MARKER if number % 3 else "x")
+    for message in other.messages.all():
+        other.messages.filter(id=message.id).update(text="x" * random.randrange(900))
+    erasure.erase(None, person)
+    assert files_holding(MARKER) == [] and other.messages.count() == 100
+
+
+@on_sqlite
+@pytest.mark.django_db(transaction=True)
+def test_a_long_reader_only_delays_the_clearing(game):
+    _, person = game()
+    reader = sqlite3.connect(connection.settings_dict["NAME"])
+    reader.execute("BEGIN").execute("SELECT * FROM play_turn").fetchone()
+    assert erasure.erase(None, person) and Withdrawal.objects.get().purged_at is None
+    reader.close()
+    retention.apply_retention()
+    assert Withdrawal.objects.get().purged_at and files_holding(MARKER) == []
+
+
+def test_withdrawing_mid_game_leaves_the_others_playing(game, play_round):
+    session, person = game()
+    erasure.withdraw(person)
+    assert (person.outcome, person.seat.turns.exclude(text="", draft="", stance=None).count()) == ("withdrawn", 0)
+    assert session.seats.get(participant=person).departure == "withdrawn"
+    assert [call.reply for call in ModelCall.objects.all()] == ["[erased]", "[erased]"]
+    while not session.ended_at:
+        play_round(session, "A bird in flight.", 1)
+    texts = [row["text"] for row in transcript.rows(session)]
+    assert session.status == "finished" and MARKER not in str(texts)
+    assert sum(text.startswith("A fox") for text in texts) == 3
+    assert owed(person).base_fee > 0 and person.consents.exists()
+
+
+def test_the_last_person_to_withdraw_ends_the_session(game):
+    session, person = game(agents=3)
+    erasure.withdraw(person)
+    session.refresh_from_db()
+    assert (session.status, session.end_reason) == ("aborted", "Everyone left.")
+
+
+def test_only_an_owner_erases_and_a_repeat_changes_nothing(team, game):
+    _, person = game()
+    for actor in (team.experimenter, team.analyst, team.auditor, team.outsider):
+        with pytest.raises(PermissionDenied):
+            erasure.erase(actor, person)
+    first = erasure.withdraw(person, keep_id_for_pay=True)
+    assert RecruitmentId.objects.filter(participant=person).exists()
+    assert erasure.withdraw(person, keep_id_for_pay=True) == first == erasure.erase(team.owner, person)
+    assert not RecruitmentId.objects.filter(participant=person).exists()
+    log = str(list(team.study.audit_entries.values()))
+    assert log.count("participant erased") == 2 and MARKER not in log and PID not in log
+
+
+def test_a_text_taken_from_an_agent_stays_the_agents(make_session, play_round):
+    session = make_session(game="opinion", seats=2, agents=1)
+    person = session.seats.get(kind="human").participant
+    play_round(session, lambda turn: "no" if turn.seat.participant else "Not known, I think.", 1)
+    play_round(session, "Not known, I think.", 1)
+    erasure.erase(None, person)
+    assert [turn.text for turn in Turn.objects.filter(seat__kind="agent", round__lt=2)] == ["Not known, I think."] * 2
+
+
+@pytest.mark.parametrize("text", ["A fox,\nsitting.", "座っている狐", "🦊🦊 'é'", "..."])
+def test_a_copy_is_known_however_it_was_quoted(text):
+    for quoted in (json.dumps(text), json.dumps(text, ensure_ascii=False), f"**{text.upper()}**"):
+        assert copies.fold(text) in copies.fold(quoted)
+
+
+def test_a_copy_holds_one_persons_data_and_nobody_elses(team, game):
+    _, person = game()
+    own = personal_copy(None, person)
+    assert own["turns"][0]["text"] == SAID and own["turns"][-1]["draft"] == f"Half a {MARKER}"
+    assert all(MARKER in str(own[part]) for part in ("answers", "chat", "screening")) and PID in str(own)
+    assert "A fox" not in str(own) and "agent" not in str(own) and person.token not in str(own)
+
+    assert PID in team.client("owner").get(f"/admin/studies/withdrawal/copy/{person.pk}/").text
+    assert team.study.audit_entries.filter(actor="owner", action=audit.IDENTIFIERS_VIEWED).count() == 1
+    team.owner.memberships.update(sees_identifiers=False)
+    assert PID not in str(personal_copy(team.owner, person))
+    erasure.withdraw(person)
+    assert MARKER not in str(personal_copy(None, person))
