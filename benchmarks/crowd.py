@@ -16,7 +16,7 @@ from random import Random
 from typing import Any
 
 import numpy as np
-from websockets.asyncio.client import ClientConnection, connect
+from websockets.asyncio.client import connect
 
 from benchmarks.site import Site
 from sessions.games.description import SCRIPTED_WORDS
@@ -98,32 +98,34 @@ def measure_site(site: Site, sessions: int, rounds: int, think: tuple[float, flo
 
     async def player(session: int, seat: int, link: str) -> None:
         async with connect(link.replace("http", "ws", 1) + "socket/", proxy=None, open_timeout=120) as socket:
+            shown, receipts = 0, 0
+
+            async def listen() -> None:
+                nonlocal shown, receipts
+                message = json.loads(await socket.recv())
+                if message.get("round", 0) > shown:
+                    shown = message["round"]
+                    crowd.note_round(session, shown)
+                if "receipt" in message:
+                    receipts += 1
+                    acknowledged.add((link.split("/")[-2], message["receipt"]["round"], message["receipt"]["answer"]))
+
             for number in range(1, rounds + 1):
-                await _until_round(socket, number)
-                crowd.note_round(session, number)
+                while shown < number:
+                    await listen()
                 seconds, text = crowd.turn(session, seat, number)
                 for typed in range(int(seconds / DRAFT_SECONDS)):
                     await asyncio.sleep(DRAFT_SECONDS)
                     await socket.send(json.dumps({"round": number, "draft": text[: typed + 1]}))
-                    await socket.recv()
+                    await listen()
                 await asyncio.sleep(seconds % DRAFT_SECONDS)
                 crowd.note_answer(session, number)
-                # As in a browser, the next round may arrive before the reply to the answer.
-                posts.append(asyncio.create_task(post(link, number, text)))
-        await asyncio.gather(*posts)
+                await socket.send(json.dumps({"answer": {"round": number, "text": text}}))
+                while receipts < number:
+                    await listen()
 
-    async def post(link: str, number: int, text: str) -> None:
-        await fetch(link + "answer/", json.dumps({"round": number, "text": text}).encode())
-        acknowledged.add((link.split("/")[-2], number, text))
-
-    posts: list[asyncio.Task[None]] = []
     crowd.play(player, links)
     playing = study.sessions.filter(status__in=Session.PLAYING)
     site.supervisor.wait_until(lambda: crowd.errors or not playing.exists(), "the last round to settle", timeout=60)
     stored = Turn.objects.filter(session__study=study).values_list("seat__participant__token", "round", "text")
     return crowd.figures() | {"answers": len(acknowledged), "lost_answers": len(acknowledged - set(stored))}
-
-
-async def _until_round(socket: ClientConnection, number: int) -> None:
-    while json.loads(await socket.recv()).get("round", 0) < number:
-        pass

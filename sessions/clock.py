@@ -10,7 +10,7 @@ from django.db import DatabaseError, InterfaceError, connection
 from django.db.models import Q
 from django.utils import timezone
 
-from language.embedder import embed
+from language.embedder import embed_one
 from sessions import engine, signals
 from sessions.models import Seat, Session, Turn
 from sessions.scripted import play_scripted
@@ -57,7 +57,7 @@ def _attempt(step: Callable[[], object]) -> None:
 
 
 def run() -> None:
-    _attempt(partial(embed, ["Load the model before a round needs it."]))
+    _attempt(partial(embed_one, "Load the model before a round needs it."))
     last_round_up = 0.0
     while True:
         _attempt(tick)

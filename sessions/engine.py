@@ -1,13 +1,12 @@
 """Taking answers and moving a session on. Everything here is safe to repeat, from any process."""
 
-from collections.abc import Sequence
 from datetime import datetime
 from functools import cache, partial
 
 from django.db.models import F, Q
 from django.utils import timezone
 
-from language.embedder import embed
+from language.embedder import Vectors, embed_one
 from sessions import outages, pacing, rounds
 from sessions.game import Answer, game_of
 from sessions.models import Seat, Session, Turn
@@ -15,12 +14,19 @@ from sessions.models import Seat, Session, Turn
 
 def submit(turn: Turn, answer: Answer) -> bool:
     """Give a turn its answer and settle whatever that completes. False if the turn had already closed."""
-    if not record(turn, answer):
-        return False
-    if game_of(turn.session).needs_embeddings:
-        _embed(turn.session, [turn])
-    advance(turn.session_id)
-    return True
+    if accepted := record(turn, answer):
+        follow_up(turn)
+    return accepted
+
+
+def follow_up(turn: Turn) -> None:
+    """Embed a recorded answer now, so that the round's last answer finds the others done, and settle if it is last."""
+    session = turn.session
+    if game_of(session).needs_embeddings:
+        _keep_embedding(turn, embed_one(turn.text, session.design["embedder"]))
+    others = Turn.objects.filter(session=session, round=turn.round, status=Turn.Status.OPEN)
+    if session.settings.pacing == "flow" or not others.exists():
+        advance(session.id)
 
 
 def record(turn: Turn, answer: Answer) -> bool:
@@ -65,8 +71,9 @@ def _step(session_id: int) -> bool:
     ready = pacing.ready_turns(session, unsettled, lambda turn: game.hears(turn, seats()), now)
     if unsettled and not ready:
         return False
-    if game.needs_embeddings:
-        _embed(session, [turn for turn in ready if turn.text and not turn.embedding])
+    for turn in ready:
+        if game.needs_embeddings and turn.text and not turn.embedding:
+            _keep_embedding(turn, embed_one(turn.text, session.design["embedder"]))
 
     with rounds.locked(session_id) as session:
         if session.status != Session.Status.RUNNING:
@@ -97,7 +104,5 @@ def _close_overdue(session_id: int, now: datetime) -> None:
             overdue.filter(~people).update(status=Turn.Status.FAILED)
 
 
-def _embed(session: Session, turns: Sequence[Turn]) -> None:
-    if turns:
-        for turn, vector in zip(turns, embed([turn.text for turn in turns], session.design["embedder"]), strict=True):
-            Turn.objects.filter(id=turn.id, settled_at=None, text=turn.text).update(embedding=vector.tobytes())
+def _keep_embedding(turn: Turn, vector: Vectors) -> None:
+    Turn.objects.filter(id=turn.id, settled_at=None, text=turn.text).update(embedding=vector.tobytes())

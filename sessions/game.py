@@ -77,6 +77,10 @@ class Game(ABC):
     def longest_view(self, settings: Any) -> View:
         """A made-up view as long as a real one gets, for previews, estimates and the endpoint check."""
 
+    def sample_views(self, settings: Any) -> dict[str, View]:
+        """Made-up views by title, which between them use every prompt."""
+        return {"The last round": self.longest_view(settings)}
+
     def agent_turns(self, settings: Any) -> int:
         """How many turns of one session ask a model."""
         return int(settings.agents * (settings.rounds - self.first_round + 1))

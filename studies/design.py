@@ -41,7 +41,7 @@ def checked_settings(study: Study, game: str, values: Mapping[str, Any]) -> Game
     field = "figure"
     try:
         if figure := getattr(settings, "figure", None):
-            check_visible(find_figure(study, figure), getattr(settings, "background"))  # noqa: B009
+            check_visible(find_figure(study, figure), dict(settings)["background"])
         for index, (endpoint, _) in enumerate(settings.models):
             field = "other_models" if index else "endpoint"
             if endpoint:

@@ -1,5 +1,6 @@
 """All that a player's browser is ever sent about the game."""
 
+import time
 from collections.abc import Collection
 from typing import Any
 
@@ -14,7 +15,7 @@ def states_of(session: Session, seat_ids: Collection[int]) -> dict[int, State]:
 
     A state changes only when its own player acts or gets feedback, so not even its timing depends on who else is there.
     """
-    seats, settings = session.seats.in_bulk(), session.settings
+    now, seats, settings = time.time(), session.seats.in_bulk(), session.settings
     unsettled = session.turns.filter(settled_at=None, seat__in=seat_ids).defer("embedding")
     current = {turn.seat_id: turn for turn in sorted(unsettled, key=lambda turn: -turn.round)}
     turns = [current.get(each) or Turn(seat_id=each, round=(session.round or 0) + 1) for each in seat_ids]
@@ -36,5 +37,10 @@ def states_of(session: Session, seat_ids: Collection[int]) -> dict[int, State]:
             "missed": seats[turn.seat_id].missed_in_a_row,
             "notice": session.notice,
             "view": view,
+            "now": now,
         }
     return states
+
+
+def state_of(seat_id: int) -> State:
+    return states_of(Session.objects.get(seats=seat_id), [seat_id])[seat_id]

@@ -13,7 +13,7 @@ from typing import Any
 from django.db import connection, transaction
 from django.utils import timezone
 
-from language.embedder import embed
+from language.embedder import embed_one
 from language.errors import InputError
 from portal.play.state import State, states_of
 from sessions import outages
@@ -62,7 +62,7 @@ class Watcher:
                     state, player.version = states[player.seat_id], version
                     if player.state is None or _is_news(player.state, state):
                         player.state = state
-                        player.send(json.dumps(state | {"now": time.time()}))
+                        player.send(json.dumps(state))
 
     def keep_house(self) -> None:
         """Store presence and drafts together, so that typing costs the database one transaction in a while."""
@@ -107,7 +107,7 @@ def _is_news(last: State, state: State) -> bool:
     own = (
         {"draft", "answer", "phase", "deadline"} if (last["phase"], state["phase"]) == ("answer", "wait") else {"draft"}
     )
-    return any(state[key] != last[key] for key in state.keys() - own)
+    return any(state[key] != last[key] for key in state.keys() - own - {"now"})
 
 
 watcher = Watcher()
@@ -119,7 +119,7 @@ async def lifespan(
     """Load the embedder before the first request, and run the watcher for as long as the process serves."""
     await receive()
     try:
-        await asyncio.to_thread(embed, ["Load the model before a player needs it."])
+        await asyncio.to_thread(embed_one, "Load the model before a player needs it.")
     except InputError as error:
         log.error("%s", error)
     watcher.start()

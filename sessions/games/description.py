@@ -168,6 +168,14 @@ class Description(Game):
         ]
         return {"round": settings.rounds, "total": "10.00", "told": told, "history": history}
 
+    def sample_views(self, settings: DescriptionSettings) -> dict[str, View]:
+        last = self.longest_view(settings)
+        rows = [
+            row | {"own": "A fox sits.", "partner": "A sitting fox.", "similarity": "0.90"} for row in last["history"]
+        ]
+        first = last | {"round": 1, "total": "0.00", "history": []}
+        return {"The first round": first, "The last round": last | {"history": [r | {"pay": "+1.70"} for r in rows]}}
+
     def read_form(self, settings: DescriptionSettings, turn: Turn, form: Mapping[str, Any]) -> Answer:
         return Answer(clean_text(form.get("text"), settings.max_characters))
 

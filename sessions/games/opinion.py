@@ -213,6 +213,15 @@ class Opinion(Game):
         rows = [row] * (heard + (settings.prompt_layout == "shared-first"))
         return {"round": settings.rounds, "is_committed": False, "stance": 0, "own": text, "discussion": rows}
 
+    def sample_views(self, settings: OpinionSettings) -> dict[str, View]:
+        last = self.longest_view(settings)
+        last["discussion"] = last["discussion"][:3]
+        return {
+            "Round 0": last | {"round": 0, "own": None, "discussion": []},
+            "An adaptive seat": last,
+            "A committed seat": last | {"is_committed": True, "stance": settings.anchor},
+        }
+
     def agent_turns(self, settings: OpinionSettings) -> int:
         repeated = (settings.committed + settings.opposed) * settings.rounds if settings.frozen_text else 0
         return super().agent_turns(settings) - repeated

@@ -11,6 +11,7 @@ let socket = null;
 let heardAt = 0;
 let sending = false;
 let sentDraft = "";
+let onReceipt = () => {};
 const drawn = new WeakMap();
 
 const isBlank = (value) => !value || value.length === 0;
@@ -123,17 +124,27 @@ async function poll() {
   if (next) show(next);
 }
 
+function overSocket(answer) {
+  if (socket.readyState !== WebSocket.OPEN) return null;
+  socket.send(JSON.stringify({ answer }));
+  return new Promise((done) => {
+    onReceipt = done;
+    setTimeout(done, 2000);
+  });
+}
+
 async function send(event) {
   event.preventDefault();
   if (sending) return;
   sending = true;
   form.ariaBusy = "true";
   const round = state.round;
-  const body = JSON.stringify({ ...Object.fromEntries(new FormData(form)), round });
-  let reply;
+  const answer = { ...Object.fromEntries(new FormData(form)), round };
+  let reply = await overSocket(answer);
   // Sending again is safe, as the first answer stands.
-  while (!(reply = await request("answer/", { method: "POST", body })) && state.round === round) {
-    await new Promise((done) => setTimeout(done, 700));
+  while (!reply && state.round === round) {
+    reply = await request("answer/", { method: "POST", body: JSON.stringify(answer) });
+    if (!reply) await new Promise((done) => setTimeout(done, 700));
   }
   sending = false;
   form.ariaBusy = "false";
@@ -155,6 +166,7 @@ function connect() {
     $("offline").hidden = true;
     const next = JSON.parse(data);
     if (next.phase) show(next);
+    if ("receipt" in next) onReceipt(next.receipt);
   };
 }
 

@@ -1,0 +1,36 @@
+"""Taking a person's answer, whether it comes up the socket or as a request."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from language.errors import InputError
+from portal.play.state import state_of
+from sessions import engine
+from sessions.game import game_of
+from sessions.models import Turn
+
+MAX_ROUND = 10**6
+
+
+@dataclass(frozen=True)
+class Receipt:
+    """What to tell the browser. With a `turn` the answer is stored, and `engine.follow_up` comes next."""
+
+    status: int
+    body: dict[str, Any]
+    turn: Turn | None = None
+
+
+def take_answer(seat_id: int, form: object) -> Receipt:
+    """The first answer to an open turn stands. Any other changes nothing, and gets the current state to catch up."""
+    if not isinstance(form, dict) or type(form.get("round")) is not int or not 0 <= form["round"] < MAX_ROUND:
+        return Receipt(400, {"error": "The answer could not be read. Please reload the page."})
+    open_turns = Turn.objects.filter(seat=seat_id, round=form["round"], status=Turn.Status.OPEN)
+    for turn in open_turns.select_related("session"):
+        try:
+            answer = game_of(turn.session).read_form(turn.session.settings, turn, form)
+        except InputError as error:
+            return Receipt(400, {"error": str(error)})
+        if engine.record(turn, answer):
+            return Receipt(200, {"round": turn.round, "answer": answer.text}, turn)
+    return Receipt(409, state_of(seat_id))
