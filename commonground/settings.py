@@ -24,7 +24,7 @@ BASE_DIR = Path(__file__).resolve().parent.parent
 HOME = Path(os.environ.get("COMMONGROUND_HOME") or platformdirs.user_data_dir("commonground")).expanduser().resolve()
 HOME.mkdir(mode=0o700, parents=True, exist_ok=True)
 SECRET_KEY_FILE = HOME / "secret-key"
-SMALLEST_POOL = 8  # A web process holds a few connections for as long as it runs.
+SMALLEST_POOL = 10  # A web process holds seven connections for as long as it runs.
 
 
 def _stored_secret() -> str:
@@ -65,7 +65,7 @@ def _database() -> dict[str, Any]:
         raise ImproperlyConfigured(f"COMMONGROUND_POOL_SIZE must be 0, or a number from {SMALLEST_POOL} up.")
     if int(size):
         # A pool that soon gives up on a lost database starts afresh at the next request, and so recovers soonest.
-        database["OPTIONS"]["pool"] = {"min_size": 4, "max_size": int(size), "timeout": 10, "reconnect_timeout": 2}
+        database["OPTIONS"]["pool"] = {"min_size": 8, "max_size": int(size), "timeout": 10, "reconnect_timeout": 2}
     return database
 
 
@@ -157,10 +157,12 @@ STATICFILES_DIRS = [BASE_DIR / "templates" / "static"]
 WHITENOISE_USE_FINDERS = True
 warnings.filterwarnings("ignore", "StreamingHttpResponse must consume synchronous iterators")  # Files are small.
 MEDIA_ROOT = HOME / "files"
+DATA_UPLOAD_MAX_NUMBER_FILES = 500  # A folder of figures.
 
-CELERY_BROKER_URL = os.environ.get("CELERY_BROKER_URL") or "filesystem://"
+FILE_BROKER = "filesystem://localhost"
+CELERY_BROKER_URL = os.environ.get("CELERY_BROKER_URL") or FILE_BROKER
 CELERY_BROKER_TRANSPORT_OPTIONS: dict[str, Any]
-if CELERY_BROKER_URL == "filesystem://":
+if CELERY_BROKER_URL == FILE_BROKER:
     (HOME / "broker").mkdir(exist_ok=True)
     CELERY_BROKER_TRANSPORT = "commonground.broker:Transport"
     CELERY_BROKER_TRANSPORT_OPTIONS = {
