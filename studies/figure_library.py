@@ -61,6 +61,11 @@ def import_figures(actor: User | None, study: Study, files: Iterable[File]) -> I
     return imported
 
 
+def import_built_in(actor: User | None, study: Study) -> Imported:
+    """Copy the built-in tangrams into a study, where they can have an index and verdicts of their own."""
+    return import_figures(actor, study, [(f"candidate-{path.name}", path.read_bytes()) for path in TANGRAMS.values()])
+
+
 def _unpacked(files: Iterable[File]) -> Iterator[File]:
     for name, content in files:
         if name.lower().endswith(".zip"):
@@ -135,10 +140,9 @@ def _load(actor: User | None, study: Study, section: object) -> None:
 
 
 def _dump(study: Study) -> dict[str, str] | None:
-    """The figures that conditions use, and the other candidates too if the file stays small enough to load."""
-    texts = {name: base64.b64encode(png).decode() for name, png in study.figures.values_list("name", "png")}
-    wanted = names_in_use(study) if sum(map(len, texts.values())) > study_file.MAX_BYTES // 2 else set(texts)
-    return {name: texts[name] for name in sorted(texts.keys() & wanted)} or None
+    """The figures that conditions use. Other candidates are no part of the design, or of its hash."""
+    used = study.figures.filter(name__in=names_in_use(study))
+    return {name: base64.b64encode(png).decode() for name, png in sorted(used.values_list("name", "png"))} or None
 
 
 study_file.SECTIONS["figures"] = study_file.Section(_load, _dump)

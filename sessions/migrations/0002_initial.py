@@ -13,6 +13,21 @@ class Migration(migrations.Migration):
 
     operations = [
         migrations.AddField(
+            model_name='payment',
+            name='participant',
+            field=models.OneToOneField(on_delete=django.db.models.deletion.CASCADE, related_name='payment', to='studies.participant'),
+        ),
+        migrations.AddField(
+            model_name='paymentbatch',
+            name='study',
+            field=models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='payment_batches', to='studies.study'),
+        ),
+        migrations.AddField(
+            model_name='payment',
+            name='batch',
+            field=models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='payments', to='play.paymentbatch'),
+        ),
+        migrations.AddField(
             model_name='scheduleentry',
             name='condition',
             field=models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='+', to='studies.condition'),

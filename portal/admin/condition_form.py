@@ -1,0 +1,160 @@
+"""A condition's form, generated from its game's schema."""
+
+from collections.abc import Callable
+from decimal import Decimal
+from typing import Any, Literal, get_args, get_origin
+
+from django import forms
+from django.utils.html import format_html, format_html_join
+from pydantic.fields import FieldInfo
+
+from language.errors import InputError
+from studies import edge_lists
+from studies.design import checked_settings
+from studies.figures import TANGRAMS
+from studies.models import Condition, Endpoint, Study
+from studies.schema import GameSettings, SettingsError, schema_of
+
+EDGE_FILE = "edge_file"
+FIRST_GROUPS = ("Group", "Game", "Agents", "Timing", "Pay")
+NUMBERS: dict[Any, Callable[..., forms.Field]] = {
+    int: forms.IntegerField,
+    float: forms.FloatField,
+    Decimal: forms.DecimalField,
+}
+
+
+class TextField(forms.CharField):
+    def to_python(self, value: Any) -> Any:
+        return (super().to_python(value) or "").replace("\r\n", "\n")
+
+    def has_changed(self, initial: Any, data: Any) -> bool:
+        return super().has_changed(self.to_python(initial), data)
+
+
+class LinesField(forms.CharField):
+    """A list, typed as one item a line."""
+
+    def prepare_value(self, value: Any) -> Any:
+        return "\n".join(value) if isinstance(value, list) else value
+
+    def to_python(self, value: Any) -> Any:
+        return [line.strip() for line in (value or "").splitlines() if line.strip()]
+
+
+class EdgesField(forms.CharField):
+    def prepare_value(self, value: Any) -> Any:
+        return "\n".join(f"{a}, {b}" for a, b in value) if isinstance(value, list) else value
+
+    def to_python(self, value: Any) -> Any:
+        try:
+            return [list(edge) for edge in edge_lists.read_edges(value)] if value and value.strip() else []
+        except InputError as error:
+            raise forms.ValidationError(str(error)) from None
+
+
+def _extra(setting: FieldInfo) -> Any:
+    return setting.json_schema_extra
+
+
+def groups(game: str) -> dict[str, list[str]]:
+    """The names of the game's settings under each heading, the most used headings first."""
+    found: dict[str, list[str]] = {group: [] for group in FIRST_GROUPS}
+    for name, setting in schema_of(game).model_fields.items():
+        found.setdefault(_extra(setting)["group"], []).append(name)
+    return {group: names for group, names in found.items() if names}
+
+
+def _field(setting: FieldInfo, choices: list[tuple[str, str]] | None) -> forms.Field:
+    """Limits are left to the schema, which the study file meets too."""
+    kind, placeholders = setting.annotation, _extra(setting).get("placeholders")
+    help_text = format_html("{}", setting.description)
+    common: dict[str, Any] = {"label": setting.title, "help_text": help_text, "required": False}
+    if choices is not None:
+        return forms.ChoiceField(choices=choices, **common)
+    if get_origin(kind) is Literal:
+        options = {str(option): option for option in get_args(kind)}
+        choices = [(text, text) for text in options]
+        return forms.TypedChoiceField(choices=choices, coerce=options.get, **common | {"required": True})
+    if kind is bool:
+        return forms.BooleanField(**common)
+    if kind in NUMBERS:
+        return NUMBERS[kind](**common | {"required": True})
+    if get_origin(kind) is list:
+        field = LinesField if get_args(kind) == (str,) else EdgesField
+        common["help_text"] = format_html("{} One on each line.", help_text)
+        return field(widget=forms.Textarea({"rows": 3, "cols": 50}), **common)
+    if placeholders is None:
+        return TextField(widget=forms.TextInput({"size": 70 if len(setting.default) > 30 else 40}), **common)
+    if placeholders:
+        listed = format_html_join(" ", "<code>{{{}}}</code>", ((each,) for each in placeholders))
+        common["help_text"] = format_html("{} Placeholders: {}", help_text, listed)
+    return TextField(widget=forms.Textarea({"rows": 5, "class": "vLargeTextField"}), **common)
+
+
+class ConditionForm(forms.ModelForm[Condition]):
+    """`settings` is set once the form's values fit the schema and each other."""
+
+    study: Study
+    game: str
+    stored: dict[str, Any]
+    settings: GameSettings | None = None
+
+    class Meta:
+        model = Condition
+        fields = ["name"]
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.instance.study, self.instance.game = self.study, self.game
+        self.initial |= self.stored
+
+    def clean_name(self) -> str:
+        name: str = self.cleaned_data["name"]
+        if self.study.conditions.filter(name=name).exclude(id=self.instance.id).exists():
+            raise forms.ValidationError("The study already has a condition of this name.")
+        return name
+
+    def clean_edge_file(self) -> edge_lists.Edges | None:
+        upload = self.cleaned_data[EDGE_FILE]
+        try:
+            return upload and edge_lists.read_edge_file(upload.read(edge_lists.MAX_BYTES + 1), upload.name)
+        except InputError as error:
+            raise forms.ValidationError(str(error)) from None
+
+    def clean(self) -> dict[str, Any]:
+        if self.errors.keys() & {*self.stored, EDGE_FILE}:
+            return self.cleaned_data
+        # What was not touched stays exactly as stored, so that saving alone never changes a design's hash.
+        values = self.stored | {name: self.cleaned_data[name] for name in self.changed_data if name in self.stored}
+        if edges := self.cleaned_data[EDGE_FILE]:
+            values |= {"edges": edges, "network": "edge-list"}
+        try:
+            self.settings = checked_settings(self.study, self.game, values)
+            self.instance.values = self.settings.model_dump(mode="json")
+        except SettingsError as error:
+            for name, problem in error.problems.items():
+                self.add_error(name if name in self.fields else None, problem)
+        return self.cleaned_data
+
+
+def condition_form(study: Study, game: str, values: dict[str, Any]) -> type[ConditionForm]:
+    """The form of a condition that starts from these values, and from the game's defaults for the rest."""
+    schema = schema_of(game)
+    stored = schema.model_validate(values).model_dump(mode="json")
+    figures = [*study.figures.order_by("name").values_list("name", flat=True), *TANGRAMS]
+    endpoints = list(Endpoint.objects.order_by("name").values_list("name", flat=True))
+    choices = {
+        "figure": [(name, name) for name in figures],
+        "endpoint": [("", "The site's default"), *((name, name) for name in endpoints)],
+    }
+    fields = {name: _field(setting, choices.get(name)) for name, setting in schema.model_fields.items()}
+    for name, field in fields.items():
+        if isinstance(field, forms.DecimalField):
+            stored[name] = Decimal(stored[name])
+    fields[EDGE_FILE] = forms.FileField(
+        label="Edge list from a file",
+        required=False,
+        help_text="CSV, xlsx or plain text with two seat numbers a row. It sets the network to edge-list.",
+    )
+    return type("ConditionForm", (ConditionForm,), fields | {"study": study, "game": game, "stored": stored})

@@ -1,0 +1,193 @@
+"""Figures, and the gallery in which a team chooses one."""
+
+from typing import Any
+
+from django import forms
+from django.conf import settings
+from django.contrib import admin, messages
+from django.core.paginator import Paginator
+from django.db.models import F
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.urls import URLPattern
+from django.utils.html import format_html, format_html_join
+
+from language.errors import InputError
+from portal.admin.own_pages import SignedIn, cleaned, explained, page, route
+from portal.admin.scoping import ScopedAdmin, scoped_or_404
+from portal.hub import admin_url, study_page
+from studies import figure_choice, figure_library
+from studies.access import Right, may
+from studies.figures import TANGRAMS, find_figure, flatten
+from studies.models import Figure, FigureChoice, Study
+
+PER_PAGE = 120
+MAX_TABLE_BYTES = 50_000_000
+
+
+class ChoiceForm(forms.ModelForm[FigureChoice]):
+    class Meta:
+        model = FigureChoice
+        fields = ["low", "high", "background", "endpoint", "model", "prompt", "samples", "temperature", "max_tokens"]
+        widgets = {"prompt": forms.Textarea({"rows": 2, "cols": 60})}
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.fields["endpoint"].empty_label = "The site's default"  # type: ignore[attr-defined]
+
+
+class VerdictForm(forms.Form):
+    verdict = forms.ChoiceField(choices=[("suitable", "Suitable"), ("unsuitable", "Unsuitable")])
+    note = forms.CharField(required=False, max_length=500)
+
+
+def _some(names: list[str]) -> str:
+    return ", ".join(name[:100] for name in names[:5]) + (f" and {len(names) - 5} more" if len(names) > 5 else "")
+
+
+def _own_figure(request: SignedIn, study: Study) -> Any:
+    return scoped_or_404(request, Right.DESIGN, study.figures.all(), pk=request.POST.get("figure"))
+
+
+def _upload(request: SignedIn, study: Study) -> str:
+    uploads = request.FILES.getlist("files")
+    if sum(upload.size or 0 for upload in uploads) > figure_library.MAX_IMPORT_BYTES:
+        raise InputError(f"An import may have {figure_library.MAX_IMPORT_BYTES // 10**6} MB at most.")
+    imported = figure_library.import_figures(request.user, study, ((str(each.name), each.read()) for each in uploads))
+    return _summary(imported)
+
+
+def _summary(imported: figure_library.Imported) -> str:
+    return (
+        f"Figures added: {len(imported.added)}."
+        + (f" Already there: {_some(imported.already_there)}." if imported.already_there else "")
+        + (f" Skipped, as not SVG, PNG or JPEG: {_some(imported.not_pictures)}." if imported.not_pictures else "")
+    )
+
+
+def _descriptions(request: SignedIn, study: Study) -> str:
+    upload: Any = request.FILES.get("descriptions")
+    if upload is None or upload.size > MAX_TABLE_BYTES:
+        raise InputError(f"Choose a file of descriptions, of at most {MAX_TABLE_BYTES // 10**6} MB.")
+    count, unknown = figure_choice.measure_from_file(request.user, study, upload.read(), upload.name)
+    return f"Figures to be measured: {count}." + (f" Not in this study: {_some(unknown)}." if unknown else "")
+
+
+def _act(request: SignedIn, study: Study) -> str:
+    """Do what the pressed button says, and tell what happened."""
+    match request.POST.get("do"):
+        case "upload":
+            return _upload(request, study)
+        case "built-in":
+            return _summary(figure_library.import_built_in(request.user, study))
+        case "descriptions":
+            return _descriptions(request, study)
+        case "measure":
+            count = figure_choice.measure_with_model(request.user, study, again="again" in request.POST)
+            return f"Figures to be measured: {count}."
+        case "stop":
+            figure_choice.stop_measuring(request.user, study)
+            return "Measuring was stopped."
+        case "verdict":
+            figure, data = _own_figure(request, study), cleaned(VerdictForm(request.POST))
+            figure_choice.give_verdict(request.user, study, figure, data["verdict"] == "suitable", data["note"])
+            return f"Your verdict on {figure.name} is recorded."
+        case "remove":
+            figure_library.remove_figure(request.user, study, figure := _own_figure(request, study))
+            return f"{figure.name} was removed."
+    raise InputError("That button is not known. Reload the page.")
+
+
+def _gallery(request: SignedIn, study: Study) -> dict[str, Any]:
+    choice, may_judge = figure_choice.choice_of(study), may(request.user, Right.DESIGN, study)
+    figures = study.figures.defer("png").order_by(F("index").asc(nulls_last=True), "name")
+    shortlist = figures.filter(index__range=(choice.low, choice.high))
+    listed = (shortlist if "shortlist" in request.GET else figures).prefetch_related("verdicts__reviewer")
+    shown, used = Paginator(listed, PER_PAGE).get_page(request.GET.get("page")), figure_library.names_in_use(study)
+    cards = []
+    for figure in shown:
+        verdicts = figure_choice.verdicts_shown(request.user, list(figure.verdicts.all()), may_judge=may_judge)
+        cards.append(
+            {
+                "figure": figure,
+                "is_shortlisted": choice.shortlists(figure),
+                "is_used": figure.name in used,
+                "verdicts": verdicts,
+                "outcome": figure_choice.outcome(verdicts),
+            }
+        )
+    return {
+        "choice": choice,
+        "cards": cards,
+        "shown": shown,
+        "may_design": may_judge,
+        "total": figures.count(),
+        "shortlisted": shortlist.count(),
+        "waiting": figures.exclude(queued_at=None).count(),
+        "built_in": [find_figure(None, name) for name in TANGRAMS],
+        "max_files": settings.DATA_UPLOAD_MAX_NUMBER_FILES,
+    }
+
+
+@admin.register(Figure)
+class FigureAdmin(ScopedAdmin):
+    """Read-only: figures are added and removed in their study's gallery."""
+
+    shows_shared = True
+    list_display = ["name", "thumbnail", "study", "index"]
+    list_filter = ["study"]
+    list_select_related = ["study"]
+    search_fields = ["name"]
+    fields = ["name", "study", "picture", "index", "described_by", "texts"]
+
+    def get_queryset(self, request: HttpRequest) -> Any:
+        return super().get_queryset(request).defer("png")
+
+    def thumbnail(self, figure: Figure) -> str:
+        return self.picture(figure, 64)
+
+    def picture(self, figure: Figure, size: int = 360) -> str:
+        url = admin_url("studies_figure_png", figure.id)
+        return format_html('<img src="{}" alt="{}" width="{}" loading="lazy">', url, figure.name, size)
+
+    @admin.display(description="Descriptions")
+    def texts(self, figure: Figure) -> str:
+        return format_html("<ol>{}</ol>", format_html_join("", "<li>{}</li>", zip(figure.descriptions)))
+
+    def get_urls(self) -> list[URLPattern]:
+        return [
+            route("<int:pk>/figure.png", self.png_view, "studies_figure_png"),
+            route("of/<int:pk>/", self.gallery_view, "studies_figure_gallery", "GET HEAD POST"),
+            route("of/<int:pk>/settings/", self.choice_view, "studies_figure_choice", "GET HEAD POST"),
+            *super().get_urls(),
+        ]
+
+    def png_view(self, request: SignedIn, pk: int) -> HttpResponse:
+        figure = Figure.objects.filter(study=None, pk=pk).first() or scoped_or_404(request, Right.VIEW, Figure, pk=pk)
+        background = figure_choice.choice_of(figure.study).background if figure.study else "black"
+        return HttpResponse(flatten(figure, background), content_type="image/png")
+
+    def gallery_view(self, request: SignedIn, pk: int) -> HttpResponse:
+        study = scoped_or_404(request, Right.DESIGN if request.method == "POST" else Right.VIEW, Study, pk=pk)
+        if request.method == "POST":
+            with explained(request):
+                messages.success(request, _act(request, study))
+            return redirect(request.get_full_path())
+        return page(request, "admin/studies/figure/gallery.html", "Figures", study, **_gallery(request, study))
+
+    def choice_view(self, request: SignedIn, pk: int) -> HttpResponse:
+        study = scoped_or_404(request, Right.DESIGN, Study, pk=pk)
+        form = ChoiceForm(request.POST or None, instance=figure_choice.choice_of(study))
+        if form.is_valid():
+            figure_choice.save_choice(request.user, form.instance)
+            return redirect(admin_url("studies_figure_gallery", study.id))
+        return page(request, "admin/own_form.html", "How figures are measured", study, form=form, verb="Save")
+
+
+study_page.link(
+    "Design",
+    "Figures",
+    Right.VIEW,
+    lambda study: None if study.origin == Study.Origin.IMPORTED else admin_url("studies_figure_gallery", study.id),
+    "Import candidates, measure their ambiguity and choose one.",
+)

@@ -1,0 +1,113 @@
+"""The pay sheet of a study, of one session, or of those who never got a seat."""
+
+from typing import Any
+
+from django.contrib import admin, messages
+from django.db.models import Count, QuerySet, Sum
+from django.http import HttpResponse
+from django.shortcuts import redirect
+from django.urls import URLPattern
+
+from language.errors import InputError
+from portal.admin.own_pages import SignedIn, attachment, explained, page, route
+from portal.admin.scoping import ScopedAdmin, log_identifier_view, scoped_or_404
+from portal.hub import admin_url, session_page, study_page
+from sessions import payments
+from sessions.models import PaymentBatch, Session
+from studies.access import Right, may
+from studies.models import Participant, Study
+
+UNSEATED = "none"
+
+
+def _people(request: SignedIn, study: Study) -> tuple[QuerySet[Participant], str]:
+    """Whom the address asks for, and what to call them."""
+    people, wanted = payments.payees(study), request.GET.get("session")
+    if not wanted:
+        return people, "everyone"
+    if wanted == UNSEATED:
+        return people.filter(seat=None), "people without a seat"
+    session = scoped_or_404(request, Right.RUN, study.sessions.all(), pk=wanted)
+    return people.filter(seat__session=session), session.name
+
+
+def _act(request: SignedIn, study: Study, people: QuerySet[Participant]) -> HttpResponse | None:
+    action = request.POST.get("do")
+    if action == "prepare":
+        batches = payments.prepare_batches(request.user, study, people, with_part_fees="part_fees" in request.POST)
+        messages.success(request, f"Ready to pay: {', '.join(map(str, batches))}.")
+        return None
+    batch = scoped_or_404(request, Right.RUN, study.payment_batches.all(), pk=request.POST.get("batch"))
+    match action:
+        case "download":
+            content = payments.bonus_file(request.user, batch)
+            return attachment(f"{study.slug}-bonus-{batch.id}-{batch.currency}.csv", "text/csv", content)
+        case "paid":
+            payments.mark_paid(request.user, batch)
+            messages.success(request, f"{batch} is marked as paid.")
+        case "discard":
+            payments.discard(request.user, batch)
+            messages.success(request, f"{batch} was discarded, and its people are due again.")
+        case _:
+            raise InputError("That button is not known. Reload the page.")
+    return None
+
+
+@admin.register(PaymentBatch)
+class PaymentBatchAdmin(ScopedAdmin):
+    view_right = Right.RUN
+    list_display = ["__str__", "study", "channel", "currency", "created_at", "paid_at"]
+    list_filter = ["study"]
+
+    def get_urls(self) -> list[URLPattern]:
+        return [
+            route("of/<int:pk>/", self.sheet_view, "play_pay_sheet", "GET HEAD POST"),
+            route("of/<int:pk>/sheet.csv", self.file_view, "play_pay_sheet_file"),
+            *super().get_urls(),
+        ]
+
+    def sheet_view(self, request: SignedIn, pk: int) -> HttpResponse:
+        study = scoped_or_404(request, Right.RUN, Study, pk=pk)
+        people, whom = _people(request, study)
+        if request.method == "POST":
+            with explained(request):
+                if file := _act(request, study, people):
+                    return file
+            return redirect(request.get_full_path())
+        rows, sees_identifiers = payments.sheet(people), may(request.user, Right.IDENTIFIERS, study)
+        if sees_identifiers and any(row.identifier for row in rows):
+            log_identifier_view(request, study, "pay sheet")
+        batches = study.payment_batches.filter(id__in=people.values("payment__batch")).order_by("-id")
+        context: dict[str, Any] = {
+            "rows": rows,
+            "totals": payments.totals(rows),
+            "sees_identifiers": sees_identifiers,
+            "has_prolific": any(row.channel == PaymentBatch.Channel.PROLIFIC for row in rows),
+            "is_due": any(row.due(with_part_fees=True) for row in rows),
+            "batches": batches.annotate(people=Count("payments"), amount=Sum("payments__amount")),
+            "sessions": study.sessions.filter(purpose=Session.Purpose.LIVE).exclude(started_at=None),
+        }
+        return page(request, "admin/play/pay_sheet.html", f"Payment: {whom}", study, **context)
+
+    def file_view(self, request: SignedIn, pk: int) -> HttpResponse:
+        study = scoped_or_404(request, Right.RUN, Study, pk=pk)
+        with_identifiers = may(request.user, Right.IDENTIFIERS, study)
+        content = payments.sheet_file(
+            request.user, study, _people(request, study)[0], with_identifiers=with_identifiers
+        )
+        return attachment(f"{study.slug}-pay.csv", "text/csv", "\ufeff" + content)  # the mark tells Excel it is UTF-8
+
+
+def _session_sheet(session: Session) -> str | None:
+    is_paid = session.purpose == Session.Purpose.LIVE and session.started_at
+    return admin_url("play_pay_sheet", session.study_id, session=session.id) if is_paid else None
+
+
+study_page.link(
+    "Run",
+    "Payment",
+    Right.RUN,
+    lambda study: None if study.origin == Study.Origin.IMPORTED else admin_url("play_pay_sheet", study.id),
+    "What everyone is owed, and Prolific's bonus file.",
+)
+session_page.link("Run", "Payment", Right.RUN, _session_sheet, "What this session's people are owed.")

@@ -1,0 +1,139 @@
+"""A study's page, from which everything about it is reached, and loading and downloading study files."""
+
+from typing import Any
+
+from django import forms
+from django.contrib import admin, messages
+from django.db.models import Count
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.urls import URLPattern
+
+from language.errors import InputError
+from portal.admin.own_pages import SignedIn, attachment, page, route
+from portal.admin.scoping import ScopedAdmin, scoped_or_404
+from portal.hub import admin_url, study_page
+from sessions.game import GAMES
+from studies import study_file
+from studies.access import Right, may
+from studies.design import create_study
+from studies.models import Study
+
+RECENT_SESSIONS = 12
+
+
+class LoadForm(forms.Form):
+    template = forms.ChoiceField(required=False, widget=forms.RadioSelect)
+    file = forms.FileField(required=False, label="Or a study file", help_text="A TOML file, as a study's page gives.")
+    name = forms.CharField(required=False, max_length=200, help_text="Leave it empty to keep the name that it has.")
+    slug = forms.SlugField(
+        required=False, max_length=60, label="Short name", help_text="Used in links: /join/SHORT-NAME/. Optional too."
+    )
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        files = {key: study_file.read_study_file(path) for key, path in study_file.EXAMPLES.items()}
+        choices = [(key, f"{file.study['name']} ({len(file.conditions)} conditions)") for key, file in files.items()]
+        self.fields["template"].choices = choices  # type: ignore[attr-defined]
+
+    def study_file(self) -> study_file.StudyFile:
+        """An uploaded file wins, as a chosen template cannot be unchosen."""
+        data = self.cleaned_data
+        if data["file"]:
+            file = study_file.parse_study_file(data["file"].read(study_file.MAX_BYTES + 1))
+        elif data["template"]:
+            file = study_file.read_study_file(study_file.EXAMPLES[data["template"]])
+        else:
+            raise InputError("Choose a template or a study file.")
+        file.study |= {key: data[key] for key in ("name", "slug") if data[key]}
+        return file
+
+
+@admin.register(Study)
+class StudyAdmin(ScopedAdmin):
+    view_right, change_right, is_design = Right.VIEW, Right.DESIGN, True
+    list_display = ["name", "slug", "origin", "created_at"]
+    search_fields = ["name", "slug"]
+    fields = ["name", "slug", "sessions_per_condition", "seed"]
+
+    def get_prepopulated_fields(self, request: HttpRequest, obj: Any = None) -> Any:
+        return {} if obj else {"slug": ["name"]}
+
+    def has_module_permission(self, request: HttpRequest) -> bool:
+        return request.user.is_staff
+
+    def has_add_permission(self, request: HttpRequest) -> bool:
+        return request.user.is_staff
+
+    def has_view_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return super().has_view_permission(request, obj) if obj else request.user.is_staff
+
+    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        """Only a draft: records of people and sessions leave by erasure and retention."""
+        if obj is None or not may(request.user, Right.MANAGE, obj):
+            return False
+        return not obj.sessions.exists() and not obj.participants.exists()
+
+    def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
+        """The parts of a draft go with it, even those that cannot be deleted alone."""
+        rows, counts, _, protected = super().get_deleted_objects(objs, request)
+        return rows, counts, set(), protected
+
+    def save_model(self, request: Any, obj: Study, form: Any, change: bool) -> None:
+        if change:
+            obj.save()
+        else:
+            create_study(request.user, obj)
+
+    def response_post_save_add(self, request: HttpRequest, obj: Study) -> Any:
+        return redirect(admin_url("studies_study_change", obj.id))
+
+    response_post_save_change = response_post_save_add
+
+    def render_change_form(self, request: HttpRequest, context: dict[str, Any], *args: Any, **kwargs: Any) -> Any:
+        context |= {"show_save_and_add_another": False, "show_save_and_continue": False}
+        if context["original"]:
+            study = Study.objects.get(id=context["original"].id)  # without the form's unsaved changes
+            context |= study_page.shown(request, study, study) | {
+                "title": study.name,
+                "subtitle": None,
+                "study": study,
+                "games": GAMES,
+                "conditions": study.conditions.annotate(session_count=Count("sessions")).order_by("id"),
+                "sessions": study.sessions.select_related("condition").order_by("-id")[:RECENT_SESSIONS],
+                "join_link": request.build_absolute_uri(f"/join/{study.slug}/"),
+                "is_playable": study.origin != Study.Origin.IMPORTED,
+            }
+        return super().render_change_form(request, context, *args, **kwargs)
+
+    def get_urls(self) -> list[URLPattern]:
+        return [
+            route("load/", self.load_view, "studies_study_load", "GET HEAD POST"),
+            route("<int:pk>/file/", self.download_view, "studies_study_file"),
+            *super().get_urls(),
+        ]
+
+    def load_view(self, request: SignedIn) -> HttpResponse:
+        form = LoadForm(request.POST, request.FILES) if request.method == "POST" else LoadForm()
+        if form.is_valid():
+            try:
+                study = study_file.load_study(request.user, form.study_file())
+            except InputError as error:
+                form.add_error(None, str(error))
+            else:
+                messages.success(request, f"{study.name} was created.")
+                return redirect(admin_url("studies_study_change", study.id))
+        return page(request, "admin/own_form.html", "Start from a template or a file", None, form=form, verb="Create")
+
+    def download_view(self, request: SignedIn, pk: int) -> HttpResponse:
+        study = scoped_or_404(request, Right.VIEW, Study, pk=pk)
+        return attachment(f"{study.slug}.toml", "application/toml", study_file.dump_study(study))
+
+
+study_page.link(
+    "Design",
+    "Download the study file",
+    Right.VIEW,
+    lambda study: admin_url("studies_study_file", study.id),
+    "The whole design, to share or to load again.",
+)

@@ -1,0 +1,105 @@
+import csv
+from decimal import Decimal
+
+import pytest
+
+from portal.hub import admin_url
+from sessions import controls
+from sessions.models import PaymentBatch
+from studies import audit
+from studies.models import Participant, RecruitmentId, Study
+
+
+def recruit(person, value, source="prolific", **fields):
+    Participant.objects.filter(id=person.id).update(source=source, **fields)
+    RecruitmentId.objects.create(study=person.study, participant=person, source=source, value=value)
+
+
+@pytest.fixture
+def played(team, make_session):
+    """Three people from Prolific, the last with no points, and one invited. Their session is still running."""
+    Study.objects.update(origin="demo")
+    team.study.refresh_from_db()
+    session = make_session(study=team.study, name="Paid", currency="GBP")
+    people = [("aaa", "prolific", 41.1), ("bbb", "prolific", 0.1), ("ccc", "prolific", 0), ("=Ann", "invitation", 10)]
+    for seat, (value, source, total) in zip(session.seats.order_by("participant"), people, strict=True):
+        recruit(seat.participant, value, source)
+        session.seats.filter(id=seat.id).update(total=total)
+    return session
+
+
+@pytest.fixture
+def press(team):
+    def press(do, role="owner", session="", **data):
+        url = admin_url("play_pay_sheet", team.study.id, session=session)
+        return team.client(role).post(url, {"do": do} | data)
+
+    return press
+
+
+def latecomer(study, value, **fields):
+    recruit(Participant.objects.create(study=study), value, currency="GBP", **fields)
+
+
+def test_nobody_is_paid_twice(team, played, press, told):
+    assert "Nothing is due" in told(press("prepare"))
+    controls.abort(None, played, "Enough.")
+    press("prepare")
+    prolific, direct = PaymentBatch.objects.order_by("-channel")
+    assert direct.payments.get().amount == Decimal("5.50")
+    assert "never been downloaded" in told(press("paid", batch=prolific.id))
+    assert press("download", batch=prolific.id).content == b"aaa,2.06\nbbb,0.01\n"
+
+    latecomer(team.study, "ddd", outcome="surplus", waiting_pay=2)  # not in the file, so not paid with it
+    press("paid", batch=prolific.id)
+    for again in ("download", "paid", "discard"):
+        assert "already been paid" in told(press(again, batch=prolific.id))
+    assert "Nothing is due" in told(press("prepare", session=played.id))
+    press("prepare", session="none")
+    assert press("download", batch=PaymentBatch.objects.last().id).content == b"ddd,2.00\n"
+
+
+def test_a_discarded_batch_is_due_again_and_part_fees_are_a_choice(team, played, press):
+    latecomer(team.study, "ddd", outcome="screened_out", screening_pay=Decimal("0.30"))
+    latecomer(team.study, "eee", outcome="surplus", waiting_pay=2)
+    latecomer(team.study, "me", outcome="surplus", waiting_pay=2, is_rehearsal=True)
+    press("prepare")
+    assert press("download", batch=PaymentBatch.objects.get().id).content == b"eee,2.00\n"
+    press("discard", batch=PaymentBatch.objects.get().id)
+    press("prepare", part_fees="on")
+    assert press("download", batch=PaymentBatch.objects.get().id).content == b"ddd,0.30\neee,2.00\n"
+
+
+def test_currencies_never_share_a_file(team, press):
+    latecomer(team.study, "ddd", outcome="surplus", waiting_pay=2)
+    Participant.objects.filter(study=team.study).update(currency="USD")
+    latecomer(team.study, "eee", outcome="surplus", waiting_pay=3)
+    press("prepare")
+    assert {each.currency: each.payments.get().amount for each in PaymentBatch.objects.all()} == {"USD": 2, "GBP": 3}
+
+
+def test_identifiers_need_their_own_right_and_are_logged(team, played, press):
+    controls.abort(None, played, "Enough.")
+    press("prepare", "experimenter")
+    log = team.study.audit_entries
+    urls = [admin_url(name, team.study.id, session=played.id) for name in ("play_pay_sheet", "play_pay_sheet_file")]
+    assert not any("=Ann" in team.client("experimenter").get(url).text for url in urls)
+    batch = PaymentBatch.objects.get(channel="prolific")
+    assert press("download", "experimenter", batch=batch.id).status_code == 403
+    assert not log.filter(action=audit.IDENTIFIERS_VIEWED).exists()
+
+    page, file = (team.client("owner").get(url).text for url in urls)
+    assert "=Ann" in page and log.filter(action=audit.IDENTIFIERS_VIEWED).count() == 1
+    row = list(csv.DictReader(file.splitlines()))[-1]
+    assert [row[key] for key in ("identifier", "base_fee", "bonus", "total")] == ["'=Ann", "5.00", "0.50", "5.50"]
+    assert log.filter(action=audit.EXPORTED).count() == 2
+    assert [team.client(role).get(urls[0]).status_code for role in ("analyst", "outsider")] == [403, 404]
+
+
+def test_someone_erased_before_the_download_is_not_counted_as_paid(team, played, press):
+    controls.abort(None, played, "Enough.")
+    press("prepare")
+    batch = PaymentBatch.objects.get(channel="prolific")
+    RecruitmentId.objects.filter(value="aaa").delete()
+    assert press("download", batch=batch.id).content == b"bbb,0.01\n"
+    assert batch.payments.count() == 1
