@@ -38,6 +38,7 @@ class ChatError(Exception):
 
 _PLAIN = {
     Fault.BUSY: "The server is busy",
+    Fault.UNREACHABLE: "The server's gateway could not reach it",
     Fault.SERVER: "The server failed",
     Fault.KEY: "The server refused the key",
     Fault.MODEL: "The server does not know this model or address",
@@ -99,6 +100,8 @@ def _fault(status: int, words: str, parameter: str, wait: float | None) -> Fault
         return Fault.KEY
     if status in (429, 503, 529):
         return Fault.BUSY
+    if status in (502, 504):
+        return Fault.UNREACHABLE
     if status == 413 or _CONTEXT.search(words):
         return Fault.CONTEXT
     if _IMAGES.search(words) and re.search(r"support|not |must be|only|at most 0|unknown variant", words):

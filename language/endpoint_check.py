@@ -12,8 +12,9 @@ Level = Literal["ok", "warning", "problem"]
 
 SAMPLES = 4
 PROBE_TOKENS = 24
-PROBE_TEMPERATURE = 1.0
-OPEN_QUESTION = "Invent an odd name for a boat and say who owns it."
+PROBE = chat.Request([{"role": "user", "content": "Invent an odd name for a boat and say who owns it."}], 1.0, PROBE_TOKENS)
+# A server that cuts a prompt to fit counts exactly its context.
+USUAL_CONTEXTS = {2**power for power in range(10, 18)}
 BUSY_RETRIES = 2
 LONGEST_WAIT = 10
 # Below this, the time of a call is mostly the network's and ours, and says nothing about a queue.
@@ -30,7 +31,7 @@ class Finding:
 class Report:
     adjustments: frozenset[str] = frozenset()
     findings: list[Finding] = field(default_factory=list)
-    reply: chat.Reply | None = None
+    seconds: float = 0  # that the longest prompt took
 
     @property
     def problems(self) -> list[str]:
@@ -44,22 +45,33 @@ def check(target: chat.Target, request: chat.Request, *, concurrency: int, timeo
     """Make at most a dozen calls. The report's adjustments are what this server needs for requests like this one."""
     report = Report()
     try:
-        target, report.reply = _settle(replace(target, adjustments=frozenset()), request, timeout)
+        target, reply = _settle(replace(target, adjustments=frozenset()), request, timeout)
     except ChatError as error:
         report.say("problem", str(error))
         return report
-    report.adjustments = target.adjustments
-    report.say("ok", f"{target.model} answered the longest prompt in {report.reply.seconds:.1f} s.")
+    report.adjustments, report.seconds = target.adjustments, reply.seconds
+    report.say("ok", f"{target.model} answered the longest prompt in {reply.seconds:.1f} s.")
     for change in chat.described(target.adjustments):
         report.say("warning", change)
-    _check_length(report, request, report.reply)
     try:
+        _check_length(report, target, request, reply, timeout)
         if prompt_size.count_images(request.messages):
-            _check_image(report, target, request, report.reply, timeout)
+            _check_image(report, target, request, reply, timeout)
         _check_sampling(report, target, concurrency, timeout)
     except ChatError as error:
         report.say("warning", f"The check could not be finished. {error}")
     return report
+
+
+def misfit(target: chat.Target, request: chat.Request, timeout: float) -> str | None:
+    """Why a prompt does not fit the model's context, if a call shows that. Other faults are left to the real calls."""
+    report = Report()
+    try:
+        target, reply = _settle(target, request, timeout)
+        _check_length(report, target, request, reply, timeout)
+    except ChatError as error:
+        return str(error) if error.fault is Fault.CONTEXT else None
+    return next(iter(report.problems), None)
 
 
 def _settle(target: chat.Target, request: chat.Request, timeout: float) -> tuple[chat.Target, chat.Reply]:
@@ -77,20 +89,22 @@ def _settle(target: chat.Target, request: chat.Request, timeout: float) -> tuple
                 raise
 
 
-def _check_length(report: Report, request: chat.Request, reply: chat.Reply) -> None:
-    if reply.prompt_tokens is None:
-        report.say(
-            "warning", "The server reports no token counts, so costs are estimates and a cut prompt goes unseen."
-        )
-    elif prompt_size.was_truncated(request.messages, reply.prompt_tokens):
-        expected = prompt_size.estimate_tokens(request.messages)
+def _check_length(
+    report: Report, target: chat.Target, request: chat.Request, reply: chat.Reply, timeout: float
+) -> None:
+    counted, expected = reply.prompt_tokens, prompt_size.estimate_tokens(request.messages)
+    if counted is None:
+        report.say("warning", "The server reports no token counts, so costs are estimates and a cut prompt goes unseen.")
+    elif not (prompt_size.was_truncated(request.messages, counted) or (counted in USUAL_CONTEXTS and counted < expected)):
+        report.say("ok", f"The longest prompt takes {counted:,} tokens and fits.")
+    elif chat.complete(target, PROBE, timeout).prompt_tokens == counted:
+        report.say("warning", f"The server counts {counted:,} tokens for any prompt, so a cut prompt goes unseen.")
+    else:
         report.say(
             "problem",
-            f"The server read only {reply.prompt_tokens:,} of about {expected:,} tokens: the prompt does not fit the "
+            f"The server read only {counted:,} of about {expected:,} tokens: the prompt does not fit the "
             "model's context. Raise the context on the server, or shorten the prompt.",
         )
-    else:
-        report.say("ok", f"The longest prompt takes {reply.prompt_tokens:,} tokens and fits.")
 
 
 def _check_image(report: Report, target: chat.Target, request: chat.Request, reply: chat.Reply, timeout: float) -> None:
@@ -114,11 +128,10 @@ def _check_image(report: Report, target: chat.Target, request: chat.Request, rep
 
 def _check_sampling(report: Report, target: chat.Target, concurrency: int, timeout: float) -> None:
     """Ask one open question several times: the replies show whether it samples, and their times whether it queues."""
-    probe = chat.Request([{"role": "user", "content": OPEN_QUESTION}], PROBE_TEMPERATURE, PROBE_TOKENS)
     together = min(concurrency, SAMPLES)
-    replies = [chat.complete(target, probe, timeout) for _ in range(max(1, SAMPLES - together))]
+    replies = [chat.complete(target, PROBE, timeout) for _ in range(max(1, SAMPLES - together))]
     alone = min(reply.seconds for reply in replies)
-    replies += [call.result() for call in as_completed([chat.start(target, probe, timeout) for _ in range(together)])]
+    replies += [call.result() for call in as_completed([chat.start(target, PROBE, timeout) for _ in range(together)])]
 
     if any(reply.content for reply in replies) and "no_temperature" not in target.adjustments:
         if len({reply.content for reply in replies}) == 1:

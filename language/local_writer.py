@@ -15,7 +15,7 @@ from typing import Any
 from language.errors import InputError
 
 IMAGE_EDGE = 512
-LONGEST_CONTEXT = 8192
+CONTEXT_TOKENS = 8192
 IMAGES_KEPT = 16
 TOP_K = 40
 
@@ -43,7 +43,7 @@ class Model:
                 raise InputError(f"The model {name!r} could not be loaded: {str(error).splitlines()[0]}") from error
         self.network.to(torch.float32).requires_grad_(False)
         self.tokenizer = getattr(self.processor, "tokenizer", self.processor)
-        self.context = min(self.network.config.get_text_config().max_position_embeddings, LONGEST_CONTEXT)
+        self.context = min(self.network.config.get_text_config().max_position_embeddings, CONTEXT_TOKENS)
         self.ends = set(self.tokenizer.all_special_ids)
         self._features: dict[bytes, Any] = {}
 

@@ -8,7 +8,7 @@ CHARACTERS_PER_TOKEN = 4
 TOKENS_PER_MESSAGE = 4
 TOKENS_PER_IMAGE = 350
 # No tokenizer packs ordinary text this tightly, so a count below it means that the server dropped some.
-MOST_CHARACTERS_PER_TOKEN = 10
+MOST_CHARACTERS_PER_TOKEN = 9
 SHORTEST_JUDGED = 400
 
 

@@ -1,12 +1,51 @@
-"""Finding the endpoint that a condition names."""
+"""Finding and saving endpoints."""
+
+from django.core.exceptions import PermissionDenied
+from django.db import transaction
 
 from language.errors import InputError
-from studies.models import Endpoint
+from studies import audit
+from studies.models import Endpoint, User
 
 
 def find_endpoint(name: str) -> Endpoint:
     """The endpoint of that name, or the default one for an empty name."""
     found = Endpoint.objects.filter(**({"name": name} if name else {"is_default": True})).first()
+    if found is None and name:
+        raise InputError(f"There is no endpoint named {name!r}.")
     if found is None:
-        raise InputError(f"There is no endpoint named {name!r}." if name else "No default endpoint is configured.")
+        raise InputError("No default endpoint is configured. Set COMMONGROUND_LLM_URL, or add one in the admin.")
     return found
+
+
+def require_superuser(actor: User | None) -> None:
+    if actor is not None and not (actor.is_active and actor.is_superuser):
+        raise PermissionDenied("Only a superuser can manage endpoints.")
+
+
+@transaction.atomic
+def save_endpoint(actor: User | None, endpoint: Endpoint, key: str | None = None) -> Endpoint:
+    """Add or change an endpoint. With no `key` the stored one stays, but it never follows to another address."""
+    require_superuser(actor)
+    before = Endpoint.objects.filter(id=endpoint.id).first()
+    if before and before.url != endpoint.url:
+        endpoint.sealed_key, endpoint.adjustments, endpoint.findings, endpoint.checked_at = "", {}, [], None
+    if key is not None:
+        endpoint.seal_key(key)
+    if endpoint.is_default:
+        Endpoint.objects.exclude(id=endpoint.id).update(is_default=False)
+    endpoint.save()
+    action = "endpoint changed" if before else "endpoint added"
+    audit.record(actor, action, None, endpoint=endpoint.name, url=endpoint.url, key_changed=key is not None)
+    return endpoint
+
+
+@transaction.atomic
+def adjust(endpoint_id: int, model: str, adjustments: frozenset[str], *, replace: bool = False) -> None:
+    """Record which settings one of an endpoint's models refuses."""
+    endpoint = Endpoint.objects.select_for_update(no_key=True).get(id=endpoint_id)
+    before = endpoint.adjustments.get(model, [])
+    after = sorted(adjustments if replace else adjustments.union(before))
+    if after != before:
+        Endpoint.objects.filter(id=endpoint_id).update(adjustments=endpoint.adjustments | {model: after})
+        audit.record(None, "endpoint adjusted", None, endpoint=endpoint.name, model=model, adjustments=after)

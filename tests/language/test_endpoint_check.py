@@ -44,7 +44,7 @@ def test_refused_settings_are_adjusted_and_named(loopback):
         (error(400, "Exceeds the context window"), "problem", "does not fit"),
         (error(400, "Bad temperature"), "problem", "refused a setting"),
         (error(429, "Later", retry_after="0"), "problem", "busy"),
-        (Answer(prompt_tokens=128), "problem", "read only 128"),
+        (Answer(prompt_tokens=128), "warning", "128 tokens for any prompt"),
         (Answer(prompt_tokens=1000), "warning", "take no images"),
         (Answer("Always this."), "warning", "ignore the temperature"),
         (Answer(body={"choices": [{"message": {"content": "A fox."}}]}), "warning", "no token counts"),
@@ -53,6 +53,12 @@ def test_refused_settings_are_adjusted_and_named(loopback):
 def test_faults_are_put_in_plain_words(loopback, answer, level, words):
     loopback.respond = lambda body: answer
     assert words in said(check(loopback), level)
+
+
+@pytest.mark.parametrize("counted", [128, 1024])
+def test_a_prompt_that_is_cut_without_a_word(loopback, counted):
+    loopback.script.append(Answer(prompt_tokens=counted))
+    assert f"read only {counted:,}" in said(check(loopback), "problem")
 
 
 @pytest.mark.slow

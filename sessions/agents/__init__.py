@@ -1,0 +1,1 @@
+"""Answering agents' turns with model calls, and the sweeps that run whole studies unattended."""

@@ -1,0 +1,111 @@
+"""Keeps one endpoint busy from one worker: lease turns, call the model, record what comes back."""
+
+import logging
+import threading
+import time
+import uuid
+from collections.abc import Callable
+from itertools import groupby
+
+from django.db import DatabaseError, InterfaceError, connection
+
+from sessions import engine
+from sessions.agents import attempts, leases
+from sessions.agents.prompts import image_of, request_for
+from sessions.game import game_of
+from sessions.models import Session, Turn
+from sessions.views import views_of
+from studies.models import Endpoint
+
+log = logging.getLogger(__name__)
+
+POLL_SECONDS = 0.1
+RENEW_SECONDS = 2
+RECONNECT_SECONDS = 1
+
+
+class Caller:
+    """Calls wait on the chat client's event loop, so one thread and one connection serve any concurrency."""
+
+    def __init__(self, endpoint_id: int, advance: Callable[[int], object] = engine.advance) -> None:
+        self.endpoint_id, self.advance = endpoint_id, advance
+        self.holder = uuid.uuid4().hex
+        self.under_way: dict[int, attempts.Attempt] = {}
+        self.news = threading.Event()
+        self.is_stopping = False
+        self._images: dict[int, bytes | None] = {}
+        self._renewed = time.monotonic()
+
+    def run(self) -> None:
+        """Work for as long as a session plays on the endpoint, so that a new round needs no trip through the broker."""
+        while True:
+            self.news.clear()
+            try:
+                if self.step():
+                    continue
+                if not self.under_way and (self.is_stopping or not leases.playing_seats(self.endpoint_id).exists()):
+                    return
+            except (DatabaseError, InterfaceError) as error:
+                # Replies stay in memory until they can be stored.
+                log.error("Agents cannot use the database: %s", type(error).__name__)
+                connection.close()
+                time.sleep(RECONNECT_SECONDS)
+            self.news.wait(POLL_SECONDS)
+
+    def step(self) -> bool:
+        """Record the calls that have ended and begin new ones. True if there was any of either."""
+        endpoint = Endpoint.objects.filter(id=self.endpoint_id).first()
+        if endpoint is None:
+            self.under_way.clear()
+            return False
+        if self.under_way and time.monotonic() - self._renewed > RENEW_SECONDS:
+            self._renew()
+        ended = [attempt for attempt in self.under_way.values() if attempt.future.done()][: leases.BATCH]
+        if ended:
+            attempts.record(endpoint, self.holder, ended)
+            for attempt in ended:
+                del self.under_way[attempt.turn.id]
+            if any(attempt.future.cancelled() or attempt.future.exception() for attempt in ended):
+                endpoint.refresh_from_db()
+            calling = {attempt.turn.session_id for attempt in self.under_way.values()}
+            for session in {attempt.turn.session for attempt in ended}:
+                if session.id not in calling or session.settings.pacing == "flow":
+                    self.advance(session.id)
+        return self._begin(endpoint) or bool(ended)
+
+    def _renew(self) -> None:
+        leases.renew(self.holder, self.under_way)
+        self._renewed = time.monotonic()
+        for turn_id in Turn.objects.filter(id__in=self.under_way, status=Turn.Status.CANCELLED).values_list("id"):
+            self.under_way[turn_id[0]].future.cancel()
+        playing = {attempt.turn.session_id for attempt in self.under_way.values()}
+        self._images = {session: image for session, image in self._images.items() if session in playing}
+
+    def _begin(self, endpoint: Endpoint) -> bool:
+        if self.is_stopping or len(self.under_way) >= endpoint.concurrency:
+            return False
+        # Look before taking the lock, which on SQLite holds up every other writer.
+        if not leases.waiting().filter(seat__endpoint=endpoint).exists():
+            return False
+        taken = leases.take(endpoint, self.holder, self.under_way)
+        turns = list(Turn.objects.filter(id__in=taken).select_related("seat").order_by("session", "id"))
+        sessions = Session.objects.in_bulk({turn.session_id for turn in turns})
+        for session_id, own in groupby(turns, key=lambda turn: turn.session_id):
+            try:
+                self._call(endpoint, sessions[session_id], list(own))
+            except (DatabaseError, InterfaceError):
+                raise
+            except Exception:
+                # Its leases lapse and it is tried again. The other sessions' calls must not be lost with it.
+                log.exception("The prompts of session %s could not be built", session_id)
+        return bool(taken)
+
+    def _call(self, endpoint: Endpoint, session: Session, turns: list[Turn]) -> None:
+        if session.id not in self._images:
+            self._images[session.id] = image_of(session)
+        game, settings = game_of(session), session.settings
+        for turn, view in zip(turns, views_of(session, turns), strict=True):
+            turn.session = session
+            request = request_for(settings, game.prompt(settings, view), self._images[session.id])
+            self.under_way[turn.id] = attempt = attempts.begin(endpoint, turn, view, request)
+            attempt.future.add_done_callback(lambda _: self.news.set())

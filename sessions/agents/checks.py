@@ -1,0 +1,96 @@
+"""The endpoint check, from the admin and before a lobby opens. It calls the model, so never inside a transaction."""
+
+from django.db import transaction
+from django.utils import timezone
+
+from language import chat, endpoint_check
+from language.endpoint_check import Finding, Report
+from language.errors import InputError
+from sessions.agents import throttle
+from sessions.agents.estimates import Use, require_fit, uses_of
+from sessions.agents.prompts import request_for
+from sessions.game import GAMES
+from studies import audit
+from studies.access import Right, require
+from studies.endpoints import adjust, find_endpoint, require_superuser
+from studies.figures import find_figure, flatten
+from studies.models import Condition, Endpoint, Study, User
+from studies.schema import validate_settings
+
+LONGEST_WAIT = 90
+# A prompt shorter than this fits any chat model, so a sweep starts without trying it.
+SURE_TO_FIT = 2000
+
+
+def check_endpoint(actor: User | None, endpoint: Endpoint, game: str = "description") -> Report:
+    """Try an endpoint with a game's default settings."""
+    require_superuser(actor)
+    settings = validate_settings(game, {})
+    image = flatten(find_figure(None, settings.figure), settings.background) if hasattr(settings, "figure") else None  # type: ignore[attr-defined]
+    request = request_for(settings, GAMES[game].prompt(settings, GAMES[game].longest_view(settings)), image)
+    return _check(actor, None, endpoint, endpoint.model, request, LONGEST_WAIT)
+
+
+def check_condition(actor: User | None, condition: Condition) -> list[str]:
+    """Try each of a condition's models with its real image and longest prompt.
+
+    Returns the warnings, and raises InputError if its agents could not play.
+    """
+    require(actor, Right.RUN, condition.study)
+    settings, warnings = condition.settings, []
+    for use in uses_of(condition):
+        endpoint = _usable(use)
+        report = _check(actor, condition.study, endpoint, use.model, use.request, settings.turn_seconds)
+        if report.problems:
+            raise InputError(f"The endpoint {endpoint.name!r} failed its check. {' '.join(report.problems)}")
+        warnings += [finding.text for finding in report.findings if finding.level == "warning"]
+        needed = -(-settings.agents // endpoint.concurrency) * report.seconds
+        if settings.humans and needed > settings.advised_seconds:
+            warnings.append(
+                f"At this speed, {settings.agents} agents would need about {needed:.0f} s a round, and people are "
+                f"advised to take {settings.advised_seconds:g} s."
+            )
+        if endpoint.origin == Endpoint.Origin.LOCAL:
+            warnings.append("The small local model is for trying things out, not for research.")
+    return list(dict.fromkeys(warnings))
+
+
+def require_usable(uses: list[Use]) -> None:
+    """Before a sweep: refuse what cannot fit, by the declared context or else by one call with the longest prompt."""
+    longest = {(_usable(use), use.model): use for use in sorted(uses, key=lambda use: use.prompt_tokens)}
+    for (endpoint, model), use in longest.items():
+        if not endpoint.context_tokens and use.prompt_tokens + use.reply_tokens > SURE_TO_FIT:
+            timeout = use.condition.settings.turn_seconds
+            if problem := endpoint_check.misfit(endpoint.target(model), use.request, timeout):
+                raise InputError(f"Condition {use.condition.name!r}: {problem}")
+
+
+def _usable(use: Use) -> Endpoint:
+    endpoint = use.endpoint or find_endpoint(use.condition.settings.endpoint)
+    if not use.model:
+        raise InputError(
+            f"Condition {use.condition.name!r} names no model, and nor does the endpoint {endpoint.name!r}. "
+            "Name one in either, or set COMMONGROUND_LLM_MODEL."
+        )
+    require_fit(use)
+    return endpoint
+
+
+def _check(
+    actor: User | None, study: Study | None, endpoint: Endpoint, model: str, request: chat.Request, timeout: float
+) -> Report:
+    try:
+        target = endpoint.target(model)
+    except InputError as error:
+        report = Report(findings=[Finding("problem", str(error))])
+    else:
+        timeout = min(timeout, LONGEST_WAIT)
+        report = endpoint_check.check(target, request, concurrency=endpoint.concurrency, timeout=timeout)
+    with transaction.atomic():
+        if report.seconds:
+            throttle.reset([endpoint.id])
+            adjust(endpoint.id, model, report.adjustments, replace=True)
+        findings = [(finding.level, finding.text) for finding in report.findings]
+        Endpoint.objects.filter(id=endpoint.id).update(findings=findings, checked_at=timezone.now())
+        audit.record(actor, "endpoint checked", study, endpoint=endpoint.name, model=model, passed=not report.problems)
+    return report

@@ -1,0 +1,87 @@
+"""The queue of open agent turns, and the leases that keep an endpoint's limit, the budget and the priority."""
+
+import math
+from collections.abc import Collection
+from datetime import timedelta
+
+from django.db import transaction
+from django.db.models import F, QuerySet
+from django.utils import timezone
+
+from sessions.agents import throttle
+from sessions.models import Lease, Seat, Session, Sweep, Turn
+from studies.models import Endpoint
+
+LEASE = timedelta(seconds=10)
+# Small batches keep the database free for people's answers, and get the first calls out sooner.
+BATCH = 25
+
+
+def waiting() -> QuerySet[Turn]:
+    """Open agent turns that nobody is working on and that may be asked now."""
+    now = timezone.now()
+    turns = Turn.objects.filter(status=Turn.Status.OPEN, seat__kind=Seat.Kind.AGENT)
+    idle_sweeps = Sweep.objects.exclude(id__in=Sweep.active())
+    playing = Session.objects.filter(status=Session.Status.RUNNING).exclude(sweep__in=idle_sweeps)
+    leased = Lease.objects.filter(expires_at__gt=now).values("turn")
+    return turns.filter(session__in=playing, settled_at=None).exclude(deadline__lte=now).exclude(id__in=leased)
+
+
+def playing_seats(endpoint_id: int) -> QuerySet[Seat]:
+    running = Session.objects.filter(status=Session.Status.RUNNING)
+    return Seat.objects.filter(session__in=running, endpoint=endpoint_id, left_at=None)
+
+
+@transaction.atomic
+def take(endpoint: Endpoint, holder: str, own: Collection[int]) -> list[int]:
+    """Lease as many turns as there is room for, the nearest deadline first. `own` are the holder's calls under way."""
+    state, now = throttle.locked(endpoint), timezone.now()
+    leases = Lease.objects.filter(endpoint=endpoint)
+    leases.filter(expires_at__lte=now).exclude(turn__in=own).delete()
+    limit, under_way = throttle.limit(state, endpoint, now), list(leases.values_list("turn__deadline", flat=True))
+    room = min(limit - len(under_way), BATCH)
+    if room <= 0:
+        return []
+    queue = waiting().filter(seat__endpoint=endpoint).exclude(id__in=own)
+    queue = queue.order_by(F("deadline").asc(nulls_last=True), "id")
+    found = list(queue.values_list("id", "deadline", "session__sweep")[:room])
+    taken = [turn for turn, deadline, _ in found if deadline]
+    if len(taken) < len(found):
+        # People's sessions keep a place free for each of their agents, even between rounds.
+        attended = Session.objects.filter(status=Session.Status.RUNNING, seats__kind=Seat.Kind.HUMAN)
+        spare = limit - playing_seats(endpoint.id).filter(session__in=attended).count() - under_way.count(None)
+        unattended = [(turn, sweep) for turn, deadline, sweep in found if not deadline][: max(spare, 0)]
+        for sweep_id in sorted({sweep or 0 for _, sweep in unattended}):
+            turns = [turn for turn, sweep in unattended if (sweep or 0) == sweep_id]
+            taken += turns[: _affordable(sweep_id, len(turns))] if sweep_id else turns
+    Lease.objects.bulk_create(
+        Lease(turn_id=turn, endpoint=endpoint, holder=holder, expires_at=now + LEASE) for turn in taken
+    )
+    return taken
+
+
+def _affordable(sweep_id: int, wanted: int) -> int:
+    """How many more calls the budget allows if each is as large as can be. A spent sweep is paused."""
+    sweep = Sweep.objects.select_for_update(no_key=True).get(id=sweep_id)
+    caps = {
+        "calls": (sweep.max_calls, sweep.calls, 1),
+        "tokens": (sweep.max_tokens, sweep.tokens, sweep.largest_call_tokens),
+        "cost": (sweep.max_cost, sweep.cost, sweep.largest_call_cost),
+    }
+    rooms = [((cap - spent) / each, name) for name, (cap, spent, each) in caps.items() if cap is not None and each]
+    if not rooms:
+        return wanted
+    room, name = min(rooms)
+    under_way = Lease.objects.filter(turn__session__sweep=sweep).count()
+    if room < 1 and not under_way:
+        reason = f"The budget is spent: one more call could pass the cap on {name}, {caps[name][0]:,}."
+        Sweep.objects.filter(id=sweep_id, status=Sweep.Status.RUNNING).update(status=Sweep.Status.PAUSED, reason=reason)
+    return max(0, math.floor(min(room, wanted + under_way)) - under_way)
+
+
+def renew(holder: str, turns: Collection[int]) -> None:
+    Lease.objects.filter(holder=holder, turn__in=turns).update(expires_at=timezone.now() + LEASE)
+
+
+def release(holder: str, turns: Collection[int]) -> None:
+    Lease.objects.filter(holder=holder, turn__in=turns).delete()

@@ -1,0 +1,53 @@
+import uuid
+
+from django.db import models
+from django.utils import timezone
+
+
+class Sweep(models.Model):
+    """An unattended run of all a study's conditions."""
+
+    class Status(models.TextChoices):
+        RUNNING = "running"
+        PAUSED = "paused"
+        FINISHED = "finished"
+        CANCELLED = "cancelled"
+
+    study = models.ForeignKey("studies.Study", models.CASCADE, related_name="sweeps")
+    uuid = models.UUIDField(default=uuid.uuid4, unique=True, editable=False)
+    status = models.CharField(max_length=10, choices=Status, default=Status.RUNNING)
+    reason = models.CharField(max_length=1000, blank=True, help_text="Why it stopped by itself.")
+
+    max_calls = models.PositiveBigIntegerField("cap on calls", null=True, blank=True)
+    max_tokens = models.PositiveBigIntegerField("cap on tokens", null=True, blank=True)
+    max_cost = models.FloatField("cap on cost", null=True, blank=True)
+    calls = models.PositiveBigIntegerField(default=0, help_text="Those that a server may have charged for.")
+    tokens = models.PositiveBigIntegerField(default=0)
+    cost = models.FloatField(default=0)
+    largest_call_tokens = models.PositiveIntegerField(default=0, help_text="Set aside for each call under way.")
+    largest_call_cost = models.FloatField(default=0)
+
+    planned_turns = models.PositiveBigIntegerField(default=0, help_text="Turns that ask a model.")
+    done_turns = models.PositiveBigIntegerField(default=0)
+    done_at_resume = models.PositiveBigIntegerField(default=0)
+
+    created_at = models.DateTimeField(auto_now_add=True)
+    resumed_at = models.DateTimeField(default=timezone.now)
+    ended_at = models.DateTimeField(null=True, blank=True)
+    watched_until = models.DateTimeField(
+        null=True, blank=True, help_text="A command's sweep runs only while the command keeps moving this on."
+    )
+
+    class Meta:
+        ordering = ["id"]
+
+    def __str__(self) -> str:
+        return f"Sweep {self.pk}"
+
+    @property
+    def is_active(self) -> bool:
+        return self.status == self.Status.RUNNING and not (self.watched_until and self.watched_until <= timezone.now())
+
+    @classmethod
+    def active(cls) -> models.QuerySet["Sweep"]:
+        return cls.objects.filter(status=cls.Status.RUNNING).exclude(watched_until__lte=timezone.now())

@@ -1,0 +1,44 @@
+"""The task of the `agents` queue, and the clock's hint that starts it."""
+
+import logging
+
+from celery import shared_task
+from celery.signals import worker_ready, worker_shutting_down
+from django.dispatch import receiver
+from kombu.exceptions import OperationalError
+
+from language import chat
+from sessions.agents import leases, sweeps, worker
+from sessions.models import Sweep
+from sessions.signals import clock_ticked
+
+log = logging.getLogger(__name__)
+
+HINT_SECONDS = 60
+
+
+@shared_task
+def answer_turns(endpoint_id: int) -> None:
+    worker.serve(endpoint_id)
+
+
+@receiver(clock_ticked)
+def find_work(**_: object) -> None:
+    for sweep in Sweep.active():
+        sweeps.feed(sweep)
+    try:
+        for endpoint_id in leases.waiting().exclude(seat__endpoint=None).values_list("seat__endpoint").distinct():
+            answer_turns.apply_async(endpoint_id, retry=False, expires=HINT_SECONDS)
+    except (OperationalError, OSError) as error:
+        log.error("The clock cannot reach the broker: %s", type(error).__name__)
+
+
+@worker_ready.connect
+def warm_up(**_: object) -> None:
+    if "agents" in answer_turns.app.amqp.queues.consume_from:
+        chat.warm_up()
+
+
+@worker_shutting_down.connect
+def wind_down(**_: object) -> None:
+    worker.stop()
