@@ -12,7 +12,9 @@ Level = Literal["ok", "warning", "problem"]
 
 SAMPLES = 4
 PROBE_TOKENS = 24
-PROBE = chat.Request([{"role": "user", "content": "Invent an odd name for a boat and say who owns it."}], 1.0, PROBE_TOKENS)
+PROBE = chat.Request(
+    [{"role": "user", "content": "Invent an odd name for a boat and say who owns it."}], 1.0, PROBE_TOKENS
+)
 # A server that cuts a prompt to fit counts exactly its context.
 USUAL_CONTEXTS = {2**power for power in range(10, 18)}
 BUSY_RETRIES = 2
@@ -94,8 +96,12 @@ def _check_length(
 ) -> None:
     counted, expected = reply.prompt_tokens, prompt_size.estimate_tokens(request.messages)
     if counted is None:
-        report.say("warning", "The server reports no token counts, so costs are estimates and a cut prompt goes unseen.")
-    elif not (prompt_size.was_truncated(request.messages, counted) or (counted in USUAL_CONTEXTS and counted < expected)):
+        report.say(
+            "warning", "The server reports no token counts, so costs are estimates and a cut prompt goes unseen."
+        )
+    elif not (
+        prompt_size.was_truncated(request.messages, counted) or (counted in USUAL_CONTEXTS and counted < expected)
+    ):
         report.say("ok", f"The longest prompt takes {counted:,} tokens and fits.")
     elif chat.complete(target, PROBE, timeout).prompt_tokens == counted:
         report.say("warning", f"The server counts {counted:,} tokens for any prompt, so a cut prompt goes unseen.")

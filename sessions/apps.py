@@ -10,3 +10,4 @@ class SessionsConfig(AppConfig):
 
     def ready(self) -> None:
         import_module("sessions.games")
+        import_module("sessions.tasks")

@@ -76,8 +76,8 @@ class Caller:
     def _renew(self) -> None:
         leases.renew(self.holder, self.under_way)
         self._renewed = time.monotonic()
-        for turn_id in Turn.objects.filter(id__in=self.under_way, status=Turn.Status.CANCELLED).values_list("id"):
-            self.under_way[turn_id[0]].future.cancel()
+        for turn in Turn.objects.filter(id__in=self.under_way, status=Turn.Status.CANCELLED).only("id"):
+            self.under_way[turn.id].future.cancel()
         playing = {attempt.turn.session_id for attempt in self.under_way.values()}
         self._images = {session: image for session, image in self._images.items() if session in playing}
 

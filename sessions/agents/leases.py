@@ -17,19 +17,21 @@ LEASE = timedelta(seconds=10)
 BATCH = 25
 
 
+def _playing() -> QuerySet[Session]:
+    idle_sweeps = Sweep.objects.exclude(id__in=Sweep.active())
+    return Session.objects.filter(status=Session.Status.RUNNING).exclude(sweep__in=idle_sweeps)
+
+
 def waiting() -> QuerySet[Turn]:
     """Open agent turns that nobody is working on and that may be asked now."""
     now = timezone.now()
     turns = Turn.objects.filter(status=Turn.Status.OPEN, seat__kind=Seat.Kind.AGENT)
-    idle_sweeps = Sweep.objects.exclude(id__in=Sweep.active())
-    playing = Session.objects.filter(status=Session.Status.RUNNING).exclude(sweep__in=idle_sweeps)
     leased = Lease.objects.filter(expires_at__gt=now).values("turn")
-    return turns.filter(session__in=playing, settled_at=None).exclude(deadline__lte=now).exclude(id__in=leased)
+    return turns.filter(session__in=_playing(), settled_at=None).exclude(deadline__lte=now).exclude(id__in=leased)
 
 
 def playing_seats(endpoint_id: int) -> QuerySet[Seat]:
-    running = Session.objects.filter(status=Session.Status.RUNNING)
-    return Seat.objects.filter(session__in=running, endpoint=endpoint_id, left_at=None)
+    return Seat.objects.filter(session__in=_playing(), endpoint=endpoint_id, left_at=None)
 
 
 @transaction.atomic

@@ -146,10 +146,11 @@ def resume(actor: User | None, sweep: Sweep, budget: Budget, watched_until: date
 
 def cancel(actor: User | None, sweep: Sweep) -> None:
     """End the sweep for good. Finished sessions stay; the others are marked as aborted or cancelled."""
-    with _change(actor, sweep, "sweep cancelled") as current:
-        current.status, current.ended_at = Status.CANCELLED, timezone.now()
+    pause(actor, sweep)
     for session_id in list(sweep.sessions.filter(ended_at=None).values_list("id", flat=True)):
         with rounds.locked(session_id) as session:
             if not session.ended_at:
                 status = Session.Status.ABORTED if session.started_at else Session.Status.CANCELLED
                 rounds.end(session, status, "The sweep was cancelled.", timezone.now())
+    with _change(actor, sweep, "sweep cancelled") as current:
+        current.status, current.ended_at = Status.CANCELLED, timezone.now()

@@ -1,10 +1,12 @@
-from sessions.models.calls import ModelCall, Sweep
+from sessions.models.calls import Lease, ModelCall, Throttle
 from sessions.models.lobby import Draw, ScheduleEntry
 from sessions.models.payments import Payment, PaymentBatch
 from sessions.models.play import Pulse, Round, Seat, Session, Turn
+from sessions.models.sweep import Sweep
 
 __all__ = [
     "Draw",
+    "Lease",
     "ModelCall",
     "Payment",
     "PaymentBatch",
@@ -14,5 +16,6 @@ __all__ = [
     "Seat",
     "Session",
     "Sweep",
+    "Throttle",
     "Turn",
 ]
