@@ -21,7 +21,7 @@ from sessions.agents.prompts import prompt_hash
 from sessions.game import View, game_of
 from sessions.models import ModelCall, Session, Sweep, Throttle, Turn
 from studies.endpoints import adjust
-from studies.models import Endpoint
+from studies.models import Endpoint, Withdrawal
 
 Outcome = ModelCall.Outcome
 
@@ -45,6 +45,7 @@ class Attempt:
     request: chat.Request
     future: Future[chat.Reply]
     started_at: datetime
+    withdrawals: int
     began: float = field(default_factory=time.monotonic)
     seconds: float = 0
 
@@ -52,7 +53,12 @@ class Attempt:
         self.seconds = time.monotonic() - self.began
 
 
-def begin(endpoint: Endpoint, turn: Turn, view: View, request: chat.Request) -> Attempt:
+def withdrawals(session: Session) -> int:
+    """How many of the session's people have had their texts erased. A reply may quote a prompt built before that."""
+    return Withdrawal.objects.filter(participant__seat__session=session).count() if session.is_attended else 0
+
+
+def begin(endpoint: Endpoint, turn: Turn, view: View, request: chat.Request, withdrawn: int) -> Attempt:
     now, timeout = timezone.now(), turn.session.settings.turn_seconds
     if turn.deadline:
         timeout = (turn.deadline - now).total_seconds() + min(timeout * GRACE_SHARE, LONGEST_GRACE)
@@ -62,7 +68,7 @@ def begin(endpoint: Endpoint, turn: Turn, view: View, request: chat.Request) -> 
     except InputError as error:
         target, future = chat.Target(endpoint.url, turn.seat.model), Future()
         future.set_exception(ChatError(Fault.KEY, str(error)))
-    attempt = Attempt(turn, view, target, request, future, now)
+    attempt = Attempt(turn, view, target, request, future, now, withdrawn)
     future.add_done_callback(attempt.time)
     return attempt
 
@@ -77,13 +83,17 @@ def record(endpoint: Endpoint, holder: str, attempts: Sequence[Attempt]) -> None
     for call in ModelCall.objects.filter(turn__in=ids).only("turn", "fault", "outcome", "started_at"):
         earlier[call.turn_id].append(call)
 
+    withdrawn = {session: withdrawals(session) for session in {attempt.turn.session for attempt in attempts}}
     calls, bills = [], defaultdict[int | None, _Bill](_Bill)
     for attempt in attempts:
         before = earlier[attempt.turn.id]
         # A commit can succeed though its connection was lost.
         if attempt.turn.id in existing and attempt.started_at not in [call.started_at for call in before]:
             call = _new_call(attempt, len(before) + 1)
-            closed = _conclude(endpoint, state, attempt, call, before)
+            if withdrawn[attempt.turn.session] > attempt.withdrawals:
+                call.outcome, call.detail, closed = Outcome.ABANDONED, "A player withdrew during the call.", False
+            else:
+                closed = _conclude(endpoint, state, attempt, call, before)
             bills[attempt.turn.session.sweep_id].add(endpoint, attempt, call, closed)
             calls.append(call)
     ModelCall.objects.bulk_create(calls)
@@ -115,7 +125,8 @@ def _conclude(endpoint: Endpoint, state: Throttle, attempt: Attempt, call: Model
     if attempt.future.cancelled():
         call.outcome, call.detail = Outcome.ABANDONED, "The session ended."
         return False
-    is_last = sum(each.fault not in FREE for each in before) >= turn.session.settings.retries
+    failed = sum(each.fault not in FREE and each.outcome != Outcome.ABANDONED for each in before)
+    is_last = failed >= turn.session.settings.retries
     if error := attempt.future.exception():
         if not isinstance(error, ChatError):
             error = ChatError(Fault.MALFORMED, f"The call failed ({type(error).__name__}).")

@@ -12,6 +12,22 @@ class Migration(migrations.Migration):
     ]
 
     operations = [
+        migrations.CreateModel(
+            name='Throttle',
+            fields=[
+                ('endpoint', models.OneToOneField(on_delete=django.db.models.deletion.CASCADE, primary_key=True, related_name='+', serialize=False, to='studies.endpoint')),
+                ('allowed', models.FloatField(help_text="The lowered concurrency; null for the endpoint's own.", null=True)),
+                ('slowed_at', models.DateTimeField(null=True)),
+                ('held_until', models.DateTimeField(null=True)),
+                ('strikes', models.PositiveIntegerField(default=0, help_text='Back-offs since the last reply.')),
+                ('failures', models.PositiveIntegerField(default=0, help_text='Those of them in which it was not merely busy.')),
+            ],
+        ),
+        migrations.AddField(
+            model_name='modelcall',
+            name='turn',
+            field=models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='calls', to='play.turn'),
+        ),
         migrations.AddField(
             model_name='payment',
             name='participant',
@@ -38,6 +54,16 @@ class Migration(migrations.Migration):
             field=models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='schedule', to='studies.study'),
         ),
         migrations.AddField(
+            model_name='turn',
+            name='partner',
+            field=models.ForeignKey(blank=True, null=True, on_delete=django.db.models.deletion.CASCADE, related_name='+', to='play.seat'),
+        ),
+        migrations.AddField(
+            model_name='turn',
+            name='seat',
+            field=models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='turns', to='play.seat'),
+        ),
+        migrations.AddField(
             model_name='seat',
             name='endpoint',
             field=models.ForeignKey(blank=True, null=True, on_delete=django.db.models.deletion.PROTECT, related_name='seats', to='studies.endpoint'),
@@ -46,6 +72,11 @@ class Migration(migrations.Migration):
             model_name='seat',
             name='participant',
             field=models.OneToOneField(blank=True, null=True, on_delete=django.db.models.deletion.SET_NULL, to='studies.participant'),
+        ),
+        migrations.AddField(
+            model_name='turn',
+            name='session',
+            field=models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='turns', to='play.session'),
         ),
         migrations.AddField(
             model_name='session',
@@ -92,41 +123,14 @@ class Migration(migrations.Migration):
             name='sweep',
             field=models.ForeignKey(blank=True, null=True, on_delete=django.db.models.deletion.RESTRICT, related_name='sessions', to='play.sweep'),
         ),
-        migrations.AddField(
-            model_name='turn',
-            name='partner',
-            field=models.ForeignKey(blank=True, null=True, on_delete=django.db.models.deletion.CASCADE, related_name='+', to='play.seat'),
-        ),
-        migrations.AddField(
-            model_name='turn',
-            name='seat',
-            field=models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='turns', to='play.seat'),
-        ),
-        migrations.AddField(
-            model_name='turn',
-            name='session',
-            field=models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='turns', to='play.session'),
-        ),
-        migrations.AddField(
-            model_name='modelcall',
-            name='turn',
-            field=models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='calls', to='play.turn'),
-        ),
-        migrations.AddConstraint(
-            model_name='seat',
-            constraint=models.UniqueConstraint(fields=('session', 'name'), name='one_seat_per_name'),
-        ),
-        migrations.AddConstraint(
-            model_name='scheduleentry',
-            constraint=models.UniqueConstraint(fields=('study', 'block', 'position'), name='one_entry_per_place'),
-        ),
-        migrations.AddConstraint(
-            model_name='round',
-            constraint=models.UniqueConstraint(fields=('session', 'number'), name='one_round_per_number'),
-        ),
-        migrations.AddConstraint(
-            model_name='session',
-            constraint=models.UniqueConstraint(fields=('study', 'name'), name='one_session_per_name'),
+        migrations.CreateModel(
+            name='Lease',
+            fields=[
+                ('turn', models.OneToOneField(on_delete=django.db.models.deletion.CASCADE, primary_key=True, related_name='lease', serialize=False, to='play.turn')),
+                ('holder', models.CharField(max_length=32)),
+                ('expires_at', models.DateTimeField()),
+                ('endpoint', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='+', to='studies.endpoint')),
+            ],
         ),
         migrations.AddIndex(
             model_name='turn',
@@ -143,5 +147,21 @@ class Migration(migrations.Migration):
         migrations.AddConstraint(
             model_name='turn',
             constraint=models.UniqueConstraint(fields=('seat', 'round'), name='one_turn_per_round'),
+        ),
+        migrations.AddConstraint(
+            model_name='seat',
+            constraint=models.UniqueConstraint(fields=('session', 'name'), name='one_seat_per_name'),
+        ),
+        migrations.AddConstraint(
+            model_name='scheduleentry',
+            constraint=models.UniqueConstraint(fields=('study', 'block', 'position'), name='one_entry_per_place'),
+        ),
+        migrations.AddConstraint(
+            model_name='round',
+            constraint=models.UniqueConstraint(fields=('session', 'number'), name='one_round_per_number'),
+        ),
+        migrations.AddConstraint(
+            model_name='session',
+            constraint=models.UniqueConstraint(fields=('study', 'name'), name='one_session_per_name'),
         ),
     ]

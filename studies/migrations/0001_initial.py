@@ -3,6 +3,7 @@ import django.contrib.auth.validators
 import django.core.validators
 import django.db.models.deletion
 import django.utils.timezone
+import studies.models.endpoint
 import studies.models.participant
 from decimal import Decimal
 from django.conf import settings
@@ -42,12 +43,23 @@ class Migration(migrations.Migration):
             name='Endpoint',
             fields=[
                 ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('name', models.CharField(max_length=100, unique=True)),
-                ('url', models.CharField(max_length=500)),
-                ('model', models.CharField(max_length=200)),
-                ('concurrency', models.PositiveIntegerField(default=8)),
-                ('is_default', models.BooleanField(default=False)),
+                ('name', models.CharField(help_text='What conditions and study files call it.', max_length=100, unique=True, validators=[django.core.validators.RegexValidator('\\|', 'A name cannot hold a |.', inverse_match=True)])),
+                ('url', models.CharField(help_text="The API's base; it usually ends in /v1.", max_length=500, validators=[studies.models.endpoint.validate_address], verbose_name='address')),
+                ('model', models.CharField(blank=True, help_text='Used by conditions that name no model.', max_length=200)),
+                ('sealed_key', models.TextField(blank=True, editable=False)),
+                ('concurrency', models.PositiveIntegerField(default=8, help_text='The most calls at once, over all workers.', validators=[django.core.validators.MinValueValidator(1), django.core.validators.MaxValueValidator(1000)])),
+                ('is_default', models.BooleanField(default=False, help_text='Used by conditions that name no endpoint.', verbose_name='default')),
+                ('context_tokens', models.PositiveIntegerField(blank=True, help_text="The model's context. A study whose prompt cannot fit is refused.", null=True)),
+                ('input_price', models.FloatField(blank=True, help_text='Per million prompt tokens.', null=True, validators=[django.core.validators.MinValueValidator(0)])),
+                ('output_price', models.FloatField(blank=True, help_text="Per million reply tokens. Give all endpoints' prices in one currency.", null=True, validators=[django.core.validators.MinValueValidator(0)])),
+                ('origin', models.CharField(choices=[('admin', 'Added in the admin'), ('environment', 'Set by COMMONGROUND_LLM_URL'), ('local', 'The small local model, for trying things out')], default='admin', editable=False, max_length=12)),
+                ('adjustments', models.JSONField(default=dict, editable=False, help_text='By model, the settings that it refuses.')),
+                ('findings', models.JSONField(default=list, editable=False, help_text='The latest check, as (level, text).')),
+                ('checked_at', models.DateTimeField(editable=False, null=True)),
             ],
+            options={
+                'ordering': ['id'],
+            },
         ),
         migrations.CreateModel(
             name='Study',
