@@ -1,6 +1,8 @@
 from datetime import timedelta
 
 import pytest
+from axes.models import AccessAttempt
+from django.db.models import F
 from django.test import Client
 
 from studies.access import Right, may
@@ -62,7 +64,7 @@ def sign_in(password, address="127.0.0.1"):
 
 
 @pytest.fixture
-def locked_out(team, clock):
+def locked_out(team):
     form = {"username": "newcomer", "password1": "a long phrase", "password2": "a long phrase"}
     team.client("superuser").post("/admin/studies/user/add/", form)
     assert AuditEntry.objects.last().action == "account added"
@@ -71,8 +73,8 @@ def locked_out(team, clock):
     assert sign_in("a long phrase") == 429
 
 
-def test_a_lockout_ends_by_itself(locked_out, clock):
-    clock.skip(15 * 60 + 5)
+def test_a_lockout_ends_by_itself(locked_out):
+    AccessAttempt.objects.update(attempt_time=F("attempt_time") - timedelta(minutes=15))
     assert sign_in("a long phrase") == 302
 
 
