@@ -21,7 +21,7 @@ from studies.models import Study, User
 
 
 def table_view(table: Table) -> type[ApiView]:
-    filters = TableQuery(table)
+    asking = TableQuery(table)
 
     class TableView(ApiView):
         @extend_schema(
@@ -29,17 +29,17 @@ def table_view(table: Table) -> type[ApiView]:
             summary=table.description,
             description=f"Needs the right to {table.right}.",
             tags=["Governance" if table.right is Right.OVERSIGHT else "Data"],
-            parameters=[filters.schema],
+            parameters=[asking.schema],
             responses={200: page_schema(table), (200, CSV): OpenApiTypes.STR} | REFUSALS,
         )
         def get(self, request: Request, slug: str) -> HttpResponseBase:
-            study, query = self.study(table.right), read_query(request, filters.schema)
-            asked = (self.actor, study, Level(query["level"]), table, filters.where(query))
+            study, query = self.study(table.right), read_query(request, asking.schema)
+            asked = (self.actor, study, Level(query["level"]), table, asking.filters(query))
             if wants_csv(request):
                 return download(request, exports.export_csv(*asked), f"{slug}-{table.name}.csv", CSV)
             page = exports.export_page(*asked, query["cursor"], query["limit"])
-            following = page.last and replace_query_param(request.build_absolute_uri(), "cursor", page.last)
-            return Response({"count": page.count, "next": following, "results": page.rows})
+            following = page.cursor and replace_query_param(request.build_absolute_uri(), "cursor", page.cursor)
+            return Response({"count": page.total, "next": following, "results": page.rows})
 
     return TableView
 

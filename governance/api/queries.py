@@ -9,7 +9,7 @@ from rest_framework import serializers
 from rest_framework.request import Request
 
 from governance.package.columns import LEVELS, Column, Level, Type
-from governance.package.table import Table
+from governance.package.table import Filter, Lookup, Table
 from language.errors import InputError
 from studies.schema import unknown_name
 
@@ -60,23 +60,20 @@ def wants_csv(request: Request) -> bool:
     return request.query_params.get("format", by_header) == "csv"
 
 
-def _filters(table: Table) -> Iterator[tuple[str, str, Any]]:
-    """(parameter, lookup, field). An identifier is no filter: it would end up in addresses and their logs."""
-    for column in table.columns:
-        name = column.name
-        if column.source is None or column.free_text or column.identifying or name in PageQuery().fields:
-            continue
+def _filters(table: Table) -> Iterator[tuple[str, Column, Lookup, str]]:
+    """(parameter, column, lookup, description)."""
+    for column in table.filterable:
         if column.type is Type.DATETIME:
-            yield f"{name}_after", f"_{name}__gte", _filter(column, "At or after this time (ISO 8601).")
-            yield f"{name}_before", f"_{name}__lt", _filter(column, "Before this time (ISO 8601).")
+            yield f"{column.name}_after", column, "gte", "At or after this time (ISO 8601)."
+            yield f"{column.name}_before", column, "lt", "Before this time (ISO 8601)."
         elif column.type in (Type.STRING, Type.INTEGER, Type.BOOLEAN):
-            yield name, f"_{name}", _filter(column, column.label)
-        if name == "round":
-            yield "round_min", "_round__gte", _filter(column, "From this round on.")
-            yield "round_max", "_round__lte", _filter(column, "Up to and with this round.")
+            yield column.name, column, "exact", column.label
+        if column.name == "round":
+            yield "round_min", column, "gte", "From this round on."
+            yield "round_max", column, "lte", "Up to and with this round."
 
 
-def _filter(column: Column, about: str) -> Any:
+def _field(column: Column, about: str) -> Any:
     if column.categories:
         return serializers.ChoiceField(list(column.categories), required=False, help_text=about)
     limits = {"min_value": -LARGEST, "max_value": LARGEST} if column.type is Type.INTEGER else {}
@@ -85,12 +82,11 @@ def _filter(column: Column, about: str) -> Any:
 
 class TableQuery:
     def __init__(self, table: Table) -> None:
-        filters = list(_filters(table))
-        self.lookups = {parameter: lookup for parameter, lookup, _ in filters}
-        self.schema = type("Query", (PageQuery,), {parameter: field for parameter, _, field in filters})
+        self.known = list(_filters(table))
+        self.schema = type("Query", (PageQuery,), {name: _field(of, about) for name, of, _, about in self.known})
 
-    def where(self, query: Mapping[str, Any]) -> Q:
-        return Q(**{self.lookups[name]: value for name, value in query.items() if name in self.lookups})
+    def filters(self, query: Mapping[str, Any]) -> list[Filter]:
+        return [Filter(column.name, lookup, query[name]) for name, column, lookup, _ in self.known if name in query]
 
 
 def page_schema(table: Table) -> Any:

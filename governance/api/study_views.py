@@ -17,7 +17,7 @@ from governance.api.base import REFUSALS, ApiView
 from governance.api.queries import FormatQuery, page_schema, read_query, wants_csv
 from governance.api.responses import CSV, download
 from governance.api.tokens import issue_token
-from governance.package.table import as_json, write_csv
+from governance.package.formats import as_json, write_csv
 from governance.package.tables import TABLES
 from governance.package.tables.design import STUDIES
 from studies.access import Right, may
@@ -66,7 +66,7 @@ class StudiesView(ApiView):
     )
     def get(self, request: Request) -> HttpResponseBase:
         read_query(request, FormatQuery)
-        rows = [row for study in self.studies() for row in STUDIES.rows(STUDIES.select(study), STUDIES.columns)]
+        rows = [row for study in self.studies() for row in STUDIES.rows(study, STUDIES.columns)]
         if wants_csv(request):
             write_csv(file := BytesIO(), STUDIES.columns, rows)
             return download(request, file, "studies.csv", CSV)

@@ -14,7 +14,9 @@ from django.utils import timezone
 from governance.package import descriptors
 from governance.package.columns import LEVELS, Level
 from governance.package.descriptors import CODEBOOK, Resource, codebook, path_of
-from governance.package.table import Table, as_json, write_csv
+from governance.package.table import Table
+from governance.package.formats import as_json, write_csv
+from analysis.models import Result
 from governance.package.tables import PACKAGE
 from governance.package.tables.design import DESIGNS
 from governance.package.workbook import Sheet
@@ -34,7 +36,7 @@ def write_package(study: Study, level: Level, create: Create) -> list[Resource]:
     with create("codebook.csv") as file:
         write_csv(file, CODEBOOK, codebook(study, resources))
     with create("design/sessions.json") as file:
-        designs = DESIGNS.rows(DESIGNS.select(study), DESIGNS.columns)
+        designs = DESIGNS.rows(study, DESIGNS.columns)
         _write_list(file, (as_json(DESIGNS.columns, row) for row in designs))
     for path, content in _small_files(study, level, resources):
         with create(path) as file:
@@ -47,7 +49,7 @@ def sheets(study: Study, level: Level) -> Iterator[Sheet]:
     resources = [Resource(table, table.columns_in(study, level), 0, "") for table in PACKAGE]
     yield "codebook", CODEBOOK, codebook(study, resources)
     for each in resources:
-        yield each.table.name, each.columns, each.table.rows(each.table.select(study), each.columns)
+        yield each.table.name, each.columns, each.table.rows(study, each.columns)
 
 
 class _Hashing(io.BufferedIOBase):
@@ -68,7 +70,7 @@ def _write_table(study: Study, level: Level, table: Table, create: Create) -> Re
     columns = table.columns_in(study, level)
     with create(path_of(table)) as file:
         hashing: Any = _Hashing(file)
-        rows = write_csv(hashing, columns, table.rows(table.select(study), columns))
+        rows = write_csv(hashing, columns, table.rows(study, columns))
     return Resource(table, columns, rows, hashing.hash.hexdigest())
 
 
@@ -107,6 +109,7 @@ def _small_files(study: Study, level: Level, resources: list[Resource]) -> Itera
 
 
 def _provenance(study: Study, level: Level, resources: list[Resource]) -> dict[str, Any]:
+    analysis = Result.objects.filter(study=study).values_list("provenance", flat=True).first()
     return {
         "product": "Commonground",
         "version": VERSION,
@@ -115,4 +118,5 @@ def _provenance(study: Study, level: Level, resources: list[Resource]) -> dict[s
         "level": str(level),
         "exported_on": timezone.now().date().isoformat(),
         "rows": {each.table.name: each.rows for each in resources},
+        "analysis": analysis,
     }

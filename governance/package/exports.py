@@ -4,7 +4,7 @@ The site keeps no copy: a download is written to a file that has no name and is 
 """
 
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,7 +17,11 @@ from governance.package.columns import Level, Row
 from governance.package.contents import sheets, write_package
 from governance.package.folder import package_folder
 from governance.package.snapshot import snapshot
-from governance.package.table import Table, as_json, write_csv
+from governance.package.table import Filter, Page, Table
+from governance.package.formats import as_json, write_csv
+from governance.package.tables.oversight import AUDIT_LOG
+from analysis import runs
+from analysis.models import Result
 from governance.package.workbook import write_workbook
 from studies import audit
 from studies.access import Right, require
@@ -26,15 +30,6 @@ from studies.models import Study, User
 WORKBOOK = "spreadsheet.xlsx"
 # A workbook takes several times as long as the CSVs, so a larger study gets one only on request.
 WORKBOOK_ROWS = 100_000
-
-
-@dataclass(frozen=True)
-class Page:
-    """`last` is the id after which the next page starts, and None on the last page."""
-
-    count: int
-    rows: list[Row]
-    last: int | None
 
 
 def _permit(actor: User | None, study: Study, right: Right, level: Level) -> None:
@@ -86,24 +81,32 @@ def export_workbook(actor: User, study: Study, level: Level) -> IO[bytes]:
     return file
 
 
-def export_csv(actor: User, study: Study, level: Level, table: Table, where: Q) -> IO[bytes]:
+def export_csv(actor: User, study: Study, level: Level, table: Table, filters: Sequence[Filter]) -> IO[bytes]:
     _begin(actor, study, table.right, level, table.name, "csv")
     with _download() as file:
         columns = table.columns_in(study, level)
-        write_csv(file, columns, table.rows(table.select(study, where), columns))
+        write_csv(file, columns, table.rows(study, columns, filters))
     return file
 
 
-def export_page(actor: User, study: Study, level: Level, table: Table, where: Q, after: int, limit: int) -> Page:
-    """Pages are cut by id, so a row that arrives meanwhile neither repeats another nor pushes it out."""
-    if table.name == "audit_log":
-        # With a new row for each page read, paging through the log might never end.
+def export_page(
+    actor: User, study: Study, level: Level, table: Table, filters: Sequence[Filter], cursor: int, size: int
+) -> Page:
+    if table is AUDIT_LOG:
+        # With a new entry for each page that is read, paging through the log might never end.
         _permit(actor, study, table.right, level)
     else:
         _begin(actor, study, table.right, level, table.name, "json")
     with snapshot():
-        records, columns = table.select(study, where), table.columns_in(study, level)
-        ids = list(records.filter(pk__gt=after).values_list("pk", flat=True)[: limit + 1])
-        shown = records.filter(pk__gt=after, pk__lte=ids[:limit][-1]) if ids else records.none()
-        rows = [as_json(columns, row) for row in table.rows(shown, columns)]
-        return Page(records.count(), rows, ids[limit - 1] if len(ids) > limit else None)
+        columns = table.columns_in(study, level)
+        page = table.page(study, columns, filters, cursor, size)
+    return page._replace(rows=[as_json(columns, row) for row in page.rows])
+
+
+def export_results(actor: User, study: Study) -> str | None:
+    """The latest analysis as JSON text, marked if it is stale."""
+    require(actor, Right.DATA, study)
+    if result := Result.objects.defer("report").filter(study=study).first():
+        _begin(actor, study, Right.DATA, Level.PSEUDONYMISED, "results", "json")
+        return runs.marked(result, "data")
+    return None

@@ -1,15 +1,14 @@
-"""An exported table: which rows, who may read them, and how they are read and written."""
+"""An exported table: which rows it has, who may read them, and how they are read."""
 
-import csv
-import io
-from collections.abc import Iterable, Iterator, Sequence
+import operator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import IO, Any
+from typing import Any, Literal, NamedTuple
 
 from django.db import models
-from django.db.models import F, Q, QuerySet
+from django.db.models import F, QuerySet
 
-from governance.package.columns import FOR_CSV, Column, Level, Row, Type
+from governance.package.columns import Column, Level, Row, Type
 from studies.access import Right
 from studies.models import Study
 
@@ -25,10 +24,33 @@ TYPES: dict[Any, Type] = {
 }
 ROWS_AT_ONCE = 500
 
+Lookup = Literal["exact", "gte", "lte", "lt"]
+COMPARE = {"exact": operator.eq, "gte": operator.ge, "lte": operator.le, "lt": operator.lt}
+
+
+class Filter(NamedTuple):
+    column: str
+    lookup: Lookup
+    value: Any
+
+    def passes(self, row: Row) -> bool:
+        return row[self.column] is not None and COMPARE[self.lookup](row[self.column], self.value)
+
+
+class Page(NamedTuple):
+    """`cursor` is where the next page starts, and None on the last page."""
+
+    total: int
+    rows: list[Row]
+    cursor: int | None
+
 
 @dataclass
 class Table:
-    """The one declaration behind a table's JSON, CSV, sheet, filters, codebook and schemas."""
+    """The one declaration behind a table's JSON, CSV, sheet, filters, codebook and schemas.
+
+    Where a study's rows are stored inside JSON and not as records, `listed` gives them; otherwise it gives None.
+    """
 
     name: str
     description: str
@@ -37,6 +59,7 @@ class Table:
     right: Right
     columns: Sequence[Column]
     key: Sequence[str] = ()
+    listed: Callable[[Study], Iterable[Row] | None] = lambda study: None
 
     def __post_init__(self) -> None:
         self.columns = [self._completed(column) for column in self.columns]
@@ -53,38 +76,43 @@ class Table:
             categories=column.categories or {value: str(label) for value, label in field.flatchoices if value != ""},
         )
 
+    @property
+    def filterable(self) -> list[Column]:
+        """An identifier is no filter, as it would end up in addresses and their logs."""
+        return [column for column in self.columns if not (column.free_text or column.identifying)]
+
     def columns_in(self, study: Study, level: Level) -> list[Column]:
         return [column for column in self.columns if column.is_in(level)]
 
-    def select(self, study: Study, where: Q | None = None) -> QuerySet[Any]:
-        """The study's records. `where` knows a column by its name after an underscore."""
-        aliases = {f"_{column.name}": column.source for column in self.columns if column.source is not None}
-        return self.base.filter(**{self.study_path: study.pk}).alias(**aliases).filter(where or Q()).order_by("pk")
+    def rows(self, study: Study, columns: Sequence[Column], filters: Sequence[Filter] = ()) -> Iterable[Row]:
+        """The study's rows, read in pieces."""
+        listed = self._listed(study, filters)
+        return self._read(self._records(study, filters), columns) if listed is None else listed
 
-    def rows(self, records: QuerySet[Any], columns: Sequence[Column]) -> Iterator[Row]:
-        """Each record's values by column, read in pieces."""
+    def page(self, study: Study, columns: Sequence[Column], filters: Sequence[Filter], cursor: int, size: int) -> Page:
+        """Records are cut by id, so a row that arrives meanwhile neither repeats another nor pushes it out."""
+        if (listed := self._listed(study, filters)) is not None:
+            rows, end = list(listed), cursor + size
+            return Page(len(rows), rows[cursor:end], end if end < len(rows) else None)
+        records = self._records(study, filters)
+        ids = list(records.filter(pk__gt=cursor).values_list("pk", flat=True)[: size + 1])
+        rows = list(self._read(records.filter(pk__gt=cursor, pk__lte=max(ids[:size], default=0)), columns))
+        return Page(records.count(), rows, ids[size - 1] if len(ids) > size else None)
+
+    def _listed(self, study: Study, filters: Sequence[Filter]) -> Iterator[Row] | None:
+        if (listed := self.listed(study)) is None:
+            return None
+        rows = ({column.name: row.get(column.name) for column in self.columns} for row in listed)
+        return (row for row in rows if all(each.passes(row) for each in filters))
+
+    def _records(self, study: Study, filters: Sequence[Filter]) -> QuerySet[Any]:
+        sources = {column.name: column.source for column in self.columns}
+        records = self.base.filter(**{self.study_path: study.pk})
+        records = records.alias(**{f"_{each.column}": sources[each.column] for each in filters})
+        return records.filter(**{f"_{each.column}__{each.lookup}": each.value for each in filters}).order_by("pk")
+
+    def _read(self, records: QuerySet[Any], columns: Sequence[Column]) -> Iterator[Row]:
         names = [column.name for column in columns]
-        for values in records.values_list(*(F(f"_{name}") for name in names)).iterator(ROWS_AT_ONCE):
+        sources: list[Any] = [column.source for column in columns]
+        for values in records.values_list(*sources).iterator(ROWS_AT_ONCE):
             yield dict(zip(names, values, strict=True))
-
-
-def as_json(columns: Sequence[Column], row: Row) -> Row:
-    return {column.name: column.for_json(row[column.name]) for column in columns}
-
-
-def write_csv(file: IO[bytes], columns: Sequence[Column], rows: Iterable[Row]) -> int:
-    """Write UTF-8 with every text exactly as it is stored, and say how many rows there were."""
-    names = [column.name for column in columns]
-    converted = [(place, FOR_CSV[column.type]) for place, column in enumerate(columns) if column.type in FOR_CSV]
-    text = io.TextIOWrapper(file, encoding="utf-8", errors="backslashreplace", newline="")
-    writer, written = csv.writer(text), 0
-    writer.writerow(names)
-    for row in rows:
-        cells = [row[name] for name in names]
-        for place, convert in converted:
-            if cells[place] is not None:
-                cells[place] = convert(cells[place])
-        writer.writerow(cells)
-        written += 1
-    text.detach()
-    return written

@@ -1,6 +1,6 @@
 """Every table that leaves the site."""
 
-from governance.package.tables import design, oversight, people, play
+from governance.package.tables import design, oversight, people, play, results
 
 # The tables of the data package.
 PACKAGE = [
@@ -16,6 +16,8 @@ PACKAGE = [
     people.REFLECTIONS,
     people.SCREENINGS,
     people.FLAGS,
+    results.MODEL_CALLS,
+    results.MEASURES,
 ]
 
 # The tables of the API.

@@ -1,14 +1,19 @@
 """Participants, and what they answered outside the game."""
 
-from django.db.models import Case, Exists, F, OuterRef, Q, Subquery, TextField, Value, When
+from collections.abc import Iterator
+from functools import partial
 
-from governance.package.columns import Column
+from django.db.models.functions import Cast
+from analysis.models import ImportedAnswers
+from django.db.models import Case, Exists, F, FloatField, OuterRef, Q, Subquery, TextField, Value, When
+
+from governance.package.columns import Column, Row
 from governance.package.table import Table
 from governance.package.tables.play import is_set, participant_column, rehearsal_column, session_column, truth
 from questionnaires.models import Answer, Question, Rating, Screening
 from questionnaires.results import SCALES
 from studies.access import Right
-from studies.models import ActivityFlag, Participant
+from studies.models import ActivityFlag, Participant, Study
 
 FIVE_POINTS = "1 (least) to 5 (most)"
 
@@ -63,7 +68,7 @@ QUESTIONS = Table(
         Column("stage", "When the questionnaire is asked.", "questionnaire__stage"),
         Column("question", "The question's key.", "key"),
         Column("position", "Lower numbers are asked first."),
-        Column("format", "The kind of question.", "kind"),
+        Column("question_kind", "The kind of question.", "kind"),
         Column("wording", "The question as it is shown.", "text"),
         Column("required", "It must be answered."),
         Column("options", "One a line, coded from 1. For a slider, the labels of its ends."),
@@ -73,6 +78,20 @@ QUESTIONS = Table(
     ],
     key=["stage", "question"],
 )
+
+
+def _imported(field: str, study: Study) -> Iterator[Row] | None:
+    """The ratings or reflections that came with an imported study."""
+    return _imported_rows(field, study) if study.origin == Study.Origin.IMPORTED else None
+
+
+def _imported_rows(field: str, study: Study) -> Iterator[Row]:
+    for answers in ImportedAnswers.objects.filter(session__study=study).select_related("session").order_by("session"):
+        session = answers.session
+        excluded = set(session.seats.exclude(excluded_at=None).values_list("name", flat=True))
+        for row in getattr(answers, field):
+            is_excluded = bool(session.excluded_at) or row.get("player") in excluded
+            yield row | {"session": session.name, "rehearsal": session.is_rehearsal, "excluded": is_excluded}
 
 
 def _text_of(*kinds: str) -> Case:
@@ -113,13 +132,14 @@ RATINGS = Table(
         Column("own_text", "What they had written.", "turn__text", free_text=True),
         Column("partner_text", "What their partner had written.", "partner_turn__text", free_text=True),
         Column("judged", "Who they think the partner was."),
-        Column("willingness", "How willing they are to adopt the partner's text.", scale=FIVE_POINTS),
+        Column("willingness", "Their willingness to use that text.", Cast("willingness", FloatField()), scale=FIVE_POINTS),
+        Column("partner_kind", "Who held the partner's seat.", "partner_turn__seat__kind"),
         Column("position", "The order in which the round was shown, from 1."),
         rehearsal_column("turn__session"),
         mark_columns()[1],
         Column("answered_at", "When the answer arrived."),
     ],
-    key=["session", "round", "player"],
+    listed=partial(_imported, "ratings"),
 )
 
 _reflected = Answer.objects.filter(
@@ -144,7 +164,7 @@ REFLECTIONS = Table(
         ),
         *mark_columns(""),
     ],
-    key=["participant"],
+    listed=partial(_imported, "reflections"),
 )
 
 SCREENINGS = Table(

@@ -131,6 +131,10 @@ ROUNDS = Table(
 class Transcript(Table):
     """The rows come from `sessions.transcript`, as those of the analysis do. The sources give types and filters."""
 
+    @property
+    def filterable(self) -> list[Column]:
+        return [column for column in super().filterable if column.source is not None]
+
     def columns_in(self, study: Study, level: Level) -> list[Column]:
         games = {*study.sessions.values_list(KT("design__game"), flat=True).order_by().distinct()}
         games = games or {*study.conditions.values_list("game", flat=True)}
@@ -142,11 +146,13 @@ class Transcript(Table):
         ]
         return [column for column in columns if column.is_in(level)]
 
-    def rows(self, records: QuerySet[Any], columns: Sequence[Column]) -> Iterator[Row]:
+    def _read(self, records: QuerySet[Any], columns: Sequence[Column]) -> Iterator[Row]:
         blank = dict.fromkeys(column.name for column in columns)
         for session in Session.objects.filter(id__in=records.order_by().values("session")).iterator(20):
+            # An imported transcript may have come without a column that the site has to fill.
+            unrecorded = dict.fromkeys(session.design.get("unrecorded", ()))
             for row in transcript.rows(session, records.filter(session=session)):
-                yield blank | row
+                yield blank | row | unrecorded
 
 
 TURNS = Transcript(

@@ -1,0 +1,94 @@
+"""What models were asked, and what the analysis found."""
+
+import json
+from collections.abc import Iterator
+from functools import reduce
+from typing import Any
+
+from analysis.models import Result
+from governance.package.columns import Column, Row, Type
+from governance.package.table import Table
+from governance.package.tables.play import REHEARSAL, rehearsal_column, session_column
+from sessions.models import ModelCall
+from studies.access import Right
+from studies.models import Study
+
+CURVES = ("consensus.by_round", "opinion.mean_by_round")
+
+MODEL_CALLS = Table(
+    "model_calls",
+    "One row per attempt to get a turn's answer from a model.",
+    ModelCall.objects.all(),
+    "turn__session__study",
+    Right.DATA,
+    [
+        session_column("turn__session"),
+        Column("round", "The round's number.", "turn__round"),
+        Column("player", "The seat's name in its session.", "turn__seat__name"),
+        Column("attempt", "Which of the turn's attempts this is, from 1."),
+        Column("endpoint", "The name of the server that was asked.", "turn__seat__endpoint__name"),
+        Column("model", "The model, as the server named it."),
+        Column("parameters", "The settings that were sent."),
+        Column("prompt_hash", "The SHA-256 of the prompt's text and image.", free_text=True),
+        Column("outcome", "What came of the attempt."),
+        Column("fault", "The kind of error."),
+        Column("detail", "Why the attempt failed.", free_text=True),
+        Column("reply", "The model's raw reply.", free_text=True),
+        Column("finish_reason", "Why the model stopped, as the server says."),
+        Column("truncated", "The server counted far too few prompt tokens.", "is_truncated"),
+        Column("prompt_tokens", "As the server counted them.", scale="tokens"),
+        Column("completion_tokens", "As the server counted them.", scale="tokens"),
+        Column("seconds", "How long the call took.", scale="seconds"),
+        rehearsal_column("turn__session"),
+        Column("started_at", "When the call began."),
+    ],
+)
+
+
+def _at(tree: Any, path: str) -> Any:
+    return reduce(lambda branch, key: branch.get(key) if isinstance(branch, dict) else None, path.split("."), tree)
+
+
+def _measures(study: Study) -> Iterator[Row]:
+    """Only the measures that conditions are compared on, and the curves. The rest of a result holds texts."""
+    result = Result.objects.defer("report").filter(study=study).first()
+    if result is None:
+        return
+    data, stale = json.loads(result.data), result.is_stale
+    for name, session in data["sessions"].items():
+        owner = {"session": name, "condition": session["condition"], "rehearsal": session["rehearsal"], "stale": stale}
+        for measure in _at(data["conditions"].get(session["condition"]), "measures") or ():
+            value = _at(session, measure)
+            reason = _reason(data["undefined"], f"sessions.{name}.{measure}") if value is None else None
+            yield owner | {"measure": measure, "value": value, "reason": reason}
+        for measure in CURVES:
+            for number, value in zip(session["rounds"], _at(session, measure) or (), strict=False):
+                reason = _reason(data["undefined"], f"sessions.{name}.{measure}") if value is None else None
+                yield owner | {"measure": measure, "round": number, "value": value, "reason": reason}
+
+
+def _reason(undefined: dict[str, str], path: str) -> str | None:
+    """A reason may be given for the whole branch that a measure is in."""
+    while path and path not in undefined:
+        path = path.rpartition(".")[0]
+    return undefined.get(path)
+
+
+MEASURES = Table(
+    "measures",
+    "One row per analysed session and measure, and per round of its curve.",
+    Result.objects.none(),
+    "study",
+    Right.DATA,
+    [
+        Column("session", "The session's name.", None),
+        Column("condition", "The condition's name when the session opened.", None),
+        Column("measure", "The measure's path in the analysis.", None),
+        Column("round", "The round, for a point of a curve.", None, Type.INTEGER),
+        Column("value", "The measure's value; missing where it is undefined.", None, Type.NUMBER),
+        Column("reason", "Why it is undefined.", None, free_text=True),
+        Column("rehearsal", REHEARSAL, None, Type.BOOLEAN),
+        Column("stale", "The data, the options or the software have changed since.", None, Type.BOOLEAN),
+    ],
+    listed=_measures,
+)
