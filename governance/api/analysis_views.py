@@ -30,7 +30,10 @@ STATUS = inline_serializer(
 
 class AnalysisView(ApiView):
     @extend_schema(
-        operation_id="analysis", summary="How the analysis stands.", tags=["Analysis"], responses={200: STATUS} | REFUSALS
+        operation_id="analysis",
+        summary="How the analysis stands.",
+        tags=["Analysis"],
+        responses={200: STATUS} | REFUSALS,
     )
     def get(self, request: Request, slug: str) -> Response:
         return Response(runs.status(self.study(Right.DATA)))

@@ -1,9 +1,9 @@
-"""Query strings. A table's filters and the schema of its rows follow from its columns."""
+"""Query strings and JSON bodies. A table's filters and the schema of its rows follow from its columns."""
 
+import json
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from django.db.models import Q
 from drf_spectacular.utils import inline_serializer
 from rest_framework import serializers
 from rest_framework.request import Request
@@ -15,6 +15,7 @@ from studies.schema import unknown_name
 
 PAGE_ROWS = 1000
 MAX_PAGE_ROWS = 10_000
+MAX_BODY_BYTES = 10_000
 LARGEST = 2**63 - 1
 
 FIELDS: dict[Type, Any] = {
@@ -44,15 +45,31 @@ class PageQuery(FormatQuery, LevelQuery):
 
 
 def read_query(request: Request, schema: type[serializers.Serializer[Any]]) -> dict[str, Any]:
-    """A mistyped filter is refused, since it would otherwise quietly give every row."""
-    query = schema(data=request.query_params.dict())
     for name, values in request.query_params.lists():
-        if name not in query.fields:
-            raise InputError(f"{name[:60]}: {unknown_name('parameter', name[:60], query.fields)}")
         if len(values) > 1:
-            raise InputError(f"{name}: Give it only once.")
-    query.is_valid(raise_exception=True)
-    return dict(query.validated_data)
+            raise InputError(f"{name[:60]}: Give it only once.")
+    return _validated(request.query_params.dict(), schema)
+
+
+def read_body(request: Request, schema: type[serializers.Serializer[Any]]) -> dict[str, Any]:
+    if int(request.headers.get("Content-Length") or 0) > MAX_BODY_BYTES:
+        raise InputError(f"The body may have {MAX_BODY_BYTES:,} bytes at most.")
+    try:
+        given = json.loads(request.body or "{}")
+    except (ValueError, RecursionError):
+        given = None
+    if not isinstance(given, dict):
+        raise InputError("The body must be a JSON object, or empty.")
+    return _validated(given, schema)
+
+
+def _validated(given: dict[str, Any], schema: type[serializers.Serializer[Any]]) -> dict[str, Any]:
+    """An unknown name is refused: a mistyped filter would quietly give every row, and a mistyped cap set none."""
+    values = schema(data=given)
+    for name in given.keys() - values.fields.keys():
+        raise InputError(f"{name[:60]}: {unknown_name('parameter', name[:60], values.fields)}")
+    values.is_valid(raise_exception=True)
+    return dict(values.validated_data)
 
 
 def wants_csv(request: Request) -> bool:

@@ -11,12 +11,12 @@ from typing import IO, Any
 from django.template.loader import render_to_string
 from django.utils import timezone
 
+from analysis.models import Result
 from governance.package import descriptors
 from governance.package.columns import LEVELS, Level
 from governance.package.descriptors import CODEBOOK, Resource, codebook, path_of
-from governance.package.table import Table
 from governance.package.formats import as_json, write_csv
-from analysis.models import Result
+from governance.package.table import Table
 from governance.package.tables import PACKAGE
 from governance.package.tables.design import DESIGNS
 from governance.package.workbook import Sheet

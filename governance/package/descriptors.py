@@ -9,9 +9,7 @@ from governance.package.table import Table
 from questionnaires.models import Question
 from studies.models import Study
 
-CODEBOOK = [
-    Column(name, name, None) for name in ("table", "column", "type", "label", "scale", "values", "sensitivity")
-]
+CODEBOOK = [Column(name, name, None) for name in ("table", "column", "type", "label", "scale", "values", "sensitivity")]
 # A column with one of these names refers to the table that has it as its key.
 REFERENCES = {"session": "sessions", "participant": "participants"}
 

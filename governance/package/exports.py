@@ -6,22 +6,19 @@ The site keeps no copy: a download is written to a file that has no name and is 
 import zipfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import IO
 
-from django.db.models import Q
-
-from governance.package.columns import Level, Row
-from governance.package.contents import sheets, write_package
-from governance.package.folder import package_folder
-from governance.package.snapshot import snapshot
-from governance.package.table import Filter, Page, Table
-from governance.package.formats import as_json, write_csv
-from governance.package.tables.oversight import AUDIT_LOG
 from analysis import runs
 from analysis.models import Result
+from governance.package.columns import Level
+from governance.package.contents import sheets, write_package
+from governance.package.folder import package_folder
+from governance.package.formats import as_json, write_csv
+from governance.package.snapshot import snapshot
+from governance.package.table import Filter, Page, Table
+from governance.package.tables.oversight import AUDIT_LOG
 from governance.package.workbook import write_workbook
 from studies import audit
 from studies.access import Right, require

@@ -16,7 +16,9 @@ class Command(BaseCommand):
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("slug", help="the study's short name")
-        parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="an earlier package there is replaced")
+        parser.add_argument(
+            "--out", type=Path, required=True, metavar="DIR", help="an earlier package there is replaced"
+        )
         parser.add_argument("--deidentified", action="store_true", help="drop free text and clock times too")
         parser.add_argument(
             "--xlsx", action=BooleanOptionalAction, help=f"write {WORKBOOK} (default: up to {WORKBOOK_ROWS:,} rows)"

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from functools import partial
 
-from django.db.models.functions import Cast
-from analysis.models import ImportedAnswers
 from django.db.models import Case, Exists, F, FloatField, OuterRef, Q, Subquery, TextField, Value, When
+from django.db.models.functions import Cast
 
+from analysis.models import ImportedAnswers
 from governance.package.columns import Column, Row
 from governance.package.table import Table
 from governance.package.tables.play import is_set, participant_column, rehearsal_column, session_column, truth
@@ -132,7 +132,9 @@ RATINGS = Table(
         Column("own_text", "What they had written.", "turn__text", free_text=True),
         Column("partner_text", "What their partner had written.", "partner_turn__text", free_text=True),
         Column("judged", "Who they think the partner was."),
-        Column("willingness", "Their willingness to use that text.", Cast("willingness", FloatField()), scale=FIVE_POINTS),
+        Column(
+            "willingness", "Their willingness to use that text.", Cast("willingness", FloatField()), scale=FIVE_POINTS
+        ),
         Column("partner_kind", "Who held the partner's seat.", "partner_turn__seat__kind"),
         Column("position", "The order in which the round was shown, from 1."),
         rehearsal_column("turn__session"),
