@@ -8,7 +8,7 @@ from studies.models import Study
 
 
 def pull_lines(site: str, study: Study) -> dict[str, str]:
-    """`r` and `python` fetch the site's loader and give all tables. The other two read the turns with no code of ours."""
+    """`r` and `python` fetch the site's loader and give all tables. The others read only the turns, without it."""
     package = site + reverse("api:package", args=[study.slug])
     turns = site + reverse("api:turns", args=[study.slug]) + "?format=csv"
     columns = TURNS.columns_in(study, Level.PSEUDONYMISED)

@@ -94,11 +94,11 @@ def test_the_admins_lines_pull_every_row_from_a_running_site(site, collected, to
 
     paging = (
         f'address <- "{site.url}/api/v1/studies/ours/turns/"; turns <- NULL; while (!is.null(address)) {{ '
-        'response <- httr::GET(address, httr::add_headers(Authorization = paste("Bearer", Sys.getenv("COMMONGROUND_TOKEN")))); '
+        f'response <- httr::GET(address, httr::add_headers(Authorization = "Bearer {token}")); '
         'page <- jsonlite::fromJSON(httr::content(response, "text", encoding = "UTF-8")); '
         'turns <- rbind(turns, page$results); address <- page[["next"]] }'
     )
-    assert in_r(paging, "count = page$count", token) == {"texts": texts, "count": len(texts)}
+    assert in_r(paging, "count = page$count") == {"texts": texts, "count": len(texts)}
 
 
 @pytest.mark.slow
