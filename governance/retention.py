@@ -29,7 +29,8 @@ class Due:
 def due_in(study: Study) -> Due:
     protocol = Protocol.objects.filter(study=study).first() or Protocol()
     expired = _idle(study, protocol.keep_responses_days).filter(withdrawal=None)
-    settled = Q(withdrawal__at__lte=timezone.now() - ID_KEPT_FOR_PAY)
+    paid = Q(withdrawal__isnull=False, payment__batch__paid_at__isnull=False)
+    settled = paid | Q(withdrawal__at__lte=timezone.now() - ID_KEPT_FOR_PAY)
     unnamed = study.participants.filter(Q(id__in=_idle(study, protocol.keep_identifiers_days)) | settled)
     unnamed = unnamed.exclude(recruitment_id=None).exclude(id__in=expired)
     return Due(study, list(expired.values_list("id", flat=True)), list(unnamed.values_list("id", flat=True)))

@@ -7,11 +7,11 @@ from django.contrib import admin
 from django.core.exceptions import PermissionDenied
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
-from django.template.response import TemplateResponse
-from django.urls import URLPattern, path
+from django.urls import URLPattern
 
 from governance import ethics, retention
 from language.errors import InputError
+from portal.admin.own_pages import page, route
 from portal.admin.scoping import ScopedAdmin, scoped_or_404
 from portal.hub import admin_url, study_page
 from studies import audit, freeze
@@ -48,35 +48,29 @@ class AuditEntryAdmin(ScopedAdmin):
         return "; ".join(f"{key.replace('_', ' ')}: {value}" for key, value in entry.details.items())
 
     def get_urls(self) -> list[URLPattern]:
-        view = self.admin_site.admin_view
         return [
-            path("verify/", view(self.verify), name="verify_audit"),
-            path("ethics-report/<int:pk>/", view(self.ethics_report), name="ethics_report"),
+            route("verify/", self.verify, "verify_audit"),
+            route("ethics-report/<int:pk>/", self.ethics_report, "ethics_report"),
             *super().get_urls(),
         ]
 
     def verify(self, request: HttpRequest) -> HttpResponse:
         if not self.has_view_permission(request):
             raise PermissionDenied
-        context: dict[str, Any] = {"title": "Verify the audit log", "noted": request.GET.get("head", "")}
+        context: dict[str, Any] = {"noted": request.GET.get("head", "")}
         try:
             context["head"] = audit.verify(context["noted"])
         except InputError as error:
             context["fault"] = str(error)
-        return TemplateResponse(
-            request, "admin/governance/verify.html", self.admin_site.each_context(request) | context
-        )
+        return page(request, "admin/governance/verify.html", "Verify the audit log", None, **context)
 
     def ethics_report(self, request: HttpRequest, pk: int) -> HttpResponse:
         study = scoped_or_404(request, Right.OVERSIGHT, Study, pk=pk)
         report = ethics.ethics_report(study)
         flow = [(Participant.Outcome(name).label, count) for name, count in report["flow"]["outcomes"].items()]
         flow += [(f"On the way: {Participant.Step(name).label}", n) for name, n in report["flow"]["on_the_way"].items()]
-        context = {"title": f"Ethics report: {study}", "study": study, "report": report, "flow": flow}
-        context["due"] = retention.due_in(study)
-        return TemplateResponse(
-            request, "admin/governance/ethics.html", self.admin_site.each_context(request) | context
-        )
+        context = {"report": report, "flow": flow, "due": retention.due_in(study)}
+        return page(request, "admin/governance/ethics.html", f"Ethics report: {study}", study, **context)
 
 
 def _protocol_url(study: Study) -> str | None:

@@ -5,10 +5,10 @@ from typing import Any
 
 from django.contrib import admin
 from django.http import HttpRequest, HttpResponse
-from django.urls import URLPattern, path, reverse
+from django.urls import URLPattern, reverse
 from django.utils.html import format_html
-from django.utils.http import content_disposition_header
 
+from portal.admin.own_pages import attachment, route
 from portal.admin.scoping import ScopedAdmin, scoped_or_404
 from studies import audit
 from studies.access import Right
@@ -39,8 +39,7 @@ class ProtocolAdmin(ScopedAdmin):
 
     def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         """It goes only with its study, so a retention period cannot vanish."""
-        is_own_page = request.resolver_match and str(request.resolver_match.url_name).startswith("studies_protocol")
-        return not is_own_page and super().has_delete_permission(request, obj)
+        return False
 
     def record_change(self, request: Any, row: Any, verb: str, fields: list[str]) -> None:
         values = {
@@ -55,14 +54,11 @@ class DesignVersionAdmin(ScopedAdmin):
 
     def get_urls(self) -> list[URLPattern]:
         name = f"studies_{self.opts.model_name}_file"
-        return [path("<int:pk>/file/", self.admin_site.admin_view(self.download), name=name), *super().get_urls()]
+        return [route("<int:pk>/file/", self.download, name), *super().get_urls()]
 
     def download(self, request: HttpRequest, pk: int) -> HttpResponse:
         version = scoped_or_404(request, self.view_right, self.model, pk=pk)
-        disposition = content_disposition_header(True, f"{version.study.slug}-{version.sha256[:12]}.toml")
-        response = HttpResponse(version.design, content_type="application/toml; charset=utf-8")
-        response["Content-Disposition"] = str(disposition)
-        return response
+        return attachment(f"{version.study.slug}-{version.sha256[:12]}.toml", "application/toml", version.design)
 
     @admin.display(description="Study file")
     def file(self, version: Amendment | FrozenDesign) -> str:

@@ -1,18 +1,17 @@
 """Participants' rights, and exclusions."""
 
+import json
 from functools import partial
 from typing import Any
 
 from django.contrib import admin, messages
-from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
-from django.template.response import TemplateResponse
-from django.urls import URLPattern, path
-from django.utils.http import content_disposition_header
+from django.urls import URLPattern
 
 from governance import erasure, exclusions
 from governance.personal_copy import personal_copy
-from language.errors import InputError
+from portal.admin.own_pages import attachment, explained, page, route
 from portal.admin.scoping import ScopedAdmin, scoped_or_404
 from portal.hub import admin_url
 from sessions.models import Seat, Session
@@ -34,22 +33,23 @@ class WithdrawalAdmin(ScopedAdmin):
         return ["pseudonym"]
 
     def get_urls(self) -> list[URLPattern]:
-        view = self.admin_site.admin_view
         return [
-            path("copy/<int:pk>/", view(self.copy), name="participant_copy"),
-            path("erase/<int:pk>/", view(self.erase), name="participant_erase"),
-            path("exclude-session/<int:pk>/", view(partial(self.exclude_row, model=Session)), name="exclude_session"),
-            path("exclude-seat/<int:pk>/", view(partial(self.exclude_row, model=Seat)), name="exclude_seat"),
+            route("copy/<int:pk>/", self.copy, "participant_copy"),
+            route("erase/<int:pk>/", self.erase, "participant_erase", "GET HEAD POST"),
+            route(
+                "exclude-session/<int:pk>/",
+                partial(self.exclude_row, model=Session),
+                "exclude_session",
+                "GET HEAD POST",
+            ),
+            route("exclude-seat/<int:pk>/", partial(self.exclude_row, model=Seat), "exclude_seat", "GET HEAD POST"),
             *super().get_urls(),
         ]
 
     def copy(self, request: Any, pk: int) -> HttpResponse:
         person = scoped_or_404(request, Right.MANAGE, Participant, pk=pk)
-        response = JsonResponse(
-            personal_copy(request.user, person), json_dumps_params={"indent": 2, "ensure_ascii": False}
-        )
-        response["Content-Disposition"] = str(content_disposition_header(True, f"{person.pseudonym}.json"))
-        return response
+        content = json.dumps(personal_copy(request.user, person), indent=2, ensure_ascii=False)
+        return attachment(f"{person.pseudonym}.json", "application/json", content)
 
     def erase(self, request: Any, pk: int) -> HttpResponse:
         person = scoped_or_404(request, Right.MANAGE, Participant, pk=pk)
@@ -59,26 +59,18 @@ class WithdrawalAdmin(ScopedAdmin):
             return redirect(admin_url("studies_withdrawal_changelist", participant__study__id__exact=person.study_id))
         if request.method == "POST":
             messages.error(request, "That is not this participant's pseudonym. Nothing was erased.")
-        return self._page(request, "erase", title=f"Erase {person}", person=person, study=person.study)
+        return page(request, "admin/governance/erase.html", f"Erase {person}", person.study, person=person)
 
     def exclude_row(self, request: Any, pk: int, model: type[Session | Seat]) -> HttpResponse:
         row = scoped_or_404(request, Right.RUN, model, pk=pk)
         session = row if model is Session else row.session
         name = session.name if model is Session else f"{row} of {session.name}"
         if request.method == "POST":
-            try:
+            with explained(request):
                 if "lift" in request.POST:
                     exclusions.include(request.user, row)
                 else:
                     exclusions.exclude(request.user, row, request.POST.get("reason", ""))
-            except InputError as error:
-                messages.error(request, str(error))
-            else:
                 messages.success(request, f"{name} is {'excluded' if row.excluded_at else 'included again'}.")
                 return redirect(admin_url("play_session_change", session.pk))
-        return self._page(request, "exclude", title=f"Exclusion of {name}", row=row, study=session.study)
-
-    def _page(self, request: HttpRequest, name: str, **context: Any) -> HttpResponse:
-        return TemplateResponse(
-            request, f"admin/governance/{name}.html", self.admin_site.each_context(request) | context
-        )
+        return page(request, "admin/governance/exclude.html", f"Exclusion of {name}", session.study, row=row)

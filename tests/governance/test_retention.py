@@ -58,12 +58,22 @@ def test_someone_with_a_booking_is_not_idle(team, person, clock):
     assert list(retention.due()) == []
 
 
-def test_an_id_kept_for_pay_goes_after_thirty_days(team, person, approve, clock):
+def test_an_id_kept_for_pay_goes_after_thirty_days(team, person, clock):
     team.study.protocol.delete()
     erasure.withdraw(person, keep_id_for_pay=True)
     clock.skip(29 * DAY)
     assert "Nothing is due" in run()
     clock.skip(DAY)
+    run()
+    assert ids() == {"their-id"}
+
+
+def test_an_id_kept_for_pay_goes_once_it_is_paid(team, person, clock):
+    erasure.withdraw(person, keep_id_for_pay=True)
+    batch = team.study.payment_batches.create(channel="prolific", currency="USD")
+    batch.payments.create(participant=person, amount=1)
+    assert "Nothing is due" in run()
+    team.study.payment_batches.update(paid_at=clock.now)
     run()
     assert ids() == {"their-id"}
 
