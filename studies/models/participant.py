@@ -77,7 +77,9 @@ class Participant(models.Model):
     def __str__(self) -> str:
         return self.pseudonym
 
-    def get_absolute_url(self) -> str:
+    @property
+    def path(self) -> str:
+        """Their personal link, which is a secret."""
         return f"/p/{self.token}/"
 
 

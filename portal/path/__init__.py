@@ -1,0 +1,1 @@
+"""The participant's path, from the link to the completion code."""

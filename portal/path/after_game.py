@@ -1,0 +1,59 @@
+"""The pages from the game to the completion code."""
+
+from django.http import HttpResponse
+from django.utils import timezone
+
+from portal.path.before_game import form_page
+from portal.path.visit import Visit
+from portal.play.pages import play_page
+from questionnaires.forms import RatingsForm
+from questionnaires.own_rounds import ratings_for
+from sessions import departures
+from sessions.earnings import owed
+from sessions.models import Session
+from studies.models import Participant
+from studies.recruitment import completion_code, return_url
+from studies.support import allows_flags
+
+
+def game_page(visit: Visit) -> HttpResponse:
+    assert visit.seat
+    return play_page(visit.request, visit.seat, **visit.context, flags=allows_flags(visit.participant))
+
+
+def ratings_page(visit: Visit) -> HttpResponse:
+    assert visit.seat
+    form = RatingsForm(visit.participant, ratings_for(visit.seat), visit.say, visit.posted)
+    return form_page(visit, "ratings", form)
+
+
+def debrief_page(visit: Visit) -> HttpResponse:
+    participant, settings = visit.participant, visit.settings
+    if visit.action == "finish":
+        departures.finish(participant)
+        return visit.onward()
+    Participant.objects.filter(id=participant.id, debriefed_at=None).update(debriefed_at=timezone.now())
+    applies = {
+        "committed": getattr(settings, "committed", 0) or getattr(settings, "opposed", 0),
+        "random_labels": settings.identity == "random",
+        "ended_early": visit.seat and not visit.seat.left_at and visit.seat.session.status == Session.Status.ABORTED,
+    }
+    return visit.show("debrief", notes=[visit.say["debrief"][name] for name in applies if applies[name]])
+
+
+def exit_page(visit: Visit) -> HttpResponse:
+    participant, words = visit.participant, visit.say["exit"]
+    Participant.objects.filter(id=participant.id, completed_at=None).update(completed_at=timezone.now())
+    pay = owed(participant)
+    return visit.show(
+        "exit",
+        title=words[f"{participant.outcome}_title"],
+        body=words[participant.outcome],
+        code="REHEARSAL" if participant.is_rehearsal else completion_code(visit.study, participant.outcome),
+        pay=pay,
+        parts=[(words[name], amount) for name in ("base_fee", "bonus", "waiting_pay") if (amount := getattr(pay, name))],
+        return_url=return_url(participant),
+        return_label=words.get(participant.source),
+        plays_again=visit.recruitment.plays_at_once,
+        seat=visit.seat,
+    )

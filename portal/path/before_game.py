@@ -1,0 +1,92 @@
+"""The pages from consent to the lobby. Each shows its step, and acts on what that step sends."""
+
+from django.http import HttpResponse
+from django.utils import timezone
+
+from language.errors import InputError
+from portal.path import practice
+from portal.path.route import questionnaire_of
+from portal.path.visit import Visit
+from questionnaires.forms import AnswersForm, QuestionnaireForm, ScreeningForm
+from sessions import lobby
+from studies import booking, consent, steps
+from studies.approval import check_recruiting
+from studies.steps import Outcome
+
+
+def consent_page(visit: Visit) -> HttpResponse:
+    participant = visit.participant
+    if visit.action == "decline":
+        steps.leave(participant, Outcome.DECLINED)
+        return visit.onward()
+    try:
+        if not participant.is_rehearsal:
+            check_recruiting(visit.study)
+        if visit.action == "agree" and consent.agree(participant, visit.posted.get("form", "")):
+            return visit.onward()
+    except InputError:
+        return visit.show("closed", reason=visit.say["closed"]["not_open"])
+    has_changed = visit.action == "agree" or participant.consented_at is not None
+    return visit.show("consent", form=consent.current_form(visit.study), has_changed=has_changed)
+
+
+def form_page(visit: Visit, page: str, form: ScreeningForm | AnswersForm) -> HttpResponse:
+    """What is valid is saved in any case. The step is over only when all of it is, and it is handed in."""
+    if form.is_bound:
+        is_done = visit.action != "save" and form.is_valid()
+        form.save(hand_in=is_done)
+        if is_done:
+            return visit.onward()
+        if visit.action == "save":
+            return HttpResponse(status=204)
+    return visit.show(page, form=form)
+
+
+def screening_page(visit: Visit) -> HttpResponse:
+    return form_page(visit, "screening", ScreeningForm(visit.participant, visit.game, visit.say, visit.posted))
+
+
+def review_page(visit: Visit) -> HttpResponse:
+    return visit.show("review")
+
+
+def booking_page(visit: Visit) -> HttpResponse:
+    participant = visit.participant
+    if visit.action == "book" and booking.book(participant, visit.posted.get("slot", "")):
+        return visit.onward()
+    booked = None if booking.is_missed(participant.slot) else participant.slot
+    slots = [slot for slot in booking.free_slots(visit.study) if slot != booked]
+    return visit.show("booking", booked=booked, slots=slots, was_full=visit.action == "book")
+
+
+def questionnaire_page(visit: Visit) -> HttpResponse:
+    questionnaire = questionnaire_of(visit.participant, visit.participant.step)
+    if questionnaire is None:
+        return visit.onward()
+    form = QuestionnaireForm(visit.participant, questionnaire, visit.say, visit.posted)
+    return form_page(visit, "questionnaire", form)
+
+
+def _rules(visit: Visit) -> str:
+    return visit.say["instructions"].get(visit.game, "")
+
+
+def instructions_page(visit: Visit) -> HttpResponse:
+    feedback, error = None, ""
+    try:
+        if visit.action == "practise":
+            feedback = practice.play(visit.participant, visit.game, visit.settings, visit.say["practice"], visit.posted)
+        elif visit.action == "ready" and visit.participant.practised_at:
+            lobby.enter(visit.participant)
+            return visit.onward()
+    except InputError as refusal:
+        error = str(refusal)
+    context = {"rules": _rules(visit), "game": visit.game, "settings": visit.settings, "sent": visit.posted}
+    return visit.show("instructions", feedback=feedback, error=error, stances=practice.STANCES, **context)
+
+
+def lobby_page(visit: Visit) -> HttpResponse:
+    """It shows no count of people or seats, from which the number of agents would follow."""
+    lobby.call_in(visit.participant)
+    slot = visit.participant.slot
+    return visit.show("lobby", rules=_rules(visit), slot=slot if slot and slot.starts_at > timezone.now() else None)

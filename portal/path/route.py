@@ -1,0 +1,65 @@
+"""Which step a participant is at. Steps that a study does not use are passed over here, and nowhere else."""
+
+from questionnaires.models import Questionnaire, Screening
+from questionnaires.own_rounds import ratings_for
+from sessions import departures, lobby, schedule
+from sessions.models import Seat
+from studies import booking, consent, steps
+from studies.models import Participant, Recruitment
+from studies.recruitment import recruitment_of
+from studies.schema import SCHEMAS, GameSettings
+from studies.steps import BEFORE_GAME, Step
+
+
+def questionnaire_of(participant: Participant, stage: str) -> Questionnaire | None:
+    return participant.study.questionnaires.filter(stage=stage).first()
+
+
+def catch_up(participant: Participant) -> Seat | None:
+    """Bring them to the first step that still asks something of them. Returns their seat, if they have one."""
+    while True:
+        seat = departures.seat_of(participant)
+        if seat and participant.step in BEFORE_GAME:
+            steps.move(participant, Step.GAME)
+        elif seat and participant.step == Step.EXIT and not participant.debriefed_at:
+            steps.move(participant, Step.DEBRIEF)  # they were erased in the middle of a game
+        elif participant.step == Step.INSTRUCTIONS and not consent.is_covered(participant):
+            steps.move(participant, Step.CONSENT)
+        elif not _applies(participant, seat):
+            steps.move_on(participant)
+        else:
+            return seat
+
+
+def _applies(participant: Participant, seat: Seat | None) -> bool:
+    match participant.step:
+        case Step.INVITED:
+            return False
+        case Step.SCREENING:
+            is_marked = Screening.objects.filter(participant=participant).exclude(verdict="").exists()
+            return recruitment_of(participant.study).screening != Recruitment.Screening.NONE and not is_marked
+        case Step.REVIEW:
+            return Screening.objects.filter(participant=participant, verdict=Screening.Verdict.PENDING).exists()
+        case Step.BOOKING:
+            is_on_time = booking.is_due(participant.slot) and not booking.is_missed(participant.slot)
+            return recruitment_of(participant.study).booking and not participant.is_rehearsal and not is_on_time
+        case Step.BEFORE | Step.AFTER:
+            questionnaire = questionnaire_of(participant, participant.step)
+            return questionnaire is not None and questionnaire.questions.exists()
+        case Step.GAME:
+            return seat is not None and departures.is_playing(seat)
+        case Step.RATINGS:
+            questionnaire = questionnaire_of(participant, Step.AFTER)
+            return bool(seat and questionnaire and questionnaire.rates_rounds and ratings_for(seat))
+    return True
+
+
+def game_ahead(participant: Participant, seat: Seat | None) -> tuple[str, GameSettings]:
+    """The game and settings that the pages describe: their own session's, or else those of the next to start."""
+    study, condition = participant.study, participant.rehearsed_condition
+    if session := seat.session if seat else None if condition else lobby.open_sessions(study).first():
+        return session.design["game"], session.settings
+    if condition is None:
+        entry = study.schedule.filter(schedule.FREE).first()
+        condition = entry.condition if entry else next(iter(schedule.conditions_with_people(study)), None)
+    return (condition.game, condition.settings) if condition else ("description", SCHEMAS["description"]())

@@ -1,0 +1,139 @@
+"""The addresses of the path. The secret in a personal link is the only credential, so no form depends on a cookie."""
+
+from collections.abc import Callable
+
+from django.conf import settings
+from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.cache import never_cache
+from django.views.decorators.csrf import csrf_exempt
+from django.views.decorators.http import require_GET, require_http_methods, require_safe
+
+from governance import erasure
+from governance.personal_copy import personal_copy
+from language.errors import InputError
+from portal.path import after_game, before_game
+from portal.path.visit import Visit, participant_of
+from sessions import departures
+from studies import booking, consent, recruitment, wording
+from studies.approval import check_recruiting
+from studies.models import Participant, Study
+from studies.steps import Step
+
+REMEMBERED_SECONDS = 180 * 24 * 3600
+
+PAGES: dict[str, Callable[[Visit], HttpResponse]] = {
+    Step.CONSENT: before_game.consent_page,
+    Step.SCREENING: before_game.screening_page,
+    Step.REVIEW: before_game.review_page,
+    Step.BOOKING: before_game.booking_page,
+    Step.BEFORE: before_game.questionnaire_page,
+    Step.INSTRUCTIONS: before_game.instructions_page,
+    Step.LOBBY: before_game.lobby_page,
+    Step.GAME: after_game.game_page,
+    Step.AFTER: before_game.questionnaire_page,
+    Step.RATINGS: after_game.ratings_page,
+    Step.DEBRIEF: after_game.debrief_page,
+    Step.EXIT: after_game.exit_page,
+}
+
+
+@require_safe
+def home(request: HttpRequest) -> HttpResponse:
+    demo = Study.objects.filter(slug="demo", origin=Study.Origin.DEMO).exclude(recruitment__is_open=False).first()
+    return render(request, "participant/home.html", {"demo": demo})
+
+
+@require_GET
+@never_cache
+def join(request: HttpRequest, slug: str) -> HttpResponse:
+    """Resume whoever the link's id or this browser's cookie names, and admit anyone else."""
+    study = get_object_or_404(Study.objects.exclude(origin=Study.Origin.IMPORTED), slug=slug)
+    try:
+        link = recruitment.read_link(study, request.GET.dict())
+        participant = recruitment.known(link) if link else None
+        if participant is None:
+            participant = _remembered(request, study, has_id=link is not None)
+        if participant is None:
+            check_recruiting(study)
+            participant = recruitment.admit(study, link)
+    except InputError as error:
+        say = wording.words(study)
+        reason = say["closed"][str(error) if isinstance(error, recruitment.NotAdmitted) else "not_open"]
+        return render(request, "participant/closed.html", {"study": study, "say": say, "reason": reason}, status=403)
+    response = redirect(participant.path)
+    options = {"path": request.path, "secure": request.is_secure(), "httponly": True, "samesite": "Lax"}
+    response.set_cookie("participant", participant.token, REMEMBERED_SECONDS, **options)  # type: ignore[arg-type]
+    return response
+
+
+def _remembered(request: HttpRequest, study: Study, *, has_id: bool) -> Participant | None:
+    """A link with a new id is a new person at a shared computer. The demo can be played again."""
+    token = request.COOKIES.get("participant", "")
+    found = None if has_id or "\0" in token else study.participants.filter(token=token).first()
+    return None if found and found.step == Step.EXIT and recruitment.recruitment_of(study).plays_at_once else found
+
+
+@csrf_exempt
+@require_http_methods(["GET", "HEAD", "POST"])
+@never_cache
+def step(request: HttpRequest, token: str) -> HttpResponse:
+    """The one address of every step, so none can be reached out of turn."""
+    visit = Visit(request, token)
+    if request.method == "POST" and visit.posted is None:
+        return visit.onward()
+    return PAGES[visit.participant.step](visit)
+
+
+@csrf_exempt
+@require_http_methods(["GET", "POST"])
+@never_cache
+def leave(request: HttpRequest, token: str) -> HttpResponse:
+    visit = Visit(request, token)
+    if request.method == "GET":
+        return visit.show("leave", stages=[], is_leaving=True)
+    if request.POST.get("action") == "erase":
+        erasure.withdraw(visit.participant, keep_id_for_pay="keep_id" in request.POST)
+    elif request.POST.get("action") == "stop":
+        departures.stop(visit.participant)
+    return visit.onward()
+
+
+def _download(response: HttpResponse, name: str) -> HttpResponse:
+    response["Content-Disposition"] = f'attachment; filename="{name}"'
+    return response
+
+
+@require_GET
+@never_cache
+def consent_copy(request: HttpRequest, token: str) -> HttpResponse:
+    """The form that they agreed to, or the one that they are reading."""
+    participant = participant_of(token)
+    given = None if participant.step == Step.CONSENT else participant.consents.last()
+    form = given.version if given else consent.current_form(participant.study)
+    context = {"study": participant.study, "form": form, "given": given}
+    return _download(render(request, "participant/consent_copy.html", context), "consent-form.html")
+
+
+@require_GET
+@never_cache
+def calendar(request: HttpRequest, token: str) -> HttpResponse:
+    participant = participant_of(token)
+    if participant.slot is None:
+        raise Http404
+    content = booking.calendar_file(participant, participant.slot, site_address(request, participant.path))
+    return _download(HttpResponse(content, content_type="text/calendar; charset=utf-8"), "study.ics")
+
+
+@require_GET
+@never_cache
+def own_data(request: HttpRequest, token: str) -> HttpResponse:
+    """Only on the last page, since until then it could tell them more than the game does."""
+    participant = Visit(request, token).participant
+    if participant.step != Step.EXIT:
+        raise Http404
+    return _download(JsonResponse(personal_copy(None, participant), json_dumps_params={"indent": 1}), "my-data.json")
+
+
+def site_address(request: HttpRequest, path: str) -> str:
+    return settings.SITE_URL.rstrip("/") + path if settings.SITE_URL else request.build_absolute_uri(path)

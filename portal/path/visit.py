@@ -1,0 +1,81 @@
+"""One request of a participant, with all that its page needs."""
+
+from decimal import Decimal
+from functools import cached_property
+from typing import Any
+
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+
+from portal.path import route
+from sessions.models import Seat
+from studies import booking, wording
+from studies.models import Participant
+from studies.recruitment import recruitment_of
+from studies.steps import Step
+
+STAGES = {
+    "consent": [Step.CONSENT],
+    "preparation": [Step.SCREENING, Step.REVIEW, Step.BOOKING, Step.BEFORE, Step.INSTRUCTIONS],
+    "game": [Step.LOBBY, Step.GAME],
+    "questions": [Step.AFTER, Step.RATINGS],
+    "finish": [Step.DEBRIEF],
+}
+NUMBERS = ("rounds", "advised_seconds", "turn_seconds", "drop_after", "min_pay", "max_pay", "max_total", "words")
+
+
+def participant_of(token: str) -> Participant:
+    return get_object_or_404(Participant.objects.select_related("study", "slot"), token=token)
+
+
+class Visit:
+    def __init__(self, request: HttpRequest, token: str) -> None:
+        self.request, self.participant = request, participant_of(token)
+        self.study = self.participant.study
+        self.seat = route.catch_up(self.participant)
+        self.recruitment = recruitment_of(self.study)
+        self.game, self.settings = route.game_ahead(self.participant, self.seat)
+
+    @property
+    def posted(self) -> Any:
+        """What was sent, unless it came from a stale tab that still shows another step."""
+        return self.request.POST if self.request.POST.get("step") == self.participant.step else None
+
+    @property
+    def action(self) -> str:
+        return str(self.posted.get("action", "")) if self.posted else ""
+
+    @cached_property
+    def say(self) -> dict[str, dict[str, str]]:
+        settings, rules = self.settings, self.recruitment
+        values: dict[str, object] = {name: f"{getattr(settings, name):.10g}" for name in NUMBERS if hasattr(settings, name)}
+        amounts = {
+            "base_fee": settings.base_fee,
+            "point_value": getattr(settings, "point_value", Decimal(0)),
+            "waiting_pay": rules.waiting_pay,
+        }
+        for name, amount in amounts.items():
+            values[name] = f"{amount:.2f} {settings.currency}" if amount == round(amount, 2) else f"{amount:f} {settings.currency}"
+        values |= {name: getattr(rules, name) for name in ("wait_minutes", "sentence_words", "descriptions")}
+        values["early_minutes"] = booking.EARLY.seconds // 60
+        if self.seat and self.participant.step == Step.DEBRIEF:
+            seats = self.seat.session.seats
+            values |= {"seats": seats.count(), "agents": seats.filter(kind=Seat.Kind.AGENT).count()}
+        return wording.words(self.study, **values)
+
+    @property
+    def context(self) -> dict[str, Any]:
+        step = self.participant.step
+        stages = [(self.say["page"][name], step in steps) for name, steps in STAGES.items()]
+        return {
+            "participant": self.participant,
+            "study": self.study,
+            "say": self.say,
+            "stages": stages if step not in (Step.GAME, Step.EXIT) else [],
+        }
+
+    def show(self, page: str, **context: object) -> HttpResponse:
+        return render(self.request, f"participant/{page}.html", self.context | context)
+
+    def onward(self) -> HttpResponse:
+        return redirect(self.participant.path)

@@ -1,0 +1,163 @@
+"""The forms that participants fill in. Each starts from what was saved, and can save whatever is valid so far."""
+
+from collections.abc import Mapping
+from random import Random
+from typing import Any
+
+from django import forms
+from django.db import transaction
+from django.utils import timezone
+
+from questionnaires import screening
+from questionnaires.models import Answer, Question, Questionnaire, Rating, Screening
+from studies import steps
+from studies.models import Participant, Study
+from studies.recruitment import recruitment_of
+from studies.signals import data_changed
+
+Words = Mapping[str, Mapping[str, str]]
+MAX_TEXT = 5000
+MAX_SCREENING_TEXT = 500
+
+
+def _radios(label: str, choices: list[tuple[Any, str]], **options: Any) -> forms.Field:
+    return forms.ChoiceField(label=label, choices=choices, widget=forms.RadioSelect, **options)
+
+
+class StepForm(forms.Form):
+    def __init__(self, say: Words, data: Mapping[str, Any] | None) -> None:
+        super().__init__(data, label_suffix="")
+        self.say = say
+
+    def add(self, name: str, field: forms.Field) -> forms.BoundField:
+        field.error_messages["required"] = self.say["page"]["required"]
+        self.fields[name] = field
+        return self[name]
+
+    def given(self) -> dict[str, Any]:
+        """The valid answers, and None for each that was emptied. An invalid one leaves the saved one standing."""
+        self.is_valid()
+        return dict.fromkeys(name for name in self.errors if self.has_error(name, "required")) | self.cleaned_data
+
+
+class ScreeningForm(StepForm):
+    def __init__(self, participant: Participant, game: str, say: Words, data: Mapping[str, Any] | None) -> None:
+        super().__init__(say, data)
+        self.participant, words = participant, say["screening"]
+        saved = Screening.objects.filter(participant=participant).first() or Screening()
+        text: dict[str, Any] = {"max_length": MAX_SCREENING_TEXT}
+        self.add("sentence", forms.CharField(label=words["sentence"], initial=saved.sentence, **text))
+        earlier = dict(enumerate(saved.descriptions.split("\n"), 1))
+        self.descriptions = [
+            self.add(f"description{n}", forms.CharField(label=f"{words['description']} {n}", initial=earlier.get(n), **text))
+            for n in range(1, recruitment_of(participant.study).descriptions + 1)
+        ]
+        goals = [(name, words[f"wrong_goal_{name}"]) for name in ("original", "fast", "long")]
+        goals.append((screening.RIGHT_GOAL, words.get(f"{game}_goal", words["description_goal"])))
+        Random(participant.pseudonym).shuffle(goals)
+        # Options go by their place, so that the page's source does not say which is right.
+        self.goals = {str(place): name for place, (name, _) in enumerate(goals)}
+        picked = next((place for place, name in self.goals.items() if name == saved.goal), None)
+        choices = [(place, label) for place, (_, label) in enumerate(goals)]
+        self.add("goal", _radios(words["goal"], choices, initial=picked, help_text=words.get(f"{game}_goal_hint", "")))
+
+    def save(self, *, hand_in: bool) -> None:
+        given = self.given()
+        descriptions = [given.get(field.name) or "" for field in self.descriptions]
+        goal = self.goals.get(given.get("goal") or "", "")
+        screening.save(self.participant, given.get("sentence") or "", descriptions, goal, hand_in=hand_in)
+
+
+class AnswersForm(StepForm):
+    participant: Participant
+
+    @transaction.atomic
+    def save(self, *, hand_in: bool) -> None:
+        if steps.hold(self.participant):
+            self.store(self.given())
+            if hand_in:
+                steps.move_on(self.participant)
+            data_changed.send(Study, study=self.participant.study)
+
+    def store(self, given: dict[str, Any]) -> None:
+        raise NotImplementedError
+
+
+class QuestionnaireForm(AnswersForm):
+    """With an unsaved participant it is a preview."""
+
+    def __init__(
+        self, participant: Participant, questionnaire: Questionnaire, say: Words, data: Mapping[str, Any] | None
+    ) -> None:
+        super().__init__(say, data)
+        self.participant, self.questionnaire = participant, questionnaire
+        answers = Answer.objects.filter(participant=participant.pk)
+        self.saved = {(answer.question_id, answer.row): answer for answer in answers}
+        self.places: dict[str, tuple[Question, int]] = {}
+        self.questions = [
+            (question, [self._add_row(question, *row) for row in self._rows(question)])
+            for question in questionnaire.questions.all()
+        ]
+
+    @staticmethod
+    def _rows(question: Question) -> list[tuple[int, str]]:
+        return list(enumerate(question.row_list, 1)) or [(0, question.text)]
+
+    def _add_row(self, question: Question, row: int, label: str) -> forms.BoundField:
+        saved = self.saved.get((question.id, row), Answer())
+        number = int(saved.number) if saved.number is not None and saved.number.is_integer() else saved.number
+        options: dict[str, Any] = {"required": question.required, "initial": number}
+        limits: dict[str, Any] = {"min_value": question.minimum, "max_value": question.maximum}
+        if question.kind in Question.WITH_OPTIONS:
+            field = _radios(label, list(enumerate(question.option_list, 1)), **options)
+        elif question.kind == Question.Kind.TEXT:
+            options |= {"initial": saved.text, "widget": forms.Textarea({"rows": 4})}
+            field = forms.CharField(label=label, max_length=MAX_TEXT, **options)
+        else:
+            kind = forms.IntegerField if question.kind == Question.Kind.SLIDER else forms.FloatField
+            field = kind(label=label, **options, **limits)
+        name = f"q-{question.key}-{row}" if row else f"q-{question.key}"
+        self.places[name] = question, row
+        return self.add(name, field)
+
+    def store(self, given: dict[str, Any]) -> None:
+        for name, value in given.items():
+            question, row = self.places[name]
+            place = {"participant": self.participant, "question": question, "row": row}
+            saved = self.saved.get((question.id, row))
+            if value in (None, ""):
+                if saved:
+                    Answer.objects.filter(**place).delete()
+                continue
+            number, text = (None, value) if question.kind == Question.Kind.TEXT else (float(value), "")
+            if question.kind in Question.WITH_OPTIONS:
+                text = question.option_list[int(value) - 1]
+            if saved is None or (saved.number, saved.text) != (number, text):
+                values = {"number": number, "text": text, "answered_at": timezone.now()}
+                Answer.objects.update_or_create(**place, defaults=values)
+
+
+class RatingsForm(AnswersForm):
+    def __init__(
+        self, participant: Participant, ratings: list[Rating], say: Words, data: Mapping[str, Any] | None
+    ) -> None:
+        super().__init__(say, data)
+        self.participant, words = participant, say["ratings"]
+        who = [(name, words[name]) for name in Rating.Judged.values]
+        scale = [(level, words[f"willingness_{level}"]) for level in range(1, 6)]
+        self.items = [
+            (
+                rating,
+                self.add(f"judged-{rating.position}", _radios(words["judged"], who, initial=rating.judged)),
+                self.add(
+                    f"willingness-{rating.position}", _radios(words["willingness"], scale, initial=rating.willingness)
+                ),
+            )
+            for rating in ratings
+        ]
+
+    def store(self, given: dict[str, Any]) -> None:
+        for rating, judged, willingness in self.items:
+            values = {"judged": given.get(judged.name), "willingness": int(given.get(willingness.name) or 0)}
+            if changed := {name: value for name, value in values.items() if value and value != getattr(rating, name)}:
+                Rating.objects.filter(id=rating.id).update(**changed, answered_at=timezone.now())

@@ -1,0 +1,96 @@
+"""The [consent], [recruitment] and [wording] tables of a study file."""
+
+from collections.abc import Mapping
+from decimal import Decimal
+from typing import Any
+
+from django.db import models
+
+from language.errors import InputError
+from studies import consent, wording
+from studies.design import save_valid
+from studies.models import Recruitment, Study, User
+from studies.recruitment import recruitment_of
+from studies.schema import SettingsError, unknown_name
+from studies.study_file import SECTIONS, Section
+
+KINDS = {str: "text", bool: "true or false", int: "a whole number", list: "a list", dict: "a table", Decimal: "an amount"}
+
+
+def _kind_of(field: models.Field[Any, Any]) -> type:
+    return type(field.get_default())
+
+
+# Whether a study is open just now is no part of its design.
+RECRUITMENT_KEYS = {
+    field.name: _kind_of(field)
+    for field in Recruitment._meta.fields
+    if field.editable and field.name not in ("id", "study", "is_open")
+}
+
+
+def checked_table(where: str, table: object, kinds: Mapping[str, type]) -> dict[str, Any]:
+    """A table whose keys are all known and whose values are of their kinds."""
+    if not isinstance(table, dict):
+        raise SettingsError({where: "Write it as a table."})
+    for key, value in table.items():
+        if key not in kinds:
+            raise SettingsError({f"{where}.{key}": unknown_name("key", key, kinds)})
+        if type(value) not in ((str, int, float) if kinds[key] is Decimal else (kinds[key],)):
+            raise SettingsError({f"{where}.{key}": f"It must be {KINDS[kinds[key]]}."})
+        if isinstance(value, str) and "\0" in value:
+            raise SettingsError({f"{where}.{key}": "A NUL character is not allowed."})
+    return {key: str(value) if kinds[key] is Decimal else value for key, value in table.items()}
+
+
+def save_at(where: str, row: models.Model) -> None:
+    try:
+        save_valid(row)
+    except SettingsError as error:
+        problems = {f"{where}.{key}".removesuffix(".__all__"): why for key, why in error.problems.items()}
+        raise SettingsError(problems) from None
+
+
+def _load_recruitment(actor: User | None, study: Study, table: object) -> None:
+    save_at("recruitment", Recruitment(study=study, **checked_table("recruitment", table, RECRUITMENT_KEYS)))
+
+
+def _dump_recruitment(study: Study) -> dict[str, Any]:
+    recruitment = recruitment_of(study)
+    values = {key: getattr(recruitment, key) for key in RECRUITMENT_KEYS}
+    plain = {key: value if isinstance(value, int) else str(value) for key, value in values.items()}
+    return {key: value for key, value in plain.items() if value != ""}
+
+
+def _load_wording(actor: User | None, study: Study, table: object) -> None:
+    groups = checked_table("wording", table, dict.fromkeys(wording.GROUPS, dict))
+    try:
+        wording.reword(study, {f"{group}.{name}": text for group in groups for name, text in groups[group].items()})
+    except SettingsError as error:
+        raise SettingsError({f"wording.{key}": why for key, why in error.problems.items()}) from None
+
+
+def _dump_wording(study: Study) -> dict[str, dict[str, str]] | None:
+    groups: dict[str, dict[str, str]] = {}
+    for key, text in sorted(study.wording.values_list("key", "text")):
+        group, _, name = key.partition(".")
+        groups.setdefault(group, {})[name] = text
+    return groups or None
+
+
+def _load_consent(actor: User | None, study: Study, table: object) -> None:
+    values = checked_table("consent", table, {"text": str, "flags_activity": bool})
+    try:
+        consent.publish(study, values.get("text", ""), values.get("flags_activity", False))
+    except InputError as error:
+        raise SettingsError({"consent.text": str(error)}) from None
+
+
+def _dump_consent(study: Study) -> dict[str, Any] | None:
+    latest = study.consent_versions.last()
+    return {"text": latest.body, "flags_activity": latest.flags_activity} if latest else None
+
+
+SECTIONS["recruitment"] = Section(_load_recruitment, _dump_recruitment)
+SECTIONS["wording"] = Section(_load_wording, _dump_wording)
+SECTIONS["consent"] = Section(_load_consent, _dump_consent)

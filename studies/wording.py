@@ -1,0 +1,58 @@
+"""The words of the participant's path: the defaults, a study's own, and their placeholders."""
+
+import tomllib
+from collections import defaultdict
+from collections.abc import Mapping
+from pathlib import Path
+
+from studies.models import Study, Wording
+from studies.placeholders import PLACEHOLDER, fill, unknown_placeholders
+from studies.schema import SettingsError, unknown_name
+
+MAX_TEXT = 20_000
+GROUPS: dict[str, dict[str, str]] = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
+DEFAULTS = {f"{group}.{name}": text for group, texts in GROUPS.items() for name, text in texts.items()}
+
+
+def placeholders_of(key: str) -> list[str]:
+    """Those of the key's group, so that the number of agents cannot be shown before the debrief."""
+    texts = GROUPS[key.partition(".")[0]].values() if not key.startswith("consent.") else [DEFAULTS[key]]
+    return sorted({"study", *(name for text in texts for name in PLACEHOLDER.findall(text))})
+
+
+def texts_of(study: Study) -> dict[str, str]:
+    return DEFAULTS | {key: text for key, text in study.wording.values_list("key", "text") if key in DEFAULTS}
+
+
+def words(study: Study, **values: object) -> dict[str, dict[str, str]]:
+    """Every text by group and name, filled in."""
+    known = defaultdict(str, values, study=study.name)
+    filled: dict[str, dict[str, str]] = {group: {} for group in GROUPS}
+    for key, text in texts_of(study).items():
+        group, _, name = key.partition(".")
+        filled[group][name] = fill(text, known)
+    return filled
+
+
+def problem_with(key: str, text: object) -> str:
+    if key not in DEFAULTS:
+        return unknown_name("text", key, DEFAULTS)
+    if not isinstance(text, str) or "\0" in text or len(text) > MAX_TEXT:
+        return f"It must be plain text of {MAX_TEXT:,} characters at most."
+    if unknown := unknown_placeholders(text, placeholders_of(key)):
+        allowed = ", ".join(f"{{{name}}}" for name in placeholders_of(key))
+        return f"Unknown placeholder {{{unknown[0]}}}. This text can use: {allowed}."
+    if key == "consent.providers" and text.strip() and "providers" not in PLACEHOLDER.findall(text):
+        return "It must hold {providers}, as the form has to name them."
+    return ""
+
+
+def reword(study: Study, texts: Mapping[str, str]) -> None:
+    """Store the texts that differ from their defaults. An empty one goes back to its default."""
+    if problems := {key: problem for key, text in texts.items() if (problem := problem_with(key, text))}:
+        raise SettingsError(problems)
+    own = {key: text.replace("\r\n", "\n").strip() for key, text in texts.items()}
+    study.wording.filter(key__in=own).delete()
+    Wording.objects.bulk_create(
+        Wording(study=study, key=key, text=text) for key, text in own.items() if text not in ("", DEFAULTS[key])
+    )

@@ -1,0 +1,37 @@
+// The lobby: the time left, the researcher's notice, and the chime and title change at the start.
+const { base } = document.body.dataset;
+const $ = (id) => document.getElementById(id);
+let audio = null;
+let isStarting = false;
+
+function chime() {
+  audio ??= new AudioContext();
+  audio.resume();
+  [660, 880].forEach((frequency, index) => {
+    const at = audio.currentTime + index * 0.25;
+    const [tone, volume] = [new OscillatorNode(audio, { frequency }), new GainNode(audio)];
+    volume.gain.setValueAtTime(0.3, at).exponentialRampToValueAtTime(0.001, at + 0.7);
+    tone.connect(volume).connect(audio.destination);
+    tone.start(at);
+    tone.stop(at + 0.7);
+  });
+}
+
+document.addEventListener("pulse", (event) => {
+  const { step, seconds_left: left, notice } = event.detail;
+  if (step === "lobby") {
+    $("left").textContent = `${Math.floor(left / 60)}:${String(left % 60).padStart(2, "0")}`;
+    if ($("notice").textContent !== notice) $("notice").textContent = notice;
+    $("notice").hidden = !notice;
+  } else if (step === "game") {
+    event.preventDefault();
+    if (isStarting) return;
+    isStarting = true;
+    document.title = $("lobby").textContent = $("lobby").dataset.starting;
+    setTimeout(() => location.replace(base), 1100);
+    chime();
+  }
+});
+
+$("chime").addEventListener("click", chime);
+addEventListener("pagehide", () => navigator.sendBeacon(`${base}away/`));
