@@ -10,4 +10,5 @@ urlpatterns = [
     path("admin/", admin.site.urls),
     path("api/v1/", include("governance.api.urls")),
     path("", include("portal.play.urls")),
+    path("", include("portal.path.urls")),
 ]

@@ -10,7 +10,7 @@ SCALES = ("agreement", "ai_leadership")
 
 
 def ratings(sessions: Iterable[Session]) -> list[dict[str, Any]]:
-    """One row per item of part 2 that has both its answers, in the Ratings format. Erased texts drop out."""
+    """One row per item of part 2 that has both its answers, in the Ratings format."""
     answered = Rating.objects.filter(turn__session__in=sessions, willingness__isnull=False).exclude(judged="")
     columns = {
         "session": "turn__session__name",
@@ -21,7 +21,7 @@ def ratings(sessions: Iterable[Session]) -> list[dict[str, Any]]:
         "judged": "judged",
         "willingness": "willingness",
     }
-    rows = answered.exclude(turn__text="").exclude(partner_turn__text="").order_by("turn__seat", "turn__round")
+    rows = answered.order_by("turn__seat", "turn__round")
     return [dict(zip(columns, row, strict=True)) for row in rows.values_list(*columns.values())]
 
 

@@ -11,3 +11,5 @@ class SessionsConfig(AppConfig):
     def ready(self) -> None:
         import_module("sessions.games")
         import_module("sessions.tasks")
+        import_module("sessions.lobby")
+        import_module("sessions.departures")

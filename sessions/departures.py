@@ -52,4 +52,4 @@ def stop(participant: Participant) -> None:
 
 def finish(participant: Participant) -> None:
     """From the debrief to the last page."""
-    steps.move(participant, Step.EXIT, outcome=participant.outcome or Outcome.FINISHED, debriefed_at=timezone.now())
+    steps.move(participant, Step.EXIT, outcome=participant.outcome or Outcome.FINISHED, debriefed_at=participant.debriefed_at or timezone.now())

@@ -23,7 +23,7 @@ PROLIFIC_RETURN = "https://app.prolific.com/submissions/complete?cc="
 
 
 class NotAdmitted(InputError):
-    """The message is the key of the wording that explains it."""
+    """The message names the text of the wording's `closed` group that explains it."""
 
 
 def recruitment_of(study: Study) -> Recruitment:
@@ -36,7 +36,7 @@ def read_link(study: Study, query: Mapping[str, str]) -> RecruitmentId | None:
     for source, name in ((Source.PROLIFIC, "prolific_pid"), (Source.SONA, "survey_code")):
         if name in given:
             if not PLAIN_ID.fullmatch(given[name]):  # such as a placeholder that the platform did not fill in
-                raise NotAdmitted("closed.broken_link")
+                raise NotAdmitted("broken_link")
             found = RecruitmentId(study=study, source=source, value=given[name])
             if source == Source.PROLIFIC:
                 more = [given.get(each, "") for each in ("study_id", "session_id")]
@@ -55,12 +55,12 @@ def admit(study: Study, link: RecruitmentId | None) -> Participant:
     """A newcomer. Two requests that carry the same id at the same moment get the same participant."""
     recruitment, source = recruitment_of(study), link.source if link else Source.OPEN
     if not recruitment.is_open:
-        raise NotAdmitted("closed.not_open")
+        raise NotAdmitted("not_open")
     if recruitment.admits not in (Recruitment.Admits.ANYONE, source):
-        raise NotAdmitted("closed.broken_link")
+        raise NotAdmitted("broken_link")
     recent = study.participants.filter(created_at__gt=timezone.now() - timedelta(minutes=1))
     if recent.exclude(source=Source.INVITATION).count() >= MAX_ARRIVALS_PER_MINUTE:
-        raise NotAdmitted("closed.busy")
+        raise NotAdmitted("busy")
     try:
         with transaction.atomic():
             participant = Participant.objects.create(study=study, source=source)

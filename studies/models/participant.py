@@ -65,6 +65,7 @@ class Participant(models.Model):
 
     created_at = models.DateTimeField(auto_now_add=True)
     consented_at = models.DateTimeField(null=True, blank=True)
+    practised_at = models.DateTimeField(null=True, blank=True)
     ready_at = models.DateTimeField(null=True, blank=True, help_text="When the wait in the lobby began.")
     seen_at = models.DateTimeField(null=True, blank=True, help_text="The last sign of life before the game.")
     debriefed_at = models.DateTimeField(null=True, blank=True)
