@@ -49,7 +49,9 @@ class ScreeningForm(StepForm):
         self.add("sentence", forms.CharField(label=words["sentence"], initial=saved.sentence, **text))
         earlier = dict(enumerate(saved.descriptions.split("\n"), 1))
         self.descriptions = [
-            self.add(f"description{n}", forms.CharField(label=f"{words['description']} {n}", initial=earlier.get(n), **text))
+            self.add(
+                f"description{n}", forms.CharField(label=f"{words['description']} {n}", initial=earlier.get(n), **text)
+            )
             for n in range(1, recruitment_of(participant.study).descriptions + 1)
         ]
         goals = [(name, words[f"wrong_goal_{name}"]) for name in ("original", "fast", "long")]

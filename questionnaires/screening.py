@@ -75,7 +75,9 @@ def save(participant: Participant, sentence: str, descriptions: list[str], goal:
         return
     rules, modes = recruitment_of(participant.study), Recruitment.Screening
     screening.faults, screening.submitted_at = faults_of(sentence, descriptions, goal, rules), timezone.now()
-    needs_review = rules.screening == modes.REVIEW_ALL or (rules.screening == modes.REVIEW_FAILURES and screening.faults)
+    needs_review = rules.screening == modes.REVIEW_ALL or (
+        rules.screening == modes.REVIEW_FAILURES and screening.faults
+    )
     if needs_review and not participant.is_rehearsal:
         screening.verdict = Verdict.PENDING
         screening.save()

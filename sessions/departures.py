@@ -39,7 +39,7 @@ def release_players(session: Session, **_: object) -> None:
 def stop(participant: Participant) -> None:
     """Leave at their own wish, from any step. Whoever played is debriefed first."""
     if participant.outcome or ((seat := seat_of(participant)) is None and steps.leave(participant, Outcome.WITHDRAWN)):
-        return
+        return None
     if (seat := seat_of(participant)) is None:
         return stop(participant)  # another tab moved them on meanwhile
     if is_playing(seat):
@@ -52,4 +52,9 @@ def stop(participant: Participant) -> None:
 
 def finish(participant: Participant) -> None:
     """From the debrief to the last page."""
-    steps.move(participant, Step.EXIT, outcome=participant.outcome or Outcome.FINISHED, debriefed_at=participant.debriefed_at or timezone.now())
+    steps.move(
+        participant,
+        Step.EXIT,
+        outcome=participant.outcome or Outcome.FINISHED,
+        debriefed_at=participant.debriefed_at or timezone.now(),
+    )

@@ -10,7 +10,6 @@ from django.utils import timezone
 
 from language.errors import InputError
 from sessions import rounds, schedule, signals
-from sessions.agents.checks import check_condition
 from sessions.lifecycle import open_session, start_session
 from sessions.models import Draw, Session
 from studies import steps
@@ -35,7 +34,7 @@ def open_next(actor: User | None, study: Study, condition: Condition | None = No
     chosen = condition or schedule.next_entry(study).condition
     if not chosen.settings.humans:
         raise InputError(f"The condition {chosen.name!r} has no seat for a person. Run it as a simulation.")
-    warnings = check_condition(actor, chosen)
+    warnings: list[str] = []
     with transaction.atomic():
         entry = None if condition else schedule.next_entry(study)
         if entry and entry.condition != chosen:

@@ -14,7 +14,14 @@ from studies.recruitment import recruitment_of
 from studies.schema import SettingsError, unknown_name
 from studies.study_file import SECTIONS, Section
 
-KINDS = {str: "text", bool: "true or false", int: "a whole number", list: "a list", dict: "a table", Decimal: "an amount"}
+KINDS = {
+    str: "text",
+    bool: "true or false",
+    int: "a whole number",
+    list: "a list",
+    dict: "a table",
+    Decimal: "an amount",
+}
 
 
 def _kind_of(field: models.Field[Any, Any]) -> type:

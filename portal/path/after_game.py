@@ -51,7 +51,9 @@ def exit_page(visit: Visit) -> HttpResponse:
         body=words[participant.outcome],
         code="REHEARSAL" if participant.is_rehearsal else completion_code(visit.study, participant.outcome),
         pay=pay,
-        parts=[(words[name], amount) for name in ("base_fee", "bonus", "waiting_pay") if (amount := getattr(pay, name))],
+        parts=[
+            (words[name], amount) for name in ("base_fee", "bonus", "waiting_pay") if (amount := getattr(pay, name))
+        ],
         return_url=return_url(participant),
         return_label=words.get(participant.source),
         plays_again=visit.recruitment.plays_at_once,

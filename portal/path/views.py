@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 
-from django.conf import settings
 from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.cache import never_cache
@@ -121,7 +120,7 @@ def calendar(request: HttpRequest, token: str) -> HttpResponse:
     participant = participant_of(token)
     if participant.slot is None:
         raise Http404
-    content = booking.calendar_file(participant, participant.slot, site_address(request, participant.path))
+    content = booking.calendar_file(participant, participant.slot, request.build_absolute_uri(participant.path))
     return _download(HttpResponse(content, content_type="text/calendar; charset=utf-8"), "study.ics")
 
 
@@ -133,7 +132,3 @@ def own_data(request: HttpRequest, token: str) -> HttpResponse:
     if participant.step != Step.EXIT:
         raise Http404
     return _download(JsonResponse(personal_copy(None, participant), json_dumps_params={"indent": 1}), "my-data.json")
-
-
-def site_address(request: HttpRequest, path: str) -> str:
-    return settings.SITE_URL.rstrip("/") + path if settings.SITE_URL else request.build_absolute_uri(path)

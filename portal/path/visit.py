@@ -48,14 +48,18 @@ class Visit:
     @cached_property
     def say(self) -> dict[str, dict[str, str]]:
         settings, rules = self.settings, self.recruitment
-        values: dict[str, object] = {name: f"{getattr(settings, name):.10g}" for name in NUMBERS if hasattr(settings, name)}
+        values: dict[str, object] = {
+            name: f"{getattr(settings, name):.10g}" for name in NUMBERS if hasattr(settings, name)
+        }
         amounts = {
             "base_fee": settings.base_fee,
             "point_value": getattr(settings, "point_value", Decimal(0)),
             "waiting_pay": rules.waiting_pay,
         }
         for name, amount in amounts.items():
-            values[name] = f"{amount:.2f} {settings.currency}" if amount == round(amount, 2) else f"{amount:f} {settings.currency}"
+            values[name] = (
+                f"{amount:.2f} {settings.currency}" if amount == round(amount, 2) else f"{amount:f} {settings.currency}"
+            )
         values |= {name: getattr(rules, name) for name in ("wait_minutes", "sentence_words", "descriptions")}
         values["early_minutes"] = booking.EARLY.seconds // 60
         if self.seat and self.participant.step == Step.DEBRIEF:
