@@ -38,10 +38,9 @@ def release_players(session: Session, **_: object) -> None:
 
 def stop(participant: Participant) -> None:
     """Leave at their own wish, from any step. Whoever played is debriefed first."""
-    if participant.outcome or ((seat := seat_of(participant)) is None and steps.leave(participant, Outcome.WITHDRAWN)):
-        return None
-    if (seat := seat_of(participant)) is None:
-        return stop(participant)  # another tab moved them on meanwhile
+    while (seat := seat_of(participant)) is None:  # again if they were moved on, or seated, meanwhile
+        if participant.outcome or steps.leave(participant, Outcome.WITHDRAWN):
+            return
     if is_playing(seat):
         with suppress(InputError):  # the game ended in this very moment
             controls.remove_player(None, seat, Seat.Departure.WITHDRAWN)

@@ -10,6 +10,7 @@ from django.utils import timezone
 
 from language.errors import InputError
 from sessions import rounds, schedule, signals
+from sessions.agents.checks import check_condition
 from sessions.lifecycle import open_session, start_session
 from sessions.models import Draw, Session
 from studies import steps
@@ -34,7 +35,7 @@ def open_next(actor: User | None, study: Study, condition: Condition | None = No
     chosen = condition or schedule.next_entry(study).condition
     if not chosen.settings.humans:
         raise InputError(f"The condition {chosen.name!r} has no seat for a person. Run it as a simulation.")
-    warnings: list[str] = []
+    warnings = check_condition(actor, chosen)
     with transaction.atomic():
         entry = None if condition else schedule.next_entry(study)
         if entry and entry.condition != chosen:

@@ -12,7 +12,7 @@ from django.utils.crypto import salted_hmac
 from language.errors import InputError
 from studies import audit
 from studies.access import Right, require
-from studies.models import Participant, Recruitment, RecruitmentId, Study, User
+from studies.models import Condition, Participant, Recruitment, RecruitmentId, Study, User
 
 Source, Outcome = Participant.Source, Participant.Outcome
 
@@ -94,6 +94,23 @@ def invite(actor: User | None, study: Study, names: Iterable[str]) -> int:
     )
     audit.record(actor, "people invited", study, count=len(people))
     return len(people)
+
+
+@transaction.atomic
+def set_open(actor: User | None, study: Study, *, is_open: bool) -> None:
+    require(actor, Right.RUN, study)
+    Recruitment.objects.update_or_create(study=study, defaults={"is_open": is_open})
+    audit.record(actor, "recruitment opened" if is_open else "recruitment closed", study)
+
+
+@transaction.atomic
+def rehearse(actor: User | None, condition: Condition) -> Participant:
+    """A stand-in with whom a researcher walks the path. Scripted players take the other people's seats."""
+    require(actor, Right.RUN, condition.study)
+    if not condition.settings.humans:
+        raise InputError(f"The condition {condition.name!r} has no seat for a person.")
+    audit.record(actor, "rehearsal begun", condition.study, condition=condition.name)
+    return Participant.objects.create(study=condition.study, is_rehearsal=True, rehearsed_condition=condition)
 
 
 def completion_code(study: Study, outcome: str) -> str:

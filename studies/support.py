@@ -3,12 +3,13 @@
 from datetime import timedelta
 
 from django.db import transaction
+from django.db.models import OuterRef, QuerySet, Subquery
 from django.utils import timezone
 
 from language.errors import InputError
 from studies import audit
 from studies.access import Right, require
-from studies.models import ActivityFlag, Participant, SupportMessage, User
+from studies.models import ActivityFlag, Participant, Study, SupportMessage, User
 
 MAX_MESSAGE = 2000
 MAX_MESSAGES_PER_MINUTE = 20
@@ -48,3 +49,9 @@ def allows_flags(participant: Participant) -> bool:
 def flag(participant: Participant, kind: str, round_number: int) -> None:
     if kind in ActivityFlag.Kind.values and allows_flags(participant) and participant.flags.count() < MAX_FLAGS:
         participant.flags.create(kind=kind, round=round_number)
+
+
+def unanswered(study: Study) -> QuerySet[Participant]:
+    """Those who had the last word in their chat."""
+    last = SupportMessage.objects.filter(participant=OuterRef("pk")).order_by("-id").values("from_researcher")[:1]
+    return study.participants.alias(is_answered=Subquery(last)).filter(is_answered=False)

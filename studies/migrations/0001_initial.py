@@ -118,6 +118,7 @@ class Migration(migrations.Migration):
                 ('waiting_pay', models.DecimalField(decimal_places=2, default=Decimal('0.00'), max_digits=9)),
                 ('created_at', models.DateTimeField(auto_now_add=True)),
                 ('consented_at', models.DateTimeField(blank=True, null=True)),
+                ('practised_at', models.DateTimeField(blank=True, null=True)),
                 ('ready_at', models.DateTimeField(blank=True, help_text='When the wait in the lobby began.', null=True)),
                 ('seen_at', models.DateTimeField(blank=True, help_text='The last sign of life before the game.', null=True)),
                 ('debriefed_at', models.DateTimeField(blank=True, null=True)),

@@ -1,0 +1,147 @@
+"""The questionnaire builder, and the answers."""
+
+from typing import Any
+
+from django import forms
+from django.contrib import admin
+from django.db import models, transaction
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.urls import URLPattern
+from django.utils.html import format_html
+
+from portal.admin.consent import DesignForm
+from portal.admin.own_pages import SignedIn, explained, page, route
+from portal.admin.recruitment import is_played
+from portal.admin.scoping import ScopedAdmin, ScopedInline, scoped_or_404
+from portal.hub import admin_url, study_page
+from questionnaires import building
+from questionnaires.forms import QuestionnaireForm
+from questionnaires.models import Answer, Question, Questionnaire, Rating
+from studies import freeze, wording
+from studies.access import Right
+from studies.models import Participant, Study
+
+
+class TemplateForm(DesignForm):
+    template = forms.ChoiceField(
+        label="Start from a template",
+        widget=forms.RadioSelect,
+        choices=[
+            (name, f"{name.capitalize()}: “{template['title']}”, {template['stage']} the game")
+            for name, template in building.TEMPLATES.items()
+        ],
+    )
+
+
+def _is_frozen(row: object) -> bool:
+    return isinstance(row, Questionnaire) and row.pk is not None and building.is_answered(row)
+
+
+class QuestionInline(ScopedInline, admin.StackedInline[Question, Questionnaire]):
+    model, change_right, extra = Question, Right.DESIGN, 0
+    max_num = building.MAX_QUESTIONS
+    fields = [("key", "kind"), "text", ("required", "position"), "options", "rows", ("minimum", "maximum")]
+    formfield_overrides = {models.TextField: {"widget": forms.Textarea({"rows": 3, "cols": 60})}}
+
+    def _may_change(self, request: HttpRequest, obj: Any) -> bool:
+        return super()._may_change(request, obj) and not _is_frozen(obj)
+
+    def formfield_for_dbfield(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:
+        wide = {"widget": forms.TextInput({"size": 80})} if db_field.name == "text" else {}
+        return super().formfield_for_dbfield(db_field, request, **kwargs | wide)
+
+
+@admin.register(Questionnaire)
+class QuestionnaireAdmin(ScopedAdmin):
+    change_right, is_design = Right.DESIGN, True
+    list_display = ["title", "study", "stage", "state"]
+    list_filter = ["study"]
+    fields = ["study", "stage", "title", "introduction", "rates_rounds", "state"]
+    readonly_fields = ["state"]
+    formfield_overrides = QuestionInline.formfield_overrides
+    inlines = [QuestionInline]
+
+    def _may_change(self, request: HttpRequest, obj: Any) -> bool:
+        return super()._may_change(request, obj) and not _is_frozen(obj)
+
+    def state(self, questionnaire: Questionnaire) -> str:
+        if questionnaire.pk is None:
+            return "Save it to see a preview."
+        state = "Answered, and so frozen." if _is_frozen(questionnaire) else "It freezes with its first answer."
+        return format_html('<a href="{}">Preview</a>. {}', admin_url("questionnaire_preview", questionnaire.pk), state)
+
+    def get_object(self, request: HttpRequest, object_id: str, from_field: Any = None) -> Any:
+        questionnaire = super().get_object(request, object_id, from_field)
+        if request.method == "POST" and self.has_change_permission(request, questionnaire):
+            building.prepare_change(questionnaire)
+        return questionnaire
+
+    def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
+        """Only a rehearsal's answers can stand in the way, and those go first."""
+        return [str(each) for each in objs], {}, set(), []
+
+    def get_urls(self) -> list[URLPattern]:
+        return [
+            route("study/<int:pk>/", self.overview, "questionnaires", "GET HEAD POST"),
+            route("<int:pk>/preview/", self.preview, "questionnaire_preview"),
+            *super().get_urls(),
+        ]
+
+    def overview(self, request: SignedIn, pk: int) -> HttpResponse:
+        study = scoped_or_404(request, Right.DESIGN, Study, pk=pk)
+        form = TemplateForm(request, study)
+        if form.is_valid():
+            with explained(request), transaction.atomic():
+                made = building.build(study, {"template": form.cleaned_data["template"]})
+                freeze.design_changed(request.user, study, f"questionnaire “{made}” added", form.data.get("reason", ""))
+                return redirect(request.path)
+        rows = [(each, self.state(each)) for each in study.questionnaires.all()]
+        return page(request, "admin/path/questionnaires.html", "Questionnaires", study, form=form, rows=rows)
+
+    def preview(self, request: SignedIn, pk: int) -> HttpResponse:
+        questionnaire = scoped_or_404(request, Right.VIEW, Questionnaire, pk=pk)
+        say = wording.words(questionnaire.study)
+        form = QuestionnaireForm(Participant(), questionnaire, say, None)
+        return render(request, "participant/questionnaire.html", {"form": form, "say": say})
+
+
+@admin.register(Answer)
+class AnswerAdmin(ScopedAdmin):
+    view_right = Right.DATA
+    list_display = fields = ["participant", "question", "row", "number", "text", "answered_at"]
+    list_filter = ["participant__study", "question__key", "participant__is_rehearsal"]
+    list_select_related = ["participant", "question"]
+    search_fields = ["participant__pseudonym"]
+
+
+@admin.register(Rating)
+class RatingAdmin(ScopedAdmin):
+    view_right = Right.DATA
+    list_display = fields = ["participant", "position", "round", "judged", "willingness", "answered_at"]
+    list_filter = ["participant__study", "judged", "participant__is_rehearsal"]
+    list_select_related = ["participant", "turn"]
+    search_fields = ["participant__pseudonym"]
+
+    def round(self, rating: Rating) -> int:
+        return rating.turn.round
+
+
+study_page.link(
+    "Design",
+    "Questionnaires",
+    Right.DESIGN,
+    lambda study: admin_url("questionnaires", study.id) if is_played(study) else None,
+    "Before and after the game.",
+)
+study_page.link(
+    "Results",
+    "Questionnaire answers",
+    Right.DATA,
+    lambda study: (
+        admin_url("questionnaires_answer_changelist", participant__study=study.id)
+        if study.questionnaires.exists()
+        else None
+    ),
+    "As they are given.",
+)

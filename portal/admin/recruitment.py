@@ -1,0 +1,184 @@
+"""Recruitment: its settings, the study's links, invitations, time slots, the schedule, and rehearsing."""
+
+from typing import Any
+
+from django import forms
+from django.conf import settings
+from django.contrib import admin, messages
+from django.db.models import Count, Q, QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.urls import URLPattern, reverse
+
+from language.errors import InputError
+from portal.admin.own_pages import SignedIn, explained, page, route
+from portal.admin.scoping import ScopedAdmin, log_identifier_view, scoped_or_404
+from portal.hub import admin_url, study_page
+from questionnaires.models import Screening
+from sessions import lobby, schedule
+from sessions.models import Draw
+from studies import booking, recruitment, support
+from studies.access import Right, may
+from studies.approval import check_recruiting
+from studies.models import Condition, Participant, Recruitment, Study, TimeSlot
+
+CODES = [f"code_{outcome}" for outcome in Participant.Outcome.values]
+PROLIFIC_QUERY = "?PROLIFIC_PID={{%PROLIFIC_PID%}}&STUDY_ID={{%STUDY_ID%}}&SESSION_ID={{%SESSION_ID%}}"
+SONA_QUERY = "?survey_code=%SURVEY_CODE%"
+
+
+class InvitationForm(forms.Form):
+    names = forms.CharField(
+        widget=forms.Textarea({"rows": 5, "cols": 60}),
+        label="Names or addresses",
+        help_text="One a line. Each gets a personal link, which you send yourself.",
+    )
+
+
+class BackToStudy(ScopedAdmin):
+    """Saving leads back to the study's page."""
+
+    def response_post_save_add(self, request: HttpRequest, obj: Any) -> Any:
+        return redirect(admin_url("studies_study_change", obj.study_id))
+
+    response_post_save_change = response_post_save_add
+
+
+@admin.register(Recruitment)
+class RecruitmentAdmin(BackToStudy):
+    change_right, is_design = Right.DESIGN, True
+    list_display = ["study", "is_open", "admits", "screening", "booking"]
+    fieldsets = [
+        ("Who can join", {"fields": ["study", "admits", "sona_credit_url"]}),
+        ("Screening and booking", {"fields": ["screening", "sentence_words", "descriptions", "booking"]}),
+        ("Lobby", {"fields": ["wait_minutes", "short_start", "over_recruitment", "gather_seconds"]}),
+        ("Pay for those who do not finish", {"fields": ["waiting_pay", "screening_pay", "prorates_base_fee"]}),
+        ("Completion codes", {"fields": CODES, "description": "An empty code is made for you: see the study's page."}),
+    ]
+
+    def get_urls(self) -> list[URLPattern]:
+        return [
+            route("study/<int:pk>/door/", self.door_view, "recruitment_door", "POST"),
+            route("study/<int:pk>/rehearse/", self.rehearse_view, "rehearse", "POST"),
+            route("study/<int:pk>/invitations/", self.invitations_view, "invitations", "GET HEAD POST"),
+            route("study/<int:pk>/schedule/", self.schedule_view, "schedule"),
+            *super().get_urls(),
+        ]
+
+    def door_view(self, request: SignedIn, pk: int) -> HttpResponse:
+        study = scoped_or_404(request, Right.RUN, Study, pk=pk)
+        recruitment.set_open(request.user, study, is_open="open" in request.POST)
+        return redirect(admin_url("studies_study_change", pk))
+
+    def rehearse_view(self, request: SignedIn, pk: int) -> HttpResponse:
+        study = scoped_or_404(request, Right.RUN, Study, pk=pk)
+        with explained(request):
+            if not request.POST.get("condition"):
+                raise InputError("Choose a condition to rehearse.")
+            condition = scoped_or_404(request, Right.RUN, Condition, pk=request.POST["condition"], study=study)
+            return redirect(recruitment.rehearse(request.user, condition).path)
+        return redirect(admin_url("studies_study_change", pk))
+
+    def invitations_view(self, request: SignedIn, pk: int) -> HttpResponse:
+        study = scoped_or_404(request, Right.IDENTIFIERS, Study, pk=pk)
+        form = InvitationForm(request.POST if request.method == "POST" else None)
+        if form.is_valid():
+            with explained(request):
+                made = recruitment.invite(request.user, study, form.cleaned_data["names"].splitlines())
+                messages.success(request, f"New invitations: {made}.")
+                return redirect(request.path)
+        log_identifier_view(request, study, "invitations")
+        invited = study.recruitment_ids.filter(source=Participant.Source.INVITATION).select_related("participant")
+        context = {"form": form, "invited": invited.order_by("id"), "site": settings.SITE_URL}
+        return page(request, "admin/path/invitations.html", "Invitations", study, **context)
+
+    def schedule_view(self, request: SignedIn, pk: int) -> HttpResponse:
+        study = scoped_or_404(request, Right.RUN, Study, pk=pk)
+        schedule.draw_schedule(study)
+        entries = study.schedule.select_related("condition", "session")
+        draws = Draw.objects.filter(session__study=study).exclude(drawn_at=None).select_related("session")
+        return page(request, "admin/path/schedule.html", "Schedule and draws", study, entries=entries, draws=draws)
+
+
+@admin.register(TimeSlot)
+class TimeSlotAdmin(ScopedAdmin):
+    change_right = Right.RUN
+    list_display = ["__str__", "study", "minutes", "booked"]
+    list_filter = ["study"]
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[TimeSlot]:
+        booked = Count("participants", filter=Q(participants__outcome=""))
+        return super().get_queryset(request).annotate(booked=booked).order_by("starts_at")
+
+    def booked(self, slot: Any) -> str:
+        return f"{slot.booked} of {booking.default_places(slot.study) if slot.places is None else slot.places}"
+
+    def get_readonly_fields(self, request: HttpRequest, obj: Any = None) -> list[str]:
+        """The time is in people's calendars once they have booked it."""
+        return [*super().get_readonly_fields(request, obj), *(["starts_at"] if obj and obj.booked else [])]
+
+
+def is_played(study: Study) -> bool:
+    return study.origin != Study.Origin.IMPORTED
+
+
+def _recruitment_url(study: Study) -> str | None:
+    if not is_played(study):
+        return None
+    saved = recruitment.recruitment_of(study).pk
+    return (
+        admin_url("studies_recruitment_change", saved)
+        if saved
+        else admin_url("studies_recruitment_add", study=study.id)
+    )
+
+
+def _panel(request: HttpRequest, study: Study) -> dict[str, Any] | None:
+    if not is_played(study) or not (conditions := schedule.conditions_with_people(study)):
+        return None
+    rules, link, obstacle = (
+        recruitment.recruitment_of(study),
+        settings.SITE_URL + reverse("join", args=[study.slug]),
+        "",
+    )
+    try:
+        check_recruiting(study)
+    except InputError as error:
+        obstacle = str(error)
+    links = {
+        "anyone": ("Open link", link),
+        "prolific": ("Prolific", link + PROLIFIC_QUERY),
+        "sona": ("SONA", link + SONA_QUERY),
+    }
+    return {
+        "rules": rules,
+        "obstacle": obstacle,
+        "links": [shown for kind, shown in links.items() if rules.admits in (Recruitment.Admits.ANYONE, kind)],
+        "codes": [(outcome.label, recruitment.completion_code(study, outcome)) for outcome in Participant.Outcome],
+        "conditions": conditions,
+        "present": sum(map(lobby.is_present, lobby.waiting(study))),
+        "has_lobby": lobby.open_sessions(study).exists() or rules.plays_at_once,
+        "to_review": Screening.objects.filter(participant__study=study, participant__step="review").count(),
+        "unanswered": support.unanswered(study).count(),
+        "may_invite": may(request.user, Right.IDENTIFIERS, study),
+    }
+
+
+study_page.panel("Participants' way in", Right.RUN, "admin/path/panel.html", _panel)
+study_page.link("Design", "Recruitment", Right.DESIGN, _recruitment_url, "Screening, the lobby, waiting pay and codes.")
+study_page.link(
+    "Run",
+    "Time slots",
+    Right.RUN,
+    lambda study: (
+        admin_url("studies_timeslot_changelist", study=study.id) if recruitment.recruitment_of(study).booking else None
+    ),
+    "The times that participants can book.",
+)
+study_page.link(
+    "Run",
+    "Schedule and draws",
+    Right.RUN,
+    lambda study: admin_url("schedule", study.id) if is_played(study) else None,
+    "The random order of conditions, and who got a seat.",
+)
