@@ -89,7 +89,7 @@ def start_session(actor: User | None, session: Session, participants: Sequence[P
         if session.status != Session.Status.LOBBY:
             raise InputError(f"The session cannot start, as it is {session.status}.")
         signals.session_opening.send(Session, session=session)
-        seats = _seats(session, participants)
+        seats = draw_seats(session, participants)
         game_of(session).arrange(session, seats)
         Seat.objects.bulk_create(sorted(seats, key=lambda seat: seat.position))
         session.status, session.started_at = Session.Status.RUNNING, timezone.now()
@@ -100,7 +100,7 @@ def start_session(actor: User | None, session: Session, participants: Sequence[P
     return session
 
 
-def _seats(session: Session, participants: Sequence[Participant]) -> list[Seat]:
+def draw_seats(session: Session, participants: Sequence[Participant]) -> list[Seat]:
     """Agents first, in the order of placement."""
     settings: GameSettings = session.settings
     if len(participants) > settings.humans:
