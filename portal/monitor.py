@@ -9,6 +9,7 @@ from django.db.models import Count, Max, Min, Q
 from django.utils import timezone
 
 from analysis.curves import curve_points
+from sessions import lobby
 from sessions.game import game_of
 from sessions.models import ModelCall, Seat, Session, Turn
 from studies.models import ActivityFlag, Participant, SupportMessage
@@ -40,8 +41,6 @@ def snapshot(session: Session) -> dict[str, Any]:
 
 
 def _lobby(session: Session, now: datetime) -> dict[str, Any]:
-    from sessions import lobby
-
     waiting = [
         {
             "name": each.pseudonym,
@@ -67,8 +66,6 @@ def _lobby(session: Session, now: datetime) -> dict[str, Any]:
 
 
 def _seats(session: Session, current: dict[int, Turn], now: datetime) -> list[dict[str, Any]]:
-    from sessions import lobby
-
     flags: dict[int, Counter[str]] = defaultdict(Counter)
     flagged = ActivityFlag.objects.filter(participant__seat__session=session).order_by()
     for participant_id, kind, count in flagged.values_list("participant", "kind").annotate(Count("id")):

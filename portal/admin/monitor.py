@@ -9,7 +9,7 @@ from language.errors import InputError
 from portal.admin.own_pages import SignedIn, page, route
 from portal.admin.scoping import scoped_or_404
 from portal.monitor import snapshot
-from sessions import controls
+from sessions import controls, lobby
 from sessions.models import Session
 from studies import support
 from studies.access import Right
@@ -41,8 +41,6 @@ def _control(request: SignedIn, session: Session) -> str:
 
     match request.POST.get("do"):
         case "start":
-            from sessions import lobby
-
             lobby.start_now(actor, session)
             return "The session is starting."
         case "pause":

@@ -16,7 +16,7 @@ from portal.admin.conditions import settings_table
 from portal.admin.own_pages import SignedIn, attachment, explained, page, route
 from portal.admin.scoping import ScopedAdmin, scoped_or_404
 from portal.hub import admin_url, session_page
-from sessions import controls, transcript
+from sessions import controls, lobby, transcript
 from sessions.game import game_of
 from sessions.models import Seat, Session, Turn
 from studies import audit
@@ -70,8 +70,6 @@ class SessionAdmin(ScopedAdmin):
         form.fields["condition"].queryset = study.conditions.all()  # type: ignore[attr-defined]
         if form.is_valid():
             with explained(request):
-                from sessions import lobby
-
                 session = lobby.open_next(request.user, study, form.cleaned_data["condition"])
                 return redirect(admin_url("play_session_monitor", session.id))
         return page(request, "admin/own_form.html", "Open a session", study, form=form, verb="Open the lobby")
