@@ -67,7 +67,8 @@ class StoredCache:
     """The pipeline's cache in the database. It writes only under the lease, so nothing outlives an erasure."""
 
     def __init__(self, lease: Lease, kind: CachedValue.Kind) -> None:
-        self._lease, self._owner = lease, {"study_id": lease.study_id, "kind": kind}
+        self._lease = lease
+        self._owner: dict[str, Any] = {"study_id": lease.study_id, "kind": kind}
         self._rows = CachedValue.objects.filter(**self._owner)
         self._used: set[str] = set()
 

@@ -18,6 +18,7 @@ from analysis.reading.judge_scores import clean_judge_scores
 from analysis.report.page import render_report
 from analysis.study_tables import study_tables
 from language.errors import InputError
+from studies import audit
 from studies.approval import check_endpoint
 from studies.endpoints import find_endpoint
 
@@ -99,6 +100,9 @@ def _judges(analysis: Analysis, lease: Lease) -> tuple[list[Judge], list[str]]:
             )
         except InputError as error:
             notes.append(f"The judge {model} was not used. {error}")
+        else:
+            with transaction.atomic():
+                audit.record(None, audit.TEXTS_JUDGED, analysis.study, endpoint=endpoint.id, model=model)
     if analysis.judge_scores:
         judges.append(TableJudge("scores from a file", clean_judge_scores(pd.DataFrame(analysis.judge_scores))))
     return judges, notes

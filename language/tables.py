@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 from language import workbooks
 from language.encodings import decode
@@ -122,7 +123,7 @@ def _lines(text: str) -> Iterable[str]:
 def _delimited(text: str, delimiter: str, name: str) -> Rows:
     # Many programs write tab-separated text with no quoting, so that a quotation mark is just a character.
     plain = delimiter == "\t" and "\t" in text and not _is_quoted_properly(text, delimiter)
-    quoting = csv.QUOTE_NONE if plain else csv.QUOTE_MINIMAL
+    quoting: Any = csv.QUOTE_NONE if plain else csv.QUOTE_MINIMAL
     number = 1
     try:
         for row in csv.reader(_lines(text), delimiter=delimiter, quoting=quoting, skipinitialspace=True, strict=True):

@@ -36,7 +36,8 @@ def networks(figure: Figure, data: pd.DataFrame, most: int) -> None:
             across, up = zip(*(places[player] for player in members.index), strict=True)
             axes.scatter(across, up, areas[members.index], colour, marker=marker, edgecolors="white", linewidths=0.6)
         for rank, player in enumerate(players.index[:NAMED_PLAYERS], start=1):
-            axes.text(*places[player] * 1.16, str(rank), ha="center", va="center", fontweight="bold")
+            left, height = places[player] * 1.16
+            axes.text(left, height, str(rank), ha="center", va="center", fontweight="bold")
         top = " · ".join(f"{rank}: {label(name, 14, 1)}" for rank, name in enumerate(players.index[:NAMED_PLAYERS], 1))
         axes.text(0, -1.38, top, ha="center", fontsize=7)
         axes.set(xlim=(-1.3, 1.3), ylim=(-1.45, 1.25), aspect="equal")

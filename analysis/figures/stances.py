@@ -27,7 +27,7 @@ def heat_map(figure: Figure, data: pd.DataFrame) -> None:
     mesh = axes.pcolormesh(np.ma.masked_invalid(values), cmap="viridis", edgecolors="white", linewidth=1.5)
     for (top, left), value in np.ndenumerate(values):
         if not np.isnan(value):
-            colour = "white" if mesh.norm(value) < 0.6 else INK
+            colour = "white" if np.less(mesh.norm(value), 0.6) else INK
             axes.text(left + 0.5, top + 0.5, f"{value:.3f}", ha="center", va="center", color=colour)
     axes.set_xticks(np.arange(len(counts)) + 0.5, map(str, counts))
     axes.set_yticks(np.arange(len(topics)) + 0.5, [label(topic, 36) for topic in topics])

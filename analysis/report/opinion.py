@@ -45,7 +45,7 @@ def _heading(cell: Row) -> Row:
 
 def _estimates(source: Row, columns: dict[str, str]) -> Row:
     """Each mean beside the ends of its interval, which the page shows in one cell."""
-    row = {}
+    row: Row = {}
     for key, title in columns.items():
         mean = interval(source.get(key))
         row |= {title: mean["value"], f"{title} low": mean["low"], f"{title} high": mean["high"]}
@@ -205,7 +205,9 @@ def alignment(found: Findings) -> Section:
 
 def flow(found: Findings) -> Section:
     cells = _cells(found)
-    ribbons, steps, turns = [], [], []
+    ribbons: list[Row] = []
+    steps: list[Row] = []
+    turns: list[Row] = []
     for cell in cells:
         for first, lasts in zip(STANCES, dig(cell, "flow.first_to_last") or [], strict=False):
             ribbons += [

@@ -141,7 +141,8 @@ def _csv(columns: list[str], rows: list[Row]) -> bytes:
     """For spreadsheets: with a byte order mark, and with a quote before any text that would start a formula."""
     text = io.StringIO()
     writer = csv.writer(text)
-    for cells in [columns, *([row.get(column) for column in columns] for row in rows)]:
+    lines: list[list[Any]] = [columns, *([row.get(column) for column in columns] for row in rows)]
+    for cells in lines:
         writer.writerow(
             f"'{cell}" if isinstance(cell, str) and re.match(r"\s*[=+\-@]", cell) else cell for cell in cells
         )

@@ -48,13 +48,13 @@ class OptionsForm(forms.Form):
     norms = _table_field("The publisher's file, with the columns Word and Conc.M.", label="Concreteness norms")
     drop_norms = forms.BooleanField(required=False, label="Remove the uploaded norms")
 
-    def __init__(self, analysis: Analysis, may_choose_judges: bool, *sent: Any) -> None:
+    def __init__(self, analysis: Analysis, may_choose_judges: bool, data: Any = None, files: Any = None) -> None:
         initial = Options(**analysis.options).model_dump() | {
             "include_rehearsals": analysis.include_rehearsals,
             "include_excluded": analysis.include_excluded,
             "judges": "\n".join(" | ".join(judge) for judge in analysis.judges),
         }
-        super().__init__(*sent, initial=initial)
+        super().__init__(data, files, initial=initial)
         self.fields["judges"].disabled = not may_choose_judges
         for name, stored in (("drop_judge_scores", analysis.judge_scores), ("drop_norms", analysis.norms)):
             self.fields[name].help_text = f"{len(stored):,} rows are in use."
