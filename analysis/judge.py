@@ -141,7 +141,7 @@ class ModelJudge:
         for _ in range(ATTEMPTS):
             try:
                 reply = self._call(request)
-                return reply and read_scores(answer_text(reply.content, reply.finish_reason))
+                return read_scores(answer_text(reply.content, reply.finish_reason)) if reply else None
             except Unreadable:
                 continue
         return None

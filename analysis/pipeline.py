@@ -174,7 +174,8 @@ def combine(results: Sequence[Tree], reflections: pd.DataFrame | None = None, op
     if debated := [result for result in results if result["game"] == "opinion"]:
         across["opinion"], net_shifts = sweep_summary(debated)
 
-    sessions, undefined = {}, {}
+    sessions: Tree = {}
+    undefined: dict[str, str] = {}
     for result in results:
         name = result["name"]
         sessions[name] = {key: value for key, value in result.items() if key != "undefined"}

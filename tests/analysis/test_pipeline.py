@@ -42,7 +42,8 @@ def ratings_of(turns, seed=0):
     pairs = pairs[pairs["kind_x"] == "human"]
     ratings = pairs.rename(columns={"player_x": "player", "text_x": "own_text", "text_y": "partner_text"})
     return ratings[["session", "round", "player", "own_text", "partner_text"]].assign(
-        judged=pairs["kind_y"].replace({"agent": "ai", "scripted": "human"}), willingness=[draw.randint(1, 5) for _ in ratings.index]
+        judged=pairs["kind_y"].replace({"agent": "ai", "scripted": "human"}),
+        willingness=[draw.randint(1, 5) for _ in ratings.index],
     )
 
 
