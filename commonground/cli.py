@@ -1,6 +1,7 @@
 """The command line behind `python run.py`, `manage.py` and the installed `commonground`."""
 
 import os
+import signal
 import sys
 import tempfile
 from pathlib import Path
@@ -51,6 +52,7 @@ def _run(arguments: list[str]) -> None:
     if arguments[0] not in DEVELOPER_COMMANDS:
         _execute(arguments)
         return
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that temporary folders are removed.
     with tempfile.TemporaryDirectory(prefix="commonground-") as scratch:  # Away from a researcher's data.
         os.environ.update(COMMONGROUND_HOME=scratch, COMMONGROUND_URL="", CELERY_BROKER_URL="")
         if arguments[0] == "benchmark":  # Tests make a database of their own on the server that this names.

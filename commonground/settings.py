@@ -65,7 +65,7 @@ def _database() -> dict[str, Any]:
         raise ImproperlyConfigured(f"COMMONGROUND_POOL_SIZE must be 0, or a number from {SMALLEST_POOL} up.")
     if int(size):
         # A pool that soon gives up on a lost database starts afresh at the next request, and so recovers soonest.
-        database["OPTIONS"]["pool"] = {"min_size": 8, "max_size": int(size), "timeout": 10, "reconnect_timeout": 2}
+        database["OPTIONS"]["pool"] = {"min_size": 8, "max_size": int(size), "timeout": 5, "reconnect_timeout": 2}
     return database
 
 
