@@ -18,6 +18,8 @@ from pathlib import Path
 import pandas as pd
 
 _DTYPES = {"integer": "Int64", "number": "float64", "boolean": "boolean"}
+# Before 3.1, pandas may miss a number's last digit unless it is asked not to.
+_EXACT = {"float_precision": "round_trip"} if tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1) else {}
 
 
 def load_study(source: "str | Path | None" = None, token: "str | None" = None) -> "dict[str, pd.DataFrame]":
@@ -49,7 +51,7 @@ def _download(address: str, token: str) -> bytes:
 def _table(path: "Path | zipfile.Path", fields: "list[dict]") -> pd.DataFrame:
     dtypes = {field["name"]: _DTYPES.get(field["type"], "string") for field in fields}
     with path.open("rb") as file:
-        table = pd.read_csv(file, dtype=dtypes, keep_default_na=False, na_values=[""], float_precision="round_trip")
+        table = pd.read_csv(file, dtype=dtypes, keep_default_na=False, na_values=[""], **_EXACT)
     for field in fields:
         name = field["name"]
         if field["type"] in ("date", "datetime"):

@@ -7,7 +7,9 @@ from typing import Any, Literal, NamedTuple
 
 from django.db import models
 from django.db.models import F, QuerySet
+from django.db.models.expressions import Col
 
+from governance.field_classes import FieldClass, class_of
 from governance.package.columns import Column, Level, Row, Type
 from studies.access import Right
 from studies.models import Study
@@ -68,10 +70,13 @@ class Table:
         if column.source is None:
             return column
         source = F(column.source or column.name) if isinstance(column.source, str) else column.source
-        field = self.base.annotate(_value=source).query.annotations["_value"].output_field
+        resolved: Any = self.base.annotate(_value=source).query.annotations["_value"]
+        field = resolved.output_field
+        read = [part.target for part in resolved.flatten() if isinstance(part, Col)]
         return replace(
             column,
             source=source,
+            identifying=any(class_of(each) is FieldClass.IDENTIFYING for each in read),
             type=next((kind for base, kind in TYPES.items() if isinstance(field, base)), Type.STRING),
             categories=column.categories or {value: str(label) for value, label in field.flatchoices if value != ""},
         )

@@ -7,12 +7,12 @@ from django import forms
 from django.contrib import admin
 from django.db.models import QuerySet
 from django.http import Http404, HttpRequest, HttpResponse
-from django.template.response import TemplateResponse
 from django.utils import timezone
 
 from governance.api.tokens import MAX_DAYS, issue_token, revoke_token, tokens_for
 from governance.models import ApiToken
 from portal.admin.exports import lines_for
+from portal.admin.own_pages import page
 from studies.access import Right, may, studies_for
 
 
@@ -64,14 +64,12 @@ class TokenAdmin(admin.ModelAdmin[ApiToken]):
         form: Any = TokenForm(request.POST or None, initial={"study": request.GET.get("study")})
         form.fields["study"].queryset = studies_for(request.user, Right.VIEW)
         form.fields["study"].empty_label = "None: only to create studies"
-        context = self.admin_site.each_context(request) | {"title": "Make an API token", "form": form}
-        if form.is_valid():
-            study, name, days, may_act = (form.cleaned_data[key] for key in ("study", "name", "days", "may_act"))
-            secret = issue_token(request.user, study, name, timezone.now() + timedelta(days=days), may_act)
-            context |= {"title": "Your new API token", "secret": secret}
-            if study and may(request.user, Right.DATA, study):
-                context["lines"] = lines_for(request, study)
-        return TemplateResponse(request, "admin/api_token.html", context)
+        if not form.is_valid():
+            return page(request, "admin/own_form.html", "Make an API token", None, form=form, verb="Make the token")
+        study, name, days, may_act = (form.cleaned_data[key] for key in ("study", "name", "days", "may_act"))
+        secret = issue_token(request.user, study, name, timezone.now() + timedelta(days=days), may_act)
+        lines = lines_for(request, study) if study and may(request.user, Right.DATA, study) else None
+        return page(request, "admin/api_token.html", "Your new API token", study, secret=secret, lines=lines)
 
     @admin.action(description="Revoke the selected tokens")
     def revoke(self, request: Any, tokens: QuerySet[ApiToken]) -> None:

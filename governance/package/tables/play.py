@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from django.db.models import Case, FloatField, Q, QuerySet, When
+from django.db.models import Case, FloatField, Q, QuerySet, TextField, When
 from django.db.models.fields.json import KT
 from django.db.models.functions import Cast, NullIf
 
@@ -37,7 +37,9 @@ def session_column(path: str = "session") -> Column:
 
 
 def condition_column(path: str = "session__") -> Column:
-    return Column("condition", "The condition's name when the session opened.", KT(f"{path}design__condition"))
+    return Column(
+        "condition", "The condition's name when the session opened.", Cast(KT(f"{path}design__condition"), TextField())
+    )
 
 
 def rehearsal_column(path: str = "session") -> Column:
@@ -57,7 +59,7 @@ SESSIONS = Table(
     [
         Column("session", "The session's name.", "name"),
         condition_column(""),
-        Column("game", "The game that was played.", KT("design__game")),
+        Column("game", "The game that was played.", Cast(KT("design__game"), TextField())),
         Column("run", "Which of the condition's sessions this is, from 1."),
         Column("purpose", "Why the session was run."),
         Column("rehearsal", REHEARSAL, "is_rehearsal"),

@@ -13,7 +13,7 @@ from django.db import connection
 from governance.package import contents, workbook
 from governance.package.columns import Level
 from governance.package.exports import export_folder, export_workbook, export_zip
-from governance.package.tables import PACKAGE
+from governance.package.tables import PACKAGE, TABLES
 from governance.package.tables.play import TURNS
 from language.errors import InputError
 from sessions import transcript
@@ -96,12 +96,18 @@ def test_the_package_describes_its_columns_questions_and_frozen_design(collected
     assert json.loads((tmp_path / "design/sessions.json").read_text())[0]["design"] == collected.session.design
 
 
+def test_the_field_classes_make_only_the_recruitment_ids_identifiers():
+    identifiers = [column.name for table in TABLES for column in table.columns if column.identifying]
+    assert identifiers == ["recruitment_id", "prolific_study", "prolific_session"]
+
+
 def test_every_column_of_every_game_is_declared():
     assert set(transcript.columns(GAMES)) <= {column.name for column in TURNS.columns}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("level", Level)
-def test_frictionless_accepts_the_package(collected, make_session, play_round, approve, tmp_path, level):
+def test_frictionless_accepts_the_package(collected, make_session, play_round, tmp_path, level):
     import frictionless
 
     opinion = make_session(study=collected.study, name="B", game="opinion", purpose="rehearsal", rounds=1)
