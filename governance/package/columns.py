@@ -52,7 +52,7 @@ FOR_CSV = _FOR_JSON | {
 class Column:
     """`source` is a field's path or an expression; by default the column's name, and None if no query gives it.
 
-    The table takes the type, the choices and whether it identifies anyone from the source's model field.
+    The table takes the type, the choices and whether it is an identifier from the source's model field.
     """
 
     name: str
@@ -63,6 +63,7 @@ class Column:
     scale: str = ""
     free_text: bool = False
     identifying: bool = False
+    of_researcher: bool = False  # A researcher's name is no participant's identifier, and an auditor needs it.
 
     @property
     def is_clock(self) -> bool:

@@ -76,7 +76,7 @@ class Table:
         return replace(
             column,
             source=source,
-            identifying=any(class_of(each) is FieldClass.IDENTIFYING for each in read),
+            identifying=FieldClass.IDENTIFYING in map(class_of, read) and not column.of_researcher,
             type=next((kind for base, kind in TYPES.items() if isinstance(field, base)), Type.STRING),
             categories=column.categories or {value: str(label) for value, label in field.flatchoices if value != ""},
         )

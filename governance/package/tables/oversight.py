@@ -47,7 +47,7 @@ AMENDMENTS = Table(
         Column("amendment", "Its number, from 1.", "number"),
         Column("change", "What was changed."),
         Column("reason", "Why.", free_text=True),
-        Column("actor", ACTOR),
+        Column("actor", ACTOR, of_researcher=True),
         Column("sha256", "The hash of the design after the change."),
         Column("at", "When it was made."),
     ],
@@ -105,7 +105,7 @@ AUDIT_LOG = Table(
     Right.OVERSIGHT,
     [
         Column("entry", "Its number in the site's chain.", "id"),
-        Column("actor", ACTOR),
+        Column("actor", ACTOR, of_researcher=True),
         Column("action", "What was done."),
         Column("details", "To what, and how.", free_text=True),
         Column("at", "When."),

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from django.db.models import Case, FloatField, Q, QuerySet, TextField, When
-from django.db.models.fields.json import KT
+from django.db.models.fields.json import KeyTextTransform
 from django.db.models.functions import Cast, NullIf
 
 from governance.package.columns import Column, Level, Row, Type
@@ -19,6 +19,7 @@ from studies.models import Study
 TOLD = {"human": "A person", "ai": "An AI"}
 ROLES = {"adaptive": "May change its stance", "committed": "Keeps its stance"}
 OUTCOMES = {"answered": "Answered in time", "missed": "No answer in time", "failed": "The model gave no usable reply"}
+CONDITION = "The condition's name when the session opened."
 REHEARSAL = "The session is a rehearsal, or has a scripted seat."
 AGENT_SHARE = "The share of the round's players that were agents."
 
@@ -32,14 +33,12 @@ def is_set(*paths: str) -> Case:
     return truth(Q(*((f"{path}__isnull", False) for path in paths), _connector=Q.OR))
 
 
+def _frozen(key: str, path: str = "") -> Cast:
+    return Cast(KeyTextTransform(key, f"{path}design"), TextField())
+
+
 def session_column(path: str = "session") -> Column:
     return Column("session", "The session's name.", f"{path}__name")
-
-
-def condition_column(path: str = "session__") -> Column:
-    return Column(
-        "condition", "The condition's name when the session opened.", Cast(KT(f"{path}design__condition"), TextField())
-    )
 
 
 def rehearsal_column(path: str = "session") -> Column:
@@ -58,8 +57,8 @@ SESSIONS = Table(
     Right.DATA,
     [
         Column("session", "The session's name.", "name"),
-        condition_column(""),
-        Column("game", "The game that was played.", Cast(KT("design__game"), TextField())),
+        Column("condition", CONDITION, _frozen("condition")),
+        Column("game", "The game that was played.", _frozen("game")),
         Column("run", "Which of the condition's sessions this is, from 1."),
         Column("purpose", "Why the session was run."),
         Column("rehearsal", REHEARSAL, "is_rehearsal"),
@@ -138,7 +137,7 @@ class Transcript(Table):
         return [column for column in super().filterable if column.source is not None]
 
     def columns_in(self, study: Study, level: Level) -> list[Column]:
-        games = {*study.sessions.values_list(KT("design__game"), flat=True).order_by().distinct()}
+        games = {*study.sessions.values_list(_frozen("game"), flat=True).order_by().distinct()}
         games = games or {*study.conditions.values_list("game", flat=True)}
         declared = {column.name: column for column in self.columns}
         # Nothing is known of a new game's column until it is declared below, so it counts as free text.
@@ -165,7 +164,7 @@ TURNS = Transcript(
     Right.DATA,
     [
         session_column(),
-        condition_column(),
+        Column("condition", CONDITION, _frozen("condition", "session__")),
         Column("round", "The round's number. The opinion game starts at 0."),
         Column("player", "The seat's name in its session.", "seat__name"),
         Column("kind", "Who held the seat.", "seat__kind"),

@@ -8,7 +8,7 @@ from typing import Any
 from analysis.models import Result
 from governance.package.columns import Column, Row, Type
 from governance.package.table import Table
-from governance.package.tables.play import REHEARSAL, rehearsal_column, session_column
+from governance.package.tables.play import CONDITION, REHEARSAL, rehearsal_column, session_column
 from sessions.models import ModelCall
 from studies.access import Right
 from studies.models import Study
@@ -29,6 +29,7 @@ MODEL_CALLS = Table(
         Column("endpoint", "The name of the server that was asked.", "turn__seat__endpoint__name"),
         Column("model", "The model, as the server named it."),
         Column("parameters", "The settings that were sent."),
+        # A guess at a prompt, and so at the texts in it, can be checked against its hash.
         Column("prompt_hash", "The SHA-256 of the prompt's text and image.", free_text=True),
         Column("outcome", "What came of the attempt."),
         Column("fault", "The kind of error."),
@@ -82,7 +83,7 @@ MEASURES = Table(
     Right.DATA,
     [
         Column("session", "The session's name.", None),
-        Column("condition", "The condition's name when the session opened.", None),
+        Column("condition", CONDITION, None),
         Column("measure", "The measure's path in the analysis.", None),
         Column("round", "The round, for a point of a curve.", None, Type.INTEGER),
         Column("value", "The measure's value; missing where it is undefined.", None, Type.NUMBER),

@@ -43,6 +43,12 @@ def test_pages_neither_repeat_nor_skip_a_row_while_rows_arrive(collected, api):
     assert texts == collected.texts[1:]
 
 
+def test_an_auditor_sees_who_exported(collected, api):
+    api("analyst").get(TURNS)
+    (entry,) = api("auditor").get("/api/v1/studies/ours/audit-log/?action=data exported").json()["results"]
+    assert (entry["actor"], entry["details"]["what"]) == ("analyst", "turns")
+
+
 def test_paging_through_the_audit_log_ends(collected, api):
     entries = [
         row["entry"] for rows in pages(api("auditor"), "/api/v1/studies/ours/audit-log/?limit=1") for row in rows
