@@ -17,6 +17,8 @@ from language.errors import InputError
 from language.local_writer import Abandoned, Model, Writer
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolVLM-256M-Instruct"
+# Small enough to download and run without being asked twice.
+SMALL_MODELS = (DEFAULT_MODEL, "HuggingFaceTB/SmolLM2-360M-Instruct", "HuggingFaceTB/SmolLM2-135M-Instruct")
 CONCURRENCY = 1
 DEFAULT_TOKENS = 256
 

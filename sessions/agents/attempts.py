@@ -47,10 +47,6 @@ class Attempt:
     started_at: datetime
     withdrawals: int
     began: float = field(default_factory=time.monotonic)
-    seconds: float = 0
-
-    def time(self, _: object) -> None:
-        self.seconds = time.monotonic() - self.began
 
 
 def withdrawals(session: Session) -> int:
@@ -68,9 +64,7 @@ def begin(endpoint: Endpoint, turn: Turn, view: View, request: chat.Request, wit
     except InputError as error:
         target, future = chat.Target(endpoint.url, turn.seat.model), Future()
         future.set_exception(ChatError(Fault.KEY, str(error)))
-    attempt = Attempt(turn, view, target, request, future, now, withdrawn)
-    future.add_done_callback(attempt.time)
-    return attempt
+    return Attempt(turn, view, target, request, future, now, withdrawn)
 
 
 @transaction.atomic
@@ -115,7 +109,7 @@ def _new_call(attempt: Attempt, number: int) -> ModelCall:
         parameters=sent,
         prompt_hash=prompt_hash(attempt.request),
         started_at=attempt.started_at,
-        seconds=round(attempt.seconds, 4),
+        seconds=round(time.monotonic() - attempt.began, 4),
     )
 
 
@@ -142,6 +136,7 @@ def _conclude(endpoint: Endpoint, state: Throttle, attempt: Attempt, call: Model
 def _read(attempt: Attempt, call: ModelCall) -> None:
     turn, session, reply = attempt.turn, attempt.turn.session, attempt.future.result()
     call.model, call.finish_reason = reply.model or call.model, reply.finish_reason or ""
+    call.seconds = round(reply.seconds, 4)
     call.reply = (reply.content or "")[-MAX_STORED_REPLY:]
     call.prompt_tokens, call.completion_tokens = reply.prompt_tokens, reply.completion_tokens
     call.is_truncated = prompt_size.was_truncated(attempt.request.messages, reply.prompt_tokens)

@@ -93,6 +93,6 @@ def require_fit(use: Use) -> None:
     if context and use.prompt_tokens + use.reply_tokens > context:
         raise InputError(
             f"Condition {use.condition.name!r}: the longest prompt (about {use.prompt_tokens:,} tokens) and its reply "
-            f"({use.reply_tokens:,}) cannot fit the model's context of {context:,} tokens. Use fewer seats, neighbours, "
-            "words or rounds shown, or a model with a longer context."
+            f"({use.reply_tokens:,}) cannot fit the model's context of {context:,} tokens. Use fewer seats, "
+            "neighbours, words or rounds shown, or a model with a longer context."
         )

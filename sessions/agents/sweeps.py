@@ -13,7 +13,7 @@ from django.utils import timezone
 from language.errors import InputError
 from sessions import rounds
 from sessions.agents import checks, throttle
-from sessions.agents.estimates import estimate
+from sessions.agents.estimates import Estimate, estimate
 from sessions.lifecycle import open_session, start_session
 from sessions.models import Seat, Session, Sweep
 from studies import audit
@@ -44,36 +44,45 @@ class Budget:
                 raise InputError(f"The cap on {name.removeprefix('max_')} must be a positive number below 10^15.")
 
 
-def start(actor: User | None, study: Study, budget: Budget, watched_until: datetime | None = None) -> Sweep:
-    """Open all the sessions now, so that each freezes the same design. They start as the endpoints have room."""
+def start(actor: User | None, study: Study, budget: Budget) -> Sweep:
     require(actor, Right.RUN, study)
-    planned = estimate(study)
+    require_possible(estimate(study), budget)
+    return create(actor, study, budget)
+
+
+def require_possible(planned: Estimate, budget: Budget) -> None:
+    """Refuse a sweep that could not be played. This may call the endpoints."""
     if not planned.sessions:
         raise InputError("The study has no conditions.")
     if planned.sessions > MAX_SESSIONS:
         raise InputError(f"The sweep would have {planned.sessions:,} sessions; the limit is {MAX_SESSIONS:,}.")
     _require_prices(budget, planned.cost is not None)
     checks.require_usable(planned.uses)
-    with transaction.atomic():
-        Study.objects.filter(id=study.id).update(seed=F("seed"))  # so that a double click starts one sweep
-        if study.sweeps.filter(status__in=UNENDED).exists():
-            raise InputError("The study already has a sweep. Resume it, or cancel it first.")
-        sweep = Sweep.objects.create(
-            study=study,
-            planned_turns=planned.calls,
-            largest_call_tokens=max((use.prompt_tokens + use.reply_tokens for use in planned.uses), default=0),
-            largest_call_cost=max((use.cost or 0 for use in planned.uses), default=0),
-            watched_until=watched_until,
-            **asdict(budget),
-        )
-        played = study.sessions.filter(purpose=Session.Purpose.SIMULATION).exclude(started_at=None)
-        first, conditions = (played.aggregate(last=Max("run"))["last"] or 0) + 1, list(study.conditions.all())
-        # Run by run, so that a sweep that stops early has covered the conditions evenly.
-        for run in range(first, first + study.sessions_per_condition):
-            for condition in conditions:
-                open_session(actor, condition, Session.Purpose.SIMULATION, run=run, sweep=sweep)
-        audit.record(actor, "sweep started", study, sweep=sweep.id, sessions=planned.sessions, **asdict(budget))
+
+
+@transaction.atomic
+def create(actor: User | None, study: Study, budget: Budget, watched_until: datetime | None = None) -> Sweep:
+    """Open all the sessions now, so that each freezes the same design. They start as the endpoints have room."""
+    planned = estimate(study)
+    Study.objects.filter(id=study.id).update(seed=F("seed"))  # so that a double click starts one sweep
+    if study.sweeps.filter(status__in=UNENDED).exists():
+        raise InputError("The study already has a sweep. Resume it, or cancel it first.")
+    sweep = Sweep.objects.create(
+        study=study,
+        planned_turns=planned.calls,
+        largest_call_tokens=max((use.prompt_tokens + use.reply_tokens for use in planned.uses), default=0),
+        largest_call_cost=max((use.cost or 0 for use in planned.uses), default=0),
+        watched_until=watched_until,
+        **asdict(budget),
+    )
+    played = study.sessions.filter(purpose=Session.Purpose.SIMULATION).exclude(started_at=None)
+    first, conditions = (played.aggregate(last=Max("run"))["last"] or 0) + 1, list(study.conditions.all())
+    # Run by run, so that a sweep that stops early has covered the conditions evenly.
+    for run in range(first, first + study.sessions_per_condition):
+        for condition in conditions:
+            open_session(actor, condition, Session.Purpose.SIMULATION, run=run, sweep=sweep)
     throttle.reset(use.endpoint.id for use in planned.uses if use.endpoint)
+    audit.record(actor, "sweep started", study, sweep=sweep.id, sessions=planned.sessions, **asdict(budget))
     return sweep
 
 

@@ -1,0 +1,38 @@
+from argparse import ArgumentParser
+from pathlib import Path
+from typing import Any
+
+from django.core.management.base import BaseCommand
+
+from commonground import simulation
+from commonground.baseline import write_baseline
+from language.errors import InputError
+from sessions.agents.sweeps import Budget
+from studies.study_file import read_study_file
+
+
+class Command(BaseCommand):
+    help = "Play a study unattended, with scripted players in the human seats. Run it again to resume."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("file", type=Path, help="a study file (TOML)")
+        parser.add_argument("--out", type=Path, metavar="DIR", help="write turns.csv here")
+        parser.add_argument("--model", help="the model of every agent, in place of the file's")
+        only = parser.add_mutually_exclusive_group()
+        only.add_argument("--estimate", action="store_true", help="only print the calls, tokens and cost")
+        only.add_argument("--baseline", action="store_true", help="only write the Friedkin-Johnsen baseline")
+        parser.add_argument("--max-calls", type=int, metavar="N", help="pause before making more calls than this")
+        parser.add_argument("--max-tokens", type=int, metavar="N", help="pause before using more tokens than this")
+        parser.add_argument("--max-cost", type=float, metavar="X", help="pause before spending more than this")
+
+    def handle(self, file: Path, out: Path | None, **options: Any) -> None:
+        study = simulation.with_model(read_study_file(file), options["model"])
+        if options["estimate"]:
+            for label, value in simulation.preview(study).lines():
+                self.stdout.write(f"{label}: {value}")
+        elif out is None:
+            raise InputError("Give a folder for the results with --out DIR.")
+        elif options["baseline"]:
+            simulation.say(f"Wrote {write_baseline(study, out)}.")
+        else:
+            simulation.simulate(study, out, Budget(options["max_calls"], options["max_tokens"], options["max_cost"]))

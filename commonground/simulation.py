@@ -1,0 +1,265 @@
+"""`simulate`: a study file played unattended, on the real engine and workers, into a folder."""
+
+import hashlib
+import json
+import signal
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import asdict, replace
+from datetime import datetime, timedelta
+from itertools import count
+from pathlib import Path
+from typing import TextIO
+from urllib.parse import urlsplit
+
+from django.conf import settings
+from django.core.exceptions import ValidationError
+from django.db import InterfaceError, OperationalError, connection, transaction
+from django.utils import timezone
+from filelock import FileLock, Timeout
+
+from commonground import processes
+from commonground.failures import is_disk_full
+from commonground.processes import Supervisor, is_listening
+from language import local_model
+from language.errors import InputError
+from sessions import transcript
+from sessions.agents import default_endpoint, progress, sweeps
+from sessions.agents.estimates import Estimate, estimate, require_fit
+from sessions.agents.sweeps import Budget
+from sessions.models import Seat, Session, Sweep
+from studies.models import Endpoint, Study
+from studies.schema import validate_settings
+from studies.study_file import StudyFile, load_study
+
+RECORD, TURNS = "simulation.json", "turns.csv"
+POLL_SECONDS = 0.25
+REPORT_SECONDS = 10
+WATCH = timedelta(seconds=15)
+DATABASE_PATIENCE = 60
+DOWNLOAD_SECONDS = 3600
+
+
+def say(message: str) -> None:
+    print(message, file=sys.stderr, flush=True)
+
+
+def with_model(file: StudyFile, model: str | None) -> StudyFile:
+    """The file with every agent played by one model."""
+    if not model:
+        return file
+    return replace(file, conditions=[each | {"model": model, "other_models": []} for each in file.conditions])
+
+
+@transaction.atomic
+def preview(file: StudyFile) -> Estimate:
+    """The file's estimate. Nothing is kept and no server is called."""
+    default_endpoint.configure()
+    planned = estimate(_new_study(file))
+    for use in planned.uses:
+        require_fit(use)
+    transaction.set_rollback(True)
+    return planned
+
+
+def simulate(file: StudyFile, out: Path, budget: Budget) -> Sweep:
+    """Start the folder's sweep or resume it, and write its transcript, also when it stops early."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with _own_folder(out), ExitStack() as stack:
+        _configure_endpoint()
+        planned = preview(file)
+        design = _fingerprint(file, planned)
+        sweep = _recorded_sweep(out, design)
+        if sweep and sweep.status == Sweep.Status.FINISHED:
+            say("This simulation has already finished.")
+        else:
+            for label, value in planned.lines():
+                say(f"{label}: {value}")
+            running = stack.enter_context(Supervisor([]))
+            _start_local_model(running, planned)
+            sweep = _resume(sweep, budget) if sweep else _start(file, out, design, budget)
+            running.add(processes.clock())
+            if planned.calls:
+                running.add(processes.agent_worker())
+            _watch(sweep, running)
+            stack.close()
+        _write_results(sweep, out)
+    if sweep.status != Sweep.Status.FINISHED:
+        again = "Run the same command again to resume." if sweep.status in sweeps.UNENDED else ""
+        raise InputError(f"The simulation stopped. {sweep.reason or f'It was {sweep.status}.'} {again}".strip())
+    return sweep
+
+
+@contextmanager
+def _own_folder(out: Path) -> Iterator[None]:
+    """The system drops the lock however the command ends, so a killed one never blocks the next."""
+    out.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(settings.HOME / f"simulate-{hashlib.sha256(bytes(out.resolve())).hexdigest()[:16]}.lock")
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        raise InputError(f"Another simulation is writing to {out}.") from None
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+@transaction.atomic
+def _configure_endpoint() -> None:
+    """The environment's endpoint is the site's too, and people's texts must not follow it to another server."""
+    live = Seat.objects.filter(session__status__in=Session.PLAYING, session__purpose=Session.Purpose.LIVE)
+    addresses = live.exclude(endpoint=None).values_list("endpoint", "endpoint__url")
+    before = set(addresses)
+    default_endpoint.configure()
+    if set(addresses.all()) != before:
+        raise InputError(
+            "A live session is using another COMMONGROUND_LLM_URL. Wait, or set another COMMONGROUND_HOME."
+        )
+
+
+def _fingerprint(file: StudyFile, planned: Estimate) -> str:
+    models = [use.model or local_model.DEFAULT_MODEL for use in planned.uses]
+    return hashlib.sha256(
+        json.dumps([file.study, file.conditions, models], sort_keys=True, default=str).encode()
+    ).hexdigest()
+
+
+def _recorded_sweep(out: Path, design: str) -> Sweep | None:
+    try:
+        record = json.loads((out / RECORD).read_text())
+        sweep, same = Sweep.objects.filter(uuid=record["sweep"]).first(), record["design"] == design
+    except FileNotFoundError:
+        return None
+    except (ValueError, KeyError, TypeError, ValidationError):
+        raise InputError(f"{out / RECORD} is not a simulation's record. Choose another --out.") from None
+    if sweep is None or sweep.status == Sweep.Status.CANCELLED:
+        return None
+    if same:
+        return sweep
+    if sweep.done_turns or sweep.status == Sweep.Status.FINISHED:
+        raise InputError(f"{out} holds a simulation of another design or model. Choose another --out.")
+    # It never got an answer, as after a misspelt model, so nothing is lost.
+    sweeps.cancel(None, sweep)
+    return None
+
+
+def _start_local_model(running: Supervisor, planned: Estimate) -> None:
+    local = [use for use in planned.uses if use.endpoint is None or use.endpoint.origin == Endpoint.Origin.LOCAL]
+    if not local:
+        return
+    model, *others = sorted({use.model or local_model.DEFAULT_MODEL for use in local})
+    if others or model not in local_model.SMALL_MODELS:
+        raise InputError(
+            f"No endpoint serves {', '.join([model, *others])}. Set COMMONGROUND_LLM_URL, or try the study on a small "
+            f"local model with --model {local_model.DEFAULT_MODEL}."
+        )
+    say(f"No endpoint is set, so agents are played by {model} on this machine. It is slow, and for trying things out.")
+    if local[0].endpoint and is_listening(urlsplit(local[0].endpoint.url).port or 0):
+        if model != local_model.DEFAULT_MODEL:
+            raise InputError("The site is serving its own local model. Stop it, or set another COMMONGROUND_HOME.")
+        return
+    port = processes.free_port()
+    server = processes.local_model(port)
+    running.add(replace(server, arguments=(*server.arguments, "--model", model)))
+    running.wait_until(lambda: is_listening(port), "the local model", DOWNLOAD_SECONDS)
+    default_endpoint.configure(port)
+
+
+def _new_study(file: StudyFile) -> Study:
+    slug = file.study["slug"]
+    slugs = (f"{slug[:54]}-{number}" if number > 1 else slug for number in count(1))
+    free = next(each for each in slugs if not Study.objects.filter(slug=each).exists())
+    return load_study(None, replace(file, study=file.study | {"slug": free}))
+
+
+def _loaded_study(file: StudyFile) -> Study | None:
+    """The study that this very file was loaded as, unless it was simulated before."""
+    study = Study.objects.filter(**file.study, sweeps=None).first()
+    wanted = [
+        (each["name"], validate_settings(each["game"], {k: v for k, v in each.items() if k not in ("name", "game")}))
+        for each in file.conditions
+    ]
+    if study is None or study.sessions_per_condition != file.study.get("sessions_per_condition", 1):
+        return None
+    stored = [(each.name, each.settings.model_dump()) for each in study.conditions.all()]
+    same = stored == [(name, values.model_dump()) for name, values in wanted] and study.seed == file.study.get(
+        "seed", 1
+    )
+    return study if same else None
+
+
+def _watched_until() -> datetime:
+    return timezone.now() + WATCH
+
+
+def _start(file: StudyFile, out: Path, design: str, budget: Budget) -> Sweep:
+    # Trying the longest prompt calls the server, which must not happen inside a transaction.
+    sweeps.require_possible(preview(file), budget)
+    with transaction.atomic():
+        study = _loaded_study(file) or _new_study(file)
+        sweep = sweeps.create(None, study, budget, _watched_until())
+        with _replacing(out / RECORD) as record:
+            json.dump({"study": study.slug, "sweep": str(sweep.uuid), "design": design}, record, indent=1)
+    say(f"Playing it as the study {study.slug}.")
+    return sweep
+
+
+def _resume(sweep: Sweep, budget: Budget) -> Sweep:
+    """A cap stays as it was unless it is given again."""
+    caps = {name: getattr(sweep, name) if cap is None else cap for name, cap in asdict(budget).items()}
+    sweeps.resume(None, sweep, Budget(**caps), _watched_until())
+    say(f"Resuming at {progress.progress(sweep)}.")
+    return sweep
+
+
+def _watch(sweep: Sweep, running: Supervisor) -> None:
+    reported = reached = time.monotonic()
+    try:
+        while sweep.status == Sweep.Status.RUNNING:
+            running.check()
+            time.sleep(POLL_SECONDS)
+            try:
+                sweep.refresh_from_db()
+                if sweep.watched_until and sweep.watched_until < timezone.now() + WATCH * 0.8:
+                    Sweep.objects.filter(id=sweep.id).exclude(watched_until=None).update(watched_until=_watched_until())
+                reached = time.monotonic()
+                if reached - reported > REPORT_SECONDS:
+                    reported = reached
+                    say(str(progress.progress(sweep)))
+            except (OperationalError, InterfaceError) as error:
+                if is_disk_full(error) or time.monotonic() - reached > DATABASE_PATIENCE:
+                    raise
+                connection.close()
+    except KeyboardInterrupt:
+        with suppress(InputError):
+            sweeps.pause(None, sweep)
+        say("Paused. Run the same command again to resume.")
+        raise
+
+
+@contextmanager
+def _replacing(path: Path) -> Iterator[TextIO]:
+    """A file that is either whole or as it was."""
+    partial = path.with_name(f".{path.name}.partial")
+    try:
+        with partial.open("w", encoding="utf-8", newline="") as file:
+            yield file
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def _write_results(sweep: Sweep, out: Path) -> None:
+    sweep.refresh_from_db()
+    if finished := list(sweep.sessions.filter(status=Session.Status.FINISHED)):
+        with _replacing(out / TURNS) as file:
+            transcript.write_csv(finished, file)
+        say(f"Wrote {len(finished):,} of {sweep.sessions.count():,} sessions to {out / TURNS}.")
+    if calls := progress.outcomes(sweep):
+        by_outcome = ", ".join(f"{number:,} {outcome}" for outcome, number in calls.items())
+        say(f"Calls: {by_outcome}. Tokens: {sweep.tokens:,}." + (f" Cost: {sweep.cost:,.2f}." if sweep.cost else ""))
+    for notice in progress.notices(sweep):
+        say(f"Note: {notice}")
