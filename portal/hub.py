@@ -66,7 +66,7 @@ class Hub(Generic[Subject]):
                 sections[link.section].append({"label": link.label, "url": url, "hint": link.hint})
         panels = [
             {"title": panel.title, "html": render_to_string(panel.template, {"study": study, **context}, request)}
-            for panel in self.panels
+            for panel in sorted(self.panels, key=lambda panel: list(Right).index(panel.right))
             if panel.right in rights and (context := panel.context(request, subject)) is not None
         ]
         return {

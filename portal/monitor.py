@@ -28,6 +28,7 @@ def snapshot(session: Session) -> dict[str, Any]:
     deadlines = [turn.deadline for turn in current.values() if turn.deadline and turn.status == Turn.Status.OPEN]
     return {
         "session": session,
+        "is_gathering": session.status == Session.Status.LOBBY and session.purpose == Session.Purpose.LIVE,
         "is_playing": session.status in Session.PLAYING,
         "seconds_left": max((max(deadlines) - (session.paused_at or now)).total_seconds(), 0) if deadlines else None,
         "answered": sum(turn.status == Turn.Status.ANSWERED for turn in current.values()),

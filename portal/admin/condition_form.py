@@ -16,7 +16,8 @@ from studies.models import Condition, Endpoint, Study
 from studies.schema import GameSettings, SettingsError, schema_of
 
 EDGE_FILE = "edge_file"
-FIRST_GROUPS = ("Group", "Game", "Agents", "Timing", "Pay")
+EVERYWHERE = "everywhere"
+MAIN_GROUPS = ("Group", "Game", "Agents", "Timing", "Pay", "Prompts")
 NUMBERS: dict[Any, Callable[..., forms.Field]] = {
     int: forms.IntegerField,
     float: forms.FloatField,
@@ -59,7 +60,7 @@ def _extra(setting: FieldInfo) -> Any:
 
 def groups(game: str) -> dict[str, list[str]]:
     """The names of the game's settings under each heading, the most used headings first."""
-    found: dict[str, list[str]] = {group: [] for group in FIRST_GROUPS}
+    found: dict[str, list[str]] = {group: [] for group in MAIN_GROUPS}
     for name, setting in schema_of(game).model_fields.items():
         found.setdefault(_extra(setting)["group"], []).append(name)
     return {group: names for group, names in found.items() if names}
@@ -93,7 +94,7 @@ def _field(setting: FieldInfo, choices: list[tuple[str, str]] | None) -> forms.F
 
 
 class ConditionForm(forms.ModelForm[Condition]):
-    """`settings` is set once the form's values fit the schema and each other."""
+    """`settings` is set once the form's values fit the schema and each other. `siblings` are to be saved too."""
 
     study: Study
     game: str
@@ -108,6 +109,7 @@ class ConditionForm(forms.ModelForm[Condition]):
         super().__init__(*args, **kwargs)
         self.instance.study, self.instance.game = self.study, self.game
         self.initial |= self.stored
+        self.siblings: list[Condition] = []
 
     def clean_name(self) -> str:
         name: str = self.cleaned_data["name"]
@@ -126,16 +128,26 @@ class ConditionForm(forms.ModelForm[Condition]):
         if self.errors.keys() & {*self.stored, EDGE_FILE}:
             return self.cleaned_data
         # What was not touched stays exactly as stored, so that saving alone never changes a design's hash.
-        values = self.stored | {name: self.cleaned_data[name] for name in self.changed_data if name in self.stored}
+        changes = {name: self.cleaned_data[name] for name in self.changed_data if name in self.stored}
         if edges := self.cleaned_data[EDGE_FILE]:
-            values |= {"edges": edges, "network": "edge-list"}
+            changes |= {"edges": edges, "network": "edge-list"}
         try:
-            self.settings = checked_settings(self.study, self.game, values)
+            self.settings = checked_settings(self.study, self.game, self.stored | changes)
             self.instance.values = self.settings.model_dump(mode="json")
         except SettingsError as error:
             for name, problem in error.problems.items():
                 self.add_error(name if name in self.fields else None, problem)
+        if self.settings and self.cleaned_data[EVERYWHERE]:
+            self._change_siblings(changes)
         return self.cleaned_data
+
+    def _change_siblings(self, changes: dict[str, Any]) -> None:
+        self.siblings = list(self.study.conditions.filter(game=self.game).exclude(id=self.instance.id))
+        for each in self.siblings:
+            try:
+                each.values = checked_settings(self.study, self.game, each.values | changes).model_dump(mode="json")
+            except SettingsError as error:
+                raise forms.ValidationError({EVERYWHERE: f"That does not fit {each.name!r}. {error}"}) from None
 
 
 def condition_form(study: Study, game: str, values: dict[str, Any]) -> type[ConditionForm]:
@@ -156,5 +168,10 @@ def condition_form(study: Study, game: str, values: dict[str, Any]) -> type[Cond
         label="Edge list from a file",
         required=False,
         help_text="CSV, xlsx or plain text with two seat numbers a row. It sets the network to edge-list.",
+    )
+    fields[EVERYWHERE] = forms.BooleanField(
+        label="Change the other conditions too",
+        required=False,
+        help_text="The settings that you change now are set in all of the study's conditions of this game.",
     )
     return type("ConditionForm", (ConditionForm,), fields | {"study": study, "game": game, "stored": stored})

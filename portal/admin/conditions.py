@@ -9,7 +9,7 @@ from django.template.loader import render_to_string
 from django.urls import URLPattern
 from django.utils.safestring import SafeString
 
-from portal.admin.condition_form import EDGE_FILE, condition_form, groups
+from portal.admin.condition_form import EDGE_FILE, EVERYWHERE, MAIN_GROUPS, condition_form, groups
 from portal.admin.own_pages import SignedIn, page, route
 from portal.admin.scoping import ScopedAdmin, scoped_or_404
 from portal.hub import admin_url
@@ -18,8 +18,6 @@ from studies.access import Right, studies_for
 from studies.figures import find_figure, flatten
 from studies.models import Condition, Study
 from studies.schema import GameSettings, schema_of
-
-OPEN_GROUPS = ("Group", "Game", "Agents", "Timing", "Pay", "Prompts")
 
 
 def _preview(study: Study, game: str, settings: GameSettings) -> SafeString:
@@ -97,11 +95,11 @@ class ConditionAdmin(ScopedAdmin):
     def get_fieldsets(self, request: HttpRequest, obj: Any = None) -> Any:
         if obj and not self.has_change_permission(request, obj):
             return [(None, {"fields": ["name", "study", "game", "all_settings", "preview"]})]
-        fieldsets: list[Any] = [(None, {"fields": ["name"]})]
+        fieldsets: list[Any] = [(None, {"fields": ["name", EVERYWHERE] if obj else ["name"]})]
         for group, names in groups((obj or _drafted(request)).game).items():
             if "edges" in names:
                 names.insert(names.index("edges") + 1, EDGE_FILE)
-            fieldsets.append((group, {"fields": names, "classes": [] if group in OPEN_GROUPS else ["collapse"]}))
+            fieldsets.append((group, {"fields": names, "classes": [] if group in MAIN_GROUPS else ["collapse"]}))
         return fieldsets
 
     def get_form(self, request: HttpRequest, obj: Any = None, change: bool = False, **kwargs: Any) -> Any:
@@ -109,6 +107,14 @@ class ConditionAdmin(ScopedAdmin):
             condition = obj or _drafted(request)
             kwargs["form"] = condition_form(condition.study, condition.game, condition.values)
         return super().get_form(request, obj, change, **kwargs)
+
+    def save_related(self, request: HttpRequest, form: Any, formsets: Any, change: bool) -> None:
+        Condition.objects.bulk_update(form.siblings, ["values"])
+
+    def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
+        """Its places in the schedule go with it. A session protects it."""
+        rows, counts, _, protected = super().get_deleted_objects(objs, request)
+        return rows, counts, set(), protected
 
     def render_change_form(self, request: HttpRequest, context: dict[str, Any], *args: Any, **kwargs: Any) -> Any:
         condition = context["original"] or _drafted(request)

@@ -41,6 +41,8 @@ def _control(request: SignedIn, session: Session) -> str:
 
     match request.POST.get("do"):
         case "start":
+            if session.purpose != Session.Purpose.LIVE:
+                raise InputError("Only a live session is started from its lobby.")
             lobby.start_now(actor, session)
             return "The session is starting."
         case "pause":

@@ -148,6 +148,13 @@ def _monitor_url(session: Session) -> str | None:
 
 session_page.link("Run", "Live monitor", Right.RUN, _monitor_url, "The lobby, the seats, the clock and the controls.")
 session_page.link(
+    "Govern",
+    "Exclusion",
+    Right.RUN,
+    lambda session: admin_url("exclude_session", session.id),
+    "Keep the session out of the results, with a reason. Nothing is deleted.",
+)
+session_page.link(
     "Results",
     "Read the turns",
     Right.DATA,

@@ -4,11 +4,13 @@ from typing import Any
 
 from django import forms
 from django.contrib import admin, messages
+from django.db import transaction
 from django.db.models import Count
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.urls import URLPattern
 
+from governance.purge import clear_free_space
 from language.errors import InputError
 from portal.admin.own_pages import SignedIn, attachment, page, route
 from portal.admin.scoping import ScopedAdmin, scoped_or_404
@@ -69,15 +71,19 @@ class StudyAdmin(ScopedAdmin):
         return super().has_view_permission(request, obj) if obj else request.user.is_staff
 
     def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
-        """Only a draft: records of people and sessions leave by erasure and retention."""
+        """Only a draft or an imported transcript. What was played here leaves by erasure and retention."""
         if obj is None or not may(request.user, Right.MANAGE, obj):
             return False
-        return not obj.sessions.exists() and not obj.participants.exists()
+        return obj.origin == Study.Origin.IMPORTED or not (obj.sessions.exists() or obj.participants.exists())
 
     def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
-        """The parts of a draft go with it, even those that cannot be deleted alone."""
-        rows, counts, _, protected = super().get_deleted_objects(objs, request)
-        return rows, counts, set(), protected
+        """Its parts go with it, even those that cannot be deleted alone. They are counted, not listed."""
+        [study] = objs
+        return [study.name], {"conditions": study.conditions.count(), "sessions": study.sessions.count()}, set(), []
+
+    def delete_model(self, request: HttpRequest, obj: Study) -> None:
+        super().delete_model(request, obj)
+        transaction.on_commit(clear_free_space)
 
     def save_model(self, request: Any, obj: Study, form: Any, change: bool) -> None:
         if change:

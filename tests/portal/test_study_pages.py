@@ -2,6 +2,7 @@ import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 
 from portal.hub import admin_url
+from sessions.models import Turn
 from studies import freeze
 from studies.models import Condition, Study, User
 
@@ -111,6 +112,30 @@ def test_a_frozen_design_needs_a_reason(team, submit):
     submit(url, rounds=9, amendment_reason="Too short.")
     assert "Rounds" in team.study.amendments.get().change
     assert Condition.objects.get(id=team.condition.id).settings.rounds == 9
+
+
+def test_a_change_reaches_all_conditions_or_none(team, submit, make_condition):
+    make_condition(study=team.study, name="B", agents=3)
+    url = admin_url("studies_condition_change", team.condition.id)
+    assert "does not fit" in submit(url, seats=2, everywhere="on").text
+    submit(url, figure="tangram-3", everywhere="on")
+    found = [(each.settings.seats, each.settings.agents, each.settings.figure) for each in team.study.conditions.all()]
+    assert found == [(4, 0, "tangram-3"), (4, 3, "tangram-3")]
+
+
+def test_a_condition_with_a_session_cannot_be_deleted(team, make_session):
+    played = make_session(study=team.study, name="B", purpose="rehearsal", people=1).condition
+    for condition in (team.condition, played):
+        team.client("owner").post(admin_url("studies_condition_delete", condition.id), {"post": "yes"})
+    assert list(team.study.conditions.all()) == [played]
+
+
+def test_an_imported_study_is_deleted_with_its_turns(team):
+    Study.objects.filter(id=team.other.id).update(origin="imported")
+    url = admin_url("studies_study_delete", team.other.id)
+    assert "Sessions: 1" in team.client("outsider").get(url).text
+    team.client("outsider").post(url, {"post": "yes"})
+    assert not Turn.objects.exists()
 
 
 def test_a_copy_starts_from_its_source(team, submit):
