@@ -1,4 +1,4 @@
-"""`analyse --json` on the published data from an empty cache, against loading the embedder and embedding each text once.
+"""`analyse --json` on the published data from an empty cache, against loading the embedder and embedding the texts.
 
 The target is a ratio of at most 3, in under 1.5 GB. The models must be downloaded already.
 """
