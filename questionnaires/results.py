@@ -18,6 +18,7 @@ def ratings(sessions: Iterable[Session]) -> list[dict[str, Any]]:
         "player": "turn__seat__name",
         "own_text": "turn__text",
         "partner_text": "partner_turn__text",
+        "partner_kind": "partner_turn__seat__kind",
         "judged": "judged",
         "willingness": "willingness",
     }

@@ -25,7 +25,7 @@ KINDS = {
 
 
 def _kind_of(field: models.Field[Any, Any]) -> type:
-    return type(field.get_default())
+    return str if field.choices else type(field.get_default())
 
 
 # Whether a study is open just now is no part of its design.

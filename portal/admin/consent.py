@@ -48,7 +48,7 @@ class ConsentForm(DesignForm):
 class WordingForm(DesignForm):
     def __init__(self, request: HttpRequest, study: Study) -> None:
         super().__init__(request, study, **wording.texts_of(study))
-        self.groups: dict[str, list[forms.BoundField]] = {group: [] for group in wording.GROUPS}
+        self.groups: dict[str, list[forms.BoundField]] = {}
         for key, default in wording.DEFAULTS.items():
             group, _, name = key.partition(".")
             rows = min(14, default.count("\n") + len(default) // 80 + 1)
@@ -58,7 +58,7 @@ class WordingForm(DesignForm):
                 widget=forms.Textarea({"rows": rows, "cols": 90}),
                 help_text=" ".join(f"{{{each}}}" for each in wording.placeholders_of(key)) if "{" in default else "",
             )
-            self.groups[group].append(self[key])
+            self.groups.setdefault(group.replace("_", " ").capitalize(), []).append(self[key])
 
     def texts(self) -> dict[str, str]:
         return {key: text for key, text in self.cleaned_data.items() if key in wording.DEFAULTS and key in self.data}

@@ -21,7 +21,17 @@ STAGES = {
     "questions": [Step.AFTER, Step.RATINGS],
     "finish": [Step.DEBRIEF],
 }
-NUMBERS = ("rounds", "advised_seconds", "turn_seconds", "drop_after", "min_pay", "max_pay", "max_total", "words")
+NUMBERS = (
+    "rounds",
+    "advised_seconds",
+    "turn_seconds",
+    "drop_after",
+    "min_pay",
+    "max_pay",
+    "max_total",
+    "max_characters",
+    "words",
+)
 
 
 def participant_of(token: str) -> Participant:

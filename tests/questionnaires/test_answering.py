@@ -73,6 +73,7 @@ def test_part_2_is_the_persons_own_rounds_in_a_stored_order(played):
             "player": person.row.seat.name,
             "own_text": f"<i>A{order[0]}",
             "partner_text": f"<i>B{order[0]}",
+            "partner_kind": "human",
             "judged": "ai",
             "willingness": 2,
         }
