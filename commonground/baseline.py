@@ -9,7 +9,7 @@ from analysis.measures.baseline import friedkin_johnsen
 from language.errors import InputError
 from sessions.game import game_of
 from sessions.games.opinion import COMMITTED, Opinion
-from sessions.lifecycle import _seats
+from sessions.lifecycle import draw_seats
 from sessions.models import Session
 from studies.models import Study
 from studies.schema import validate_settings
@@ -44,7 +44,7 @@ def _rounds(study: Study, condition: dict[str, Any], run: int) -> Iterator[tuple
         "models": [{"endpoint_id": None, "model": ""}],
     }
     session = Session(purpose=Session.Purpose.SIMULATION, run=run, design=design)
-    seats = _seats(session, [])
+    seats = draw_seats(session, [])
     game_of(session).arrange(session, seats)
     start, committed = [seat.stance or 0 for seat in seats], [seat.role == COMMITTED for seat in seats]
     hears = [[seat.neighbours is None or other.position in seat.neighbours for other in seats] for seat in seats]

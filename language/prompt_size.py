@@ -35,9 +35,9 @@ def estimate_tokens(messages: Iterable[Message]) -> int:
 
 def was_truncated(messages: Iterable[Message], prompt_tokens: int | None) -> bool:
     """Whether a server counted far too few tokens to have read the whole prompt."""
-    if prompt_tokens is None:
+    text = text_of(messages)
+    if prompt_tokens is None or prompt_tokens * MOST_CHARACTERS_PER_TOKEN > len(text):
         return False
-    words = text_of(messages).split()
     # A run of one character can be a single token, so a long word counts as a short one.
-    characters = sum(min(len(word), 12) + 1 for word in words)
+    characters = sum(min(len(word), 12) + 1 for word in text.split())
     return characters >= SHORTEST_JUDGED and prompt_tokens * MOST_CHARACTERS_PER_TOKEN < characters
