@@ -44,8 +44,12 @@ def _message(record: logging.LogRecord) -> str:
         safe.args = {key: _shown(value, ours or key in TASK_FIELDS) for key, value in record.args.items()}
     else:
         safe.args = tuple(_shown(value, ours) for value in record.args or ())
+    try:
+        message = safe.getMessage()
+    except (TypeError, ValueError, KeyError):  # logging would report this with all the values
+        message = str(safe.msg)
     # After its first line, asyncio prints the objects that were involved.
-    return safe.getMessage() if ours else safe.getMessage().strip().partition("\n")[0]
+    return message if ours else message.strip().partition("\n")[0]
 
 
 def _traceback(error: BaseException | None) -> str:

@@ -33,13 +33,15 @@ def test_a_crash_is_logged_with_its_route_and_place_but_no_text_or_token(make_se
     assert token not in log.text
 
 
-def test_a_library_keeps_its_numbers_and_the_name_of_its_task(log):
+def test_a_library_keeps_its_numbers_and_the_name_of_its_task(log, monkeypatch):
+    monkeypatch.setattr(logging.root, "handlers", [log.handler])
     try:
         raise ValueError(TEXT)
     except ValueError as error:
         fields = {"name": "analysis.tasks.recompute", "exc": repr(error)}
         logging.getLogger("celery.app.trace").error("Task %(name)s raised %(exc)s", fields, exc_info=sys.exc_info())
         logging.getLogger("uvicorn.error").error("WebSocket %s %d", f"/p/{TEXT}/socket/", 403)
+        logging.getLogger("httpx").error("A value of the wrong type: %d", TEXT)
         logging.getLogger("asyncio").error(f"Task exception was never retrieved\nfuture: {error!r}")
         logging.getLogger("sessions.clock").error("Session %s failed: %s", "demo-001", error)
     for expected in ("analysis.tasks.recompute", "403", "never retrieved", "demo-001 failed: ValueError"):
