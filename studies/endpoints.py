@@ -41,6 +41,13 @@ def save_endpoint(actor: User | None, endpoint: Endpoint, key: str | None = None
 
 
 @transaction.atomic
+def delete_endpoint(actor: User | None, endpoint: Endpoint) -> None:
+    require_superuser(actor)
+    endpoint.delete()
+    audit.record(actor, "endpoint deleted", None, endpoint=endpoint.name)
+
+
+@transaction.atomic
 def adjust(endpoint_id: int, model: str, adjustments: frozenset[str], *, replace: bool = False) -> None:
     """Record which settings one of an endpoint's models refuses."""
     endpoint = Endpoint.objects.select_for_update(no_key=True).get(id=endpoint_id)

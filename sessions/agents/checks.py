@@ -8,12 +8,10 @@ from language.endpoint_check import Finding, Report
 from language.errors import InputError
 from sessions.agents import throttle
 from sessions.agents.estimates import Use, require_fit, uses_of
-from sessions.agents.prompts import request_for
-from sessions.game import GAMES
+from sessions.agents.prompts import longest_request
 from studies import audit
 from studies.access import Right, require
 from studies.endpoints import adjust, find_endpoint, require_superuser
-from studies.figures import find_figure, flatten
 from studies.models import Condition, Endpoint, Study, User
 from studies.schema import validate_settings
 
@@ -25,9 +23,9 @@ SURE_TO_FIT = 2000
 def check_endpoint(actor: User | None, endpoint: Endpoint, game: str = "description") -> Report:
     """Try an endpoint with a game's default settings."""
     require_superuser(actor)
-    settings = validate_settings(game, {})
-    image = flatten(find_figure(None, settings.figure), settings.background) if hasattr(settings, "figure") else None  # type: ignore[attr-defined]
-    request = request_for(settings, GAMES[game].prompt(settings, GAMES[game].longest_view(settings)), image)
+    if not endpoint.model:
+        raise InputError("The endpoint names no model to check.")
+    request = longest_request(None, game, validate_settings(game, {}))
     return _check(actor, None, endpoint, endpoint.model, request, LONGEST_WAIT)
 
 

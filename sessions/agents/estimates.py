@@ -74,7 +74,8 @@ def uses_of(condition: Condition, sessions: int = 1) -> Iterator[Use]:
     settings = condition.settings
     if not (settings.agents or settings.replace_dropouts):
         return
-    request, turns = longest_request(condition), GAMES[condition.game].agent_turns(settings) * sessions
+    request = longest_request(condition.study, condition.game, settings)
+    turns = GAMES[condition.game].agent_turns(settings) * sessions
     for index, (name, model) in enumerate(settings.models):
         endpoint = Endpoint.objects.filter(**({"name": name} if name else {"is_default": True})).first()
         share = len(range(index, settings.agents, len(settings.models))) / max(settings.agents, 1)

@@ -72,6 +72,10 @@ def notices(sweep: Sweep) -> list[str]:
     if failed:
         flagged = sum(failed > FLAGGED_SHARE * turns for _, failed, turns in counts)
         found.append(f"Failed turns: {failed:,}. Sessions with more than {FLAGGED_SHARE:.0%} of them: {flagged:,}.")
-    alerts = Session.objects.filter(sweep=sweep).exclude(alert="").values_list("name", "alert")
-    first = {alert.partition(": ")[2][:40]: f"{name}, {alert[0].lower()}{alert[1:]}" for name, alert in alerts}
-    return found + list(first.values())[:5]
+    return found + alerts(sweep)
+
+
+def alerts(sweep: Sweep) -> list[str]:
+    """One example of each kind of alert on the sweep's sessions."""
+    raised = Session.objects.filter(sweep=sweep).exclude(alert="").values_list("name", "alert")
+    return list({alert.partition(": ")[2][:40]: f"{name}. {alert}" for name, alert in raised}.values())[:5]

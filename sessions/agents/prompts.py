@@ -8,7 +8,7 @@ from language import chat
 from sessions.game import GAMES, Prompt
 from sessions.models import Session
 from studies.figures import find_figure, flatten
-from studies.models import Condition
+from studies.models import Study
 
 
 def image_of(session: Session) -> bytes | None:
@@ -23,12 +23,10 @@ def request_for(settings: Any, prompt: Prompt, image: bytes | None) -> chat.Requ
     return chat.Request(messages, settings.temperature, settings.max_tokens, prompt.schema)
 
 
-def longest_request(condition: Condition) -> chat.Request:
-    game, settings = GAMES[condition.game], condition.settings
-    name, image = getattr(settings, "figure", None), None
-    if name:
-        image = flatten(find_figure(condition.study, name), settings.background)  # type: ignore[attr-defined]
-    return request_for(settings, game.prompt(settings, game.longest_view(settings)), image)
+def longest_request(study: Study | None, game: str, settings: Any) -> chat.Request:
+    name = getattr(settings, "figure", None)
+    image = flatten(find_figure(study, name), settings.background) if name else None
+    return request_for(settings, GAMES[game].prompt(settings, GAMES[game].longest_view(settings)), image)
 
 
 def prompt_hash(request: chat.Request) -> str:

@@ -1,0 +1,103 @@
+"""Endpoints, for superusers alone. A key can be written, and is never shown again."""
+
+from typing import Any
+
+from django import forms
+from django.contrib import admin
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect
+from django.urls import URLPattern
+from django.utils.decorators import method_decorator
+from django.views.decorators.debug import sensitive_post_parameters
+
+from language import chat
+from language.errors import InputError
+from portal.admin.own_pages import SignedIn, explained, route
+from portal.hub import admin_url
+from sessions.agents.checks import check_endpoint
+from sessions.game import GAMES
+from studies.endpoints import delete_endpoint, require_superuser, save_endpoint
+from studies.models import Endpoint
+
+
+class EndpointForm(forms.ModelForm[Endpoint]):
+    key = forms.CharField(
+        required=False,
+        widget=forms.PasswordInput({"autocomplete": "new-password"}),
+        help_text="Stored encrypted and never shown again. Leave it empty to keep the stored one.",
+    )
+    remove_key = forms.BooleanField(required=False, label="Remove the stored key")
+
+    def clean_key(self) -> str:
+        try:
+            Endpoint().seal_key(self.cleaned_data["key"])
+        except InputError as error:
+            raise forms.ValidationError(str(error)) from None
+        return self.cleaned_data["key"]
+
+    def clean(self) -> None:
+        super().clean()
+        if self.instance.sealed_key and "url" in self.changed_data and self.new_key is None:
+            self.add_error("key", "A stored key is never sent to a new address. Enter it again, or remove it.")
+
+    @property
+    def new_key(self) -> str | None:
+        return self.cleaned_data.get("key") or ("" if self.cleaned_data.get("remove_key") else None)
+
+
+@admin.register(Endpoint)
+@method_decorator(sensitive_post_parameters("key"), "changeform_view")
+class EndpointAdmin(admin.ModelAdmin[Endpoint]):
+    form = EndpointForm
+    change_form_template = "admin/agents/endpoint.html"
+    list_display = ["name", "url", "model", "concurrency", "is_default", "has_key", "origin", "checked_at"]
+    actions = None
+
+    def has_module_permission(self, request: Any) -> bool:
+        return bool(request.user.is_active and request.user.is_superuser)
+
+    def has_view_permission(self, request: HttpRequest, obj: Endpoint | None = None) -> bool:
+        return self.has_module_permission(request)
+
+    has_add_permission = has_change_permission = has_delete_permission = has_view_permission
+
+    def lookup_allowed(self, lookup: str, value: str, request: HttpRequest | None = None) -> bool:
+        return False
+
+    @admin.display(boolean=True)
+    def has_key(self, endpoint: Endpoint) -> bool:
+        return bool(endpoint.sealed_key)
+
+    def get_readonly_fields(self, request: HttpRequest, obj: Endpoint | None = None) -> list[str]:
+        """Every start sets these anew for the environment's endpoint and the local model."""
+        return ["url", "model", "origin"] if obj and obj.origin != Endpoint.Origin.ADMIN else []
+
+    def get_fieldsets(self, request: HttpRequest, obj: Endpoint | None = None) -> Any:
+        key = ["key", "remove_key"] if obj and obj.sealed_key else ["key"]
+        source = ["origin"] if self.get_readonly_fields(request, obj) else key
+        return [
+            (None, {"fields": ["name", "url", "model", *source, "is_default"]}),
+            ("Limits and prices", {"fields": ["concurrency", "context_tokens", "input_price", "output_price"]}),
+        ]
+
+    def save_model(self, request: Any, obj: Endpoint, form: Any, change: bool) -> None:
+        save_endpoint(request.user, obj, form.new_key)
+
+    def delete_model(self, request: Any, obj: Endpoint) -> None:
+        delete_endpoint(request.user, obj)
+
+    def render_change_form(self, request: HttpRequest, context: dict[str, Any], *args: Any, **kwargs: Any) -> Any:
+        adjusted = context["original"].adjustments if context["original"] else {}
+        changes = [(model, text) for model, names in adjusted.items() for text in chat.described(frozenset(names))]
+        return super().render_change_form(
+            request, context | {"games": list(GAMES), "changes": changes}, *args, **kwargs
+        )
+
+    def get_urls(self) -> list[URLPattern]:
+        return [route("<int:pk>/check/", self.check_view, "studies_endpoint_check", "POST"), *super().get_urls()]
+
+    def check_view(self, request: SignedIn, pk: int) -> HttpResponse:
+        require_superuser(request.user)
+        with explained(request):
+            check_endpoint(request.user, get_object_or_404(Endpoint, pk=pk), request.POST.get("game", "description"))
+        return redirect(admin_url("studies_endpoint_change", pk))
