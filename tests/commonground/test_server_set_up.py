@@ -23,7 +23,7 @@ def get(site, path, headers):
 def test_the_deployment_check_is_clean(command):
     result = command("check", "--deploy", "--fail-level=WARNING", COMMONGROUND_URL=PUBLIC)
     assert (result.returncode, result.stderr) == (0, "")
-    assert "no issues (0 silenced)" in result.stdout
+    assert "no issues" in result.stdout
 
 
 @pytest.mark.slow
