@@ -38,8 +38,12 @@ def tick() -> None:
 
 
 def round_up() -> None:
-    """Look at every running session, and let the other apps look for their own lost work."""
-    for session_id in Session.objects.filter(status=Session.Status.RUNNING).values_list("id", flat=True):
+    """Look at every session that may have been left half done, and let the other apps look for their own lost work."""
+    answering = Turn.objects.filter(status=Turn.Status.OPEN).values("session")
+    running = Session.objects.filter(status=Session.Status.RUNNING)
+    for session_id in running.exclude(design__settings__pacing="lockstep", id__in=answering).values_list(
+        "id", flat=True
+    ):
         _attempt(partial(engine.advance, session_id))
     signals.clock_ticked.send_robust(Session)
 
