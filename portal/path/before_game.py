@@ -17,7 +17,7 @@ from studies.steps import Outcome
 def consent_page(visit: Visit) -> HttpResponse:
     participant = visit.participant
     if visit.action == "decline":
-        steps.leave(participant, Outcome.DECLINED)
+        steps.leave(participant, Outcome.WITHDRAWN if participant.consented_at else Outcome.DECLINED)
         return visit.onward()
     try:
         if not participant.is_rehearsal:

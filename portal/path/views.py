@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import get_object_or_404, redirect, render
+from django.utils.crypto import salted_hmac
 from django.views.decorators.cache import never_cache
 from django.views.decorators.csrf import csrf_exempt
 from django.views.decorators.http import require_GET, require_http_methods, require_safe
@@ -16,7 +17,7 @@ from portal.path.visit import Visit, participant_of
 from sessions import departures
 from studies import booking, consent, recruitment, wording
 from studies.approval import check_recruiting
-from studies.models import Participant, Study
+from studies.models import Participant, RecruitmentId, Study
 from studies.steps import Step
 
 REMEMBERED_SECONDS = 180 * 24 * 3600
@@ -50,9 +51,8 @@ def join(request: HttpRequest, slug: str) -> HttpResponse:
     study = get_object_or_404(Study.objects.exclude(origin=Study.Origin.IMPORTED), slug=slug)
     try:
         link = recruitment.read_link(study, request.GET.dict())
-        participant = recruitment.known(link) if link else None
-        if participant is None:
-            participant = _remembered(request, study, has_id=link is not None)
+        cookie = _cookie_name(link)
+        participant = (link and recruitment.known(link)) or _remembered(study, request.COOKIES.get(cookie, ""))
         if participant is None:
             check_recruiting(study)
             participant = recruitment.admit(study, link)
@@ -60,17 +60,29 @@ def join(request: HttpRequest, slug: str) -> HttpResponse:
         say = wording.words(study)
         reason = say["closed"][str(error) if isinstance(error, recruitment.NotAdmitted) else "not_open"]
         return render(request, "participant/closed.html", {"study": study, "say": say, "reason": reason}, status=403)
-    response = redirect(participant.path)
-    options = {"path": request.path, "secure": request.is_secure(), "httponly": True, "samesite": "Lax"}
-    response.set_cookie("participant", participant.token, REMEMBERED_SECONDS, **options)  # type: ignore[arg-type]
+    response, is_secure = redirect(participant.path), request.is_secure()
+    for name in {cookie, _cookie_name(None)}:
+        response.set_cookie(
+            name,
+            participant.token,
+            REMEMBERED_SECONDS,
+            path=request.path,
+            secure=is_secure,
+            httponly=True,
+            samesite="Lax",
+        )
     return response
 
 
-def _remembered(request: HttpRequest, study: Study, *, has_id: bool) -> Participant | None:
-    """A link with a new id is a new person at a shared computer. The demo can be played again."""
-    token = request.COOKIES.get("participant", "")
-    found = None if has_id or "\0" in token else study.participants.filter(token=token).first()
-    return None if found and found.step == Step.EXIT and recruitment.recruitment_of(study).plays_at_once else found
+def _cookie_name(link: RecruitmentId | None) -> str:
+    """One for each id: a new id at a shared computer is a new person, and an erased one cannot start again here."""
+    return "participant" + (salted_hmac("cookie", f"{link.source} {link.value}").hexdigest()[:16] if link else "")
+
+
+def _remembered(study: Study, token: str) -> Participant | None:
+    found = None if "\0" in token else study.participants.filter(token=token).first()
+    plays_again = found and found.step == Step.EXIT and recruitment.recruitment_of(study).plays_at_once
+    return None if plays_again else found
 
 
 @csrf_exempt

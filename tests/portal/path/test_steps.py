@@ -78,6 +78,14 @@ def test_an_open_link_resumes_in_its_browser_and_a_new_id_is_a_new_person(make_s
     assert person.client.get(f"/join/{study.slug}/?survey_code=77").url != person.path
 
 
+def test_an_erased_id_cannot_start_again_in_the_same_browser(make_study, visit):
+    study = make_study()
+    person = visit(study, "?PROLIFIC_PID=abc").agree()
+    person.client.post(f"{person.path}leave/", {"action": "erase"})
+    assert not study.recruitment_ids.exists()
+    assert person.client.get(f"/join/{study.slug}/?PROLIFIC_PID=abc").url == person.path
+
+
 @pytest.mark.parametrize(
     ("rules", "query", "reason"),
     [
