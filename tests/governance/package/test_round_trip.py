@@ -56,7 +56,7 @@ def test_the_opinion_game_keeps_its_stances_and_network(team, make_session, play
 
 @pytest.mark.slow
 def test_analyse_gives_the_sites_result_from_the_package(collected, api, tmp_path, read_csv):
-    runs.set_options(None, collected.study, Options(clustering_trials=2, shuffles=2))
+    runs.set_options(None, collected.study, Options(clustering_trials=2))
     worker.run(collected.study.id)
     on_site = api("analyst").get("/api/v1/studies/ours/results/").json()
 
