@@ -64,8 +64,6 @@ def install(lists: list[Path]) -> None:
         forget_half_installed_packages()
         print("Installing packages. The first time, this takes a few minutes.", file=sys.stderr)
         command = [str(PYTHON), "-m", "pip", "install", "--disable-pip-version-check"]
-        if not sys.dont_write_bytecode:
-            command.append("--no-compile")  # Python compiles the few modules that are used when it meets them.
         if subprocess.run(command + [f"--requirement={path}" for path in lists], stdout=sys.stderr).returncode:
             sys.exit("The install stopped for the reason above. Run the same command again to resume it.")
         for path in lists:

@@ -91,7 +91,7 @@ def test_the_wheel_serves_the_demo_simulates_and_analyses(source, tmp_path, loop
             assert "shown only this once" in banner
             play = re.search(r"Play: +(\S+)", banner)[1]
             browser = urllib.request.build_opener(urllib.request.ProxyHandler({}), urllib.request.HTTPCookieProcessor)
-            assert "Demo" in browser.open(play).read().decode()
+            assert "<form" in browser.open(play).read().decode()
             assert browser.open(play.replace("join/demo/", "static/play.js")).status == 200
             children = psutil.Process(site.pid).children(recursive=True)
         finally:
