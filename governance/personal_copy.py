@@ -7,14 +7,13 @@ from django.core.serializers.json import DjangoJSONEncoder
 from django.db import transaction
 from django.db.models import F
 
+from governance.field_classes import FieldClass, class_of
 from questionnaires.models import Screening
 from sessions.earnings import owed
 from sessions.models import Seat, Turn
 from studies import audit
 from studies.access import Right, may, require
 from studies.models import Participant, RecruitmentId, User, Withdrawal
-
-TIMES = ("created_at", "consented_at", "ready_at", "seen_at", "debriefed_at", "completed_at", "withdrawn_at")
 
 
 @transaction.atomic
@@ -23,11 +22,12 @@ def personal_copy(actor: User | None, participant: Participant) -> dict[str, Any
     study = participant.study
     require(actor, Right.MANAGE, study)
     shows_id = actor is None or may(actor, Right.IDENTIFIERS, study)
+    personal = [field.attname for field in Participant._meta.fields if class_of(field) is FieldClass.PSEUDONYMOUS]
     pay = owed(participant)
     ids = RecruitmentId.objects.filter(participant=participant)
     copy = {
         "study": study.name,
-        "participant": {name: getattr(participant, name) for name in ("pseudonym", "source", "step", "outcome", *TIMES)},
+        "participant": Participant.objects.values(*personal).get(id=participant.id),
         "booked_slot": participant.slot and participant.slot.starts_at,
         "recruitment_ids": list(ids.values("source", "value", "prolific_study", "prolific_session"))
         if shows_id

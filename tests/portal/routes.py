@@ -50,9 +50,9 @@ SITE = {
     "admin:login": Route(ANYONE, ANYONE),
     "admin:logout": Route(post=STAFF),
     "admin:password_change": Route(STAFF, STAFF),
-    "admin:password_change_done": Route(STAFF),
-    "admin:jsi18n": Route(STAFF),
-    "admin:autocomplete": Route(STAFF, query="app_label=studies&model_name=condition&field_name=study"),
+    "admin:password_change_done": Route(STAFF, STAFF),
+    "admin:jsi18n": Route(STAFF, STAFF),
+    "admin:autocomplete": Route(STAFF, STAFF, query="app_label=studies&model_name=condition&field_name=study"),
     "admin:view_on_site": Route(of=PERSON),  # it would give away a participant's link
     **model_pages("studies.User", SUPERUSER, SUPERUSER, delete=NOBODY),
     "admin:auth_user_password_change": Route(SUPERUSER, SUPERUSER, "studies.User"),

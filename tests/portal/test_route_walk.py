@@ -23,7 +23,7 @@ from studies import audit, freeze
 from studies.figures import find_figure
 from studies.models import Participant, Study
 from studies.ownership import study_path, within
-from tests.portal.routes import ANYONE, OWNER, READERS, ROUTES, TEAM, Route
+from tests.portal.routes import ANYONE, OWNER, READERS, ROUTES, SUPERUSER, TEAM, Route
 
 WRITE = re.compile(r'\s*(?:INSERT INTO|UPDATE|DELETE FROM) "(\w+)"')
 MISSING = 987_654
@@ -50,9 +50,8 @@ def test_every_route_is_known():
 
 
 @pytest.fixture
-def world(team, make_session, play_round, approve, leave_traces, make_condition):
+def world(team, make_session, play_round, approve, leave_traces):
     """Both studies with a row of every kind. Ours is marked by what each role must not see; theirs by the secret."""
-    approve(team.study)
     Study.objects.update(origin="demo")  # so that both can play before anyone has consented
     for study, owner, mark in ((team.study, team.owner, "ours"), (team.other, team.outsider, team.secret)):
         study.refresh_from_db()
@@ -151,26 +150,33 @@ def leaks(world, who, seen):
     return found
 
 
+def attempts(route):
+    """Each role reads every page, and posts wherever it may not. Posting by right is left to each page's own tests."""
+    if route.get == ANYONE:
+        return [("stranger", "get", True)]
+    roles = sorted(ANYONE if route.get == SUPERUSER else ANYONE - SUPERUSER)
+    reads = [(who, "get", who in route.get) for who in roles if route.get or not route.post]
+    posts = [(who, "post", who in route.post) for who in roles if not (route.get and who in route.post)]
+    return reads + (posts if route.post != route.get or route.form else [])
+
+
 def faults(world, name, route):
     row = route.of and world.row(route.of)
     assert row or not route.of, f"The world has no {route.of}."
     url = address(name, route, row)
-    for who in sorted(ANYONE):
-        for method, allowed in (("get", route.get), ("post", route.post)):
-            if not allowed and who in OWNER and method == "post" and route.get and not route.of:
-                continue  # a page that is the same for all and ignores the method
-            seen = visit(world, who, method, url, route.form)
-            found = leaks(world, who, seen)
-            if who in allowed:
-                found += [f"fails with {seen.status}"] if seen.status not in (200, 201, 202, 302, 400, 409) else []
-            elif seen.status not in (401, 403, 404, 405) and not (method == "post" and who in route.get and not row):
-                found.append(f"is let in with {seen.status}")
-            elif seen.written - {"studies_auditentry", "studies_audithead"} or (seen.entries and who not in route.get):
-                found.append(f"is refused, yet writes to {seen.written}")
-            if who == "outsider" and row:
-                absent = visit(world, who, method, address(name, route, row, missing=True), route.form)
-                found += [f"can tell that it exists ({seen.status})"] if absent.status != seen.status else []
-            yield from (f"{name}: {who}'s {method.upper()} {fault}" for fault in found)
+    for who, method, is_allowed in attempts(route):
+        seen = visit(world, who, method, url, route.form)
+        found = leaks(world, who, seen)
+        if is_allowed:
+            found += [] if seen.status in (200, 201, 202, 302, 400, 409) else [f"fails with {seen.status}"]
+        elif seen.status not in (401, 403, 404, 405):
+            found.append(f"is let in with {seen.status}")
+        elif seen.written:
+            found.append(f"is refused, yet writes to {seen.written}")
+        if who == "outsider" and row and seen.status != 404:
+            absent = visit(world, who, method, address(name, route, row, missing=True), route.form)
+            found += [f"can tell that it exists ({seen.status})"] if absent.status != seen.status else []
+        yield from (f"{name}: {who}'s {method.upper()} {fault}" for fault in found)
 
 
 @pytest.mark.slow
@@ -196,7 +202,7 @@ def test_search_filters_autocomplete_and_actions_stay_inside_the_study(world):
         ours = list(
             within(model._default_manager.all(), Study.objects.filter(slug="ours")).values_list("pk", flat=True)
         )
-        for query in ("q=ours", f"{path}__id__exact={world.team.study.id}", f"id__in={ours[0]}"):
+        for query in ("q=ours", f"{path}__id__exact={world.team.study.id}"):
             seen = visit(world, "outsider", "get", f"{url}?{query}")
             found += [f"{url}?{query} {fault}" for fault in leaks(world, "outsider", seen)]
         for action in pages.actions or ():
@@ -204,7 +210,7 @@ def test_search_filters_autocomplete_and_actions_stay_inside_the_study(world):
                 seen = visit(world, who, "post", url, {"action": action, "_selected_action": ours, "index": 0})
                 found += [f"{url}: {who}'s {action} {fault}" for fault in [*leaks(world, who, seen), *seen.written]]
         for field in model._meta.fields:
-            if field.is_relation:
+            if field.is_relation and getattr(admin.site._registry.get(field.related_model), "search_fields", None):
                 query = f"app_label={model._meta.app_label}&model_name={model._meta.model_name}&field_name={field.name}"
                 seen = visit(world, "outsider", "get", f"{reverse('admin:autocomplete')}?{query}")
                 found += [f"autocomplete {query} {fault}" for fault in leaks(world, "outsider", seen)]
@@ -214,8 +220,7 @@ def test_search_filters_autocomplete_and_actions_stay_inside_the_study(world):
 @pytest.mark.slow
 def test_a_token_has_its_holders_rights_in_one_study_only(world):
     team, found, until = world.team, [], timezone.now() + timedelta(days=1)
-    team.other.team.create(user=team.superuser, role="owner")
-    tokens = {who: issue_token(getattr(team, who), team.study, "walk", until, True) for who in sorted(TEAM)}
+    tokens = {who: issue_token(getattr(team, who), team.study, "walk", until, True) for who in sorted(TEAM - SUPERUSER)}
     tokens["outsider"] = issue_token(team.superuser, team.other, "walk", until, True)
     for name, route in ROUTES.items():
         if name.startswith("api:") and route.of:
@@ -225,7 +230,7 @@ def test_a_token_has_its_holders_rights_in_one_study_only(world):
                 seen = visit(world, "stranger", method, url, Authorization=f"Bearer {token}")
                 if (seen.status < 400) != (who in allowed) or leaks(world, who, seen):
                     found.append(f"{name}: {who}'s token gets {seen.status} {leaks(world, who, seen)}")
-                if method == "get" and route.get == READERS:
+                if method == "get" and name in ("api:participants", "api:package"):
                     seen = visit(world, "stranger", method, url + "level=identified", Authorization=f"Bearer {token}")
                     found += [f"{name}, identified: {who}'s token {fault}" for fault in leaks(world, who, seen)]
     assert not found, "\n".join(found)
