@@ -171,8 +171,6 @@ class ScopedAdmin(Scoped, admin.ModelAdmin[Any]):
         if row is None:
             scoped_or_404(request, self.view_right, self.model, pk=object_id)
             raise Http404
-        if self.view_right is Right.IDENTIFIERS and (study := study_of(row)):
-            log_identifier_view(request, study, str(self.opts.verbose_name))
         return row
 
     def get_list_filter(self, request: HttpRequest) -> Any:
@@ -221,7 +219,9 @@ class ScopedAdmin(Scoped, admin.ModelAdmin[Any]):
         return (study := study_of(obj)) is not None and freeze.is_frozen(study)
 
     def render_change_form(self, request: HttpRequest, context: dict[str, Any], *args: Any, **kwargs: Any) -> Any:
-        page = context["adminform"]
+        page, row = context["adminform"], context["original"]
+        if self.view_right is Right.IDENTIFIERS and row and (study := study_of(row)):
+            log_identifier_view(request, study, str(self.opts.verbose_name))
         if REASON in page.form.fields:
             page.fieldsets = [*page.fieldsets, ("Amendment", {"fields": [REASON]})]
         return super().render_change_form(request, context, *args, **kwargs)

@@ -45,10 +45,11 @@ def model_pages(label, view, change=NOBODY, add=None, delete=None):
 STUDY, SESSION, PERSON = "studies.Study", "play.Session", "studies.Participant"
 
 SITE = {
+    "home": Route(ANYONE),
     "admin:index": Route(STAFF, STAFF),
     "admin:app_list": Route(STAFF, STAFF, arguments={"app_label": "studies"}),
     "admin:login": Route(ANYONE, ANYONE),
-    "admin:logout": Route(post=STAFF),
+    "admin:logout": Route(post=ANYONE),
     "admin:password_change": Route(STAFF, STAFF),
     "admin:password_change_done": Route(STAFF, STAFF),
     "admin:jsi18n": Route(STAFF, STAFF),
@@ -56,6 +57,8 @@ SITE = {
     "admin:view_on_site": Route(of=PERSON),  # it would give away a participant's link
     **model_pages("studies.User", SUPERUSER, SUPERUSER, delete=NOBODY),
     "admin:auth_user_password_change": Route(SUPERUSER, SUPERUSER, "studies.User"),
+    **model_pages("studies.Endpoint", SUPERUSER, SUPERUSER),
+    "admin:studies_endpoint_check": Route(post=SUPERUSER, of="studies.Endpoint"),
 }
 DESIGN = {
     **model_pages(STUDY, TEAM, RUNNERS, add=STAFF, delete=NOBODY),  # a study with sessions stays
@@ -67,13 +70,13 @@ DESIGN = {
     "admin:studies_figure_png": Route(TEAM, of="studies.Figure"),
     "admin:studies_figure_gallery": Route(TEAM, RUNNERS, STUDY, form={"do": "stop"}),
     "admin:studies_figure_choice": Route(RUNNERS, RUNNERS, STUDY),
-    **model_pages("questionnaires.Questionnaire", TEAM, RUNNERS),
+    **model_pages("questionnaires.Questionnaire", TEAM, RUNNERS, delete=NOBODY),  # it has answers
     "admin:questionnaires": Route(RUNNERS, RUNNERS, STUDY),
     "admin:questionnaire_preview": Route(TEAM, of="questionnaires.Questionnaire"),
     **model_pages("studies.ConsentVersion", TEAM),
     "admin:consent_publish": Route(RUNNERS, RUNNERS, STUDY),
     "admin:wording": Route(RUNNERS, RUNNERS, STUDY),
-    **model_pages("studies.Recruitment", TEAM, RUNNERS, add=NOBODY, delete=NOBODY),
+    **model_pages("studies.Recruitment", TEAM, RUNNERS),
 }
 RUNNING = {
     **model_pages("studies.TimeSlot", TEAM, RUNNERS),
@@ -87,6 +90,9 @@ RUNNING = {
     "admin:play_session_monitor": Route(RUNNERS, of=SESSION),
     "admin:play_session_board": Route(RUNNERS, of=SESSION),
     "admin:play_session_control": Route(post=RUNNERS, of=SESSION, form={"do": "pause"}),
+    **model_pages("play.Sweep", READERS),
+    "admin:play_sweep_start": Route(RUNNERS, RUNNERS, STUDY, form={"max_calls": "1"}),
+    "admin:play_sweep_control": Route(post=RUNNERS, of="play.Sweep", form={"do": "cancel"}),
     **model_pages("play.PaymentBatch", RUNNERS),
     "admin:play_pay_sheet": Route(RUNNERS, RUNNERS, STUDY, form={"do": "prepare"}),
     "admin:play_pay_sheet_file": Route(RUNNERS, of=STUDY),
@@ -99,6 +105,7 @@ DATA = {
     **model_pages("questionnaires.Rating", READERS),
     **model_pages("play.Seat", READERS),
     **model_pages("play.Turn", READERS),
+    **model_pages("play.ModelCall", READERS),
     "admin:play_session_transcript": Route(READERS, of=SESSION),
     **model_pages("analysis.Analysis", READERS),
     "admin:analysis_analysis_change": Route(READERS, READERS, "analysis.Analysis"),  # only a way to the results
@@ -107,7 +114,7 @@ DATA = {
     "admin:analysis_recompute": Route(post=READERS, of=STUDY),
     "admin:analysis_options": Route(READERS, READERS, STUDY),
     "admin:analysis_report": Route(READERS, READERS, STUDY),
-    "admin:analysis_download": Route(READERS, READERS, STUDY, arguments={"kind": "data"}),
+    "admin:analysis_download": Route(READERS, READERS, STUDY, arguments={"kind": "json"}),
     "admin:analysis_transcriptupload_add": Route(STAFF, STAFF),
     "admin:analysis_transcriptupload_confirm": Route(post=frozenset({"owner"}), of="analysis.TranscriptUpload"),
 }

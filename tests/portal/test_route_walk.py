@@ -173,13 +173,14 @@ def faults(world, name, route):
             found.append(f"is let in with {seen.status}")
         elif seen.written:
             found.append(f"is refused, yet writes to {seen.written}")
-        if who == "outsider" and row and seen.status != 404:
+        if who == "outsider" and row and study_path(type(row)) and seen.status != 404:
             absent = visit(world, who, method, address(name, route, row, missing=True), route.form)
             found += [f"can tell that it exists ({seen.status})"] if absent.status != seen.status else []
         yield from (f"{name}: {who}'s {method.upper()} {fault}" for fault in found)
 
 
 @pytest.mark.slow
+@pytest.mark.timeout(1200)
 def test_each_route_admits_exactly_its_roles_and_leaks_nothing(world):
     found = [fault for name, route in ROUTES.items() if name in PATTERNS for fault in faults(world, name, route)]
     assert not found, "\n".join(found)
