@@ -25,7 +25,8 @@ def ethics_report(study: Study) -> dict[str, Any]:
     real = Count("consents", filter=Q(consents__participant__is_rehearsal=False))
     versions = study.consent_versions.annotate(consented=real).order_by("number")
     withdrawals = Withdrawal.objects.filter(participant__in=people)
-    views = study.audit_entries.filter(action=audit.IDENTIFIERS_VIEWED).order_by("actor").values("actor")
+    identified = Q(action=audit.IDENTIFIERS_VIEWED) | Q(action=audit.EXPORTED, details__identifiers=True)
+    views = study.audit_entries.filter(identified).order_by("actor").values("actor")
     report = {
         "study": {"name": study.name, "slug": study.slug},
         "generated_at": timezone.now(),
@@ -104,6 +105,7 @@ def _exports(study: Study) -> Rows:
     rows: dict[tuple[str, str], dict[str, Any]] = {}
     for at, actor, details in study.audit_entries.filter(action=audit.EXPORTED).values_list("at", "actor", "details"):
         what = ", ".join(str(details[key]) for key in ("what", "level", "format") if details.get(key))
+        what += ", with identifiers" if details.get("identifiers") else ""
         row = rows.setdefault((actor, what), {"actor": actor, "what": what, "count": 0, "first": at})
         row.update(count=row["count"] + 1, last=at)
     return list(rows.values())

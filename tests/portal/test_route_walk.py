@@ -142,8 +142,10 @@ def leaks(world, who, seen):
     forbidden = {"ours-design": TEAM, "ours-response": READERS, "ours-identifier": OWNER}
     forbidden |= {world.team.secret: {"outsider", "superuser"}} | dict.fromkeys(world.secrets, ())
     found = [f"shows {mark}" for mark, allowed in forbidden.items() if who not in allowed and mark in seen.text]
-    actions = {entry.action for entry in seen.entries if entry.study_id == world.team.study.id}
-    if "ours-identifier" in seen.text and audit.IDENTIFIERS_VIEWED not in actions:
+    ours = [entry for entry in seen.entries if entry.study_id == world.team.study.id]
+    actions = {entry.action for entry in ours}
+    is_logged = audit.IDENTIFIERS_VIEWED in actions or any(entry.details.get("identifiers") for entry in ours)
+    if "ours-identifier" in seen.text and not is_logged:
         found.append("shows an identifier without logging it")
     if "attachment" in seen.text and "ours-response" in seen.text and audit.EXPORTED not in actions:
         found.append("exports without logging it")

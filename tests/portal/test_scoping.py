@@ -4,6 +4,7 @@ from django.contrib.admin.models import LogEntry
 from django.urls import path
 
 from portal.admin.scoping import ScopedAdmin, ScopedInline
+from sessions import controls
 from sessions.models import Seat, Session
 from studies import freeze
 from studies.access import Right
@@ -97,3 +98,11 @@ def test_a_frozen_design_changes_only_with_a_reason(team):
     assert "After" in renamed.design and "Before" in Study.objects.get(slug="ours").frozen_design.design
     assert deleted.sha256 == freeze.current_design(team.study)[1]
     assert {entry.object_repr for entry in LogEntry.objects.all()} == {f"Condition {team.condition.id}"}
+
+
+def test_a_session_that_has_ended_is_locked(team):
+    client, session = team.client("outsider"), team.other_session
+    page = f"/admin/play/session/{session.id}/"
+    assert client.post(page + "change/", {}).status_code == 200
+    controls.abort(None, session, "Enough.")
+    assert client.post(page + "change/", {}).status_code == client.post(page + "delete/", {}).status_code == 403
