@@ -1,10 +1,12 @@
 """A transcript, with its ratings and reflections, as a study on the site."""
 
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Iterable
 from typing import Any
 
 import pandas as pd
 from django.db import transaction
+from django.db.models import Q
 from django.utils import timezone
 
 from analysis import runs
@@ -28,6 +30,8 @@ MAX_NAME_LENGTH = 200
 # An import is one transaction, and on SQLite everything else waits for it.
 MAX_TURNS_BESIDE_PLAY = 5_000
 SAMPLE_ROWS = 8
+
+Rows = list[dict[str, Any]]
 
 
 def read_upload(upload: TranscriptUpload) -> Tables:
@@ -85,10 +89,10 @@ def stage(upload: TranscriptUpload) -> dict[str, Any]:
 def import_upload(actor: User, upload: TranscriptUpload) -> Study:
     """Create the whole study, owned by the actor, or nothing."""
     tables = read_upload(upload)
-    if len(tables.turns) > MAX_TURNS_BESIDE_PLAY and Session.objects.filter(status=Session.Status.RUNNING).exists():
-        raise InputError(
-            f"A session is running. Import a transcript of over {MAX_TURNS_BESIDE_PLAY:,} turns once it has ended."
-        )
+    gathering = Q(status=Session.Status.LOBBY, purpose=Session.Purpose.LIVE, study__origin=Study.Origin.DESIGNED)
+    busy = Session.objects.filter(Q(status=Session.Status.RUNNING) | gathering)
+    if len(tables.turns) > MAX_TURNS_BESIDE_PLAY and busy.exists():
+        raise InputError(f"A session is running or in its lobby. Import over {MAX_TURNS_BESIDE_PLAY:,} turns after it.")
     ratings, reflections = ({} if answers is None else split_sessions(answers) for answers in tables[1:])
     with transaction.atomic():
         if not TranscriptUpload.objects.filter(id=upload.id).only("id").delete()[0]:
@@ -96,7 +100,8 @@ def import_upload(actor: User, upload: TranscriptUpload) -> Study:
         study = create_study(actor, Study(name=upload.name, slug=upload.slug, origin=Study.Origin.IMPORTED))
         for name, rows in split_sessions(tables.turns).items():
             session = _create_session(study, name, rows)
-            _create_turns(session, _create_seats(session, rows), rows)
+            turns = records(rows)
+            _create_turns(session, _create_seats(session, turns), turns)
             if name in ratings or name in reflections:
                 ImportedAnswers.objects.create(
                     session=session, ratings=records(ratings.get(name)), reflections=records(reflections.get(name))
@@ -146,8 +151,8 @@ def _design(rows: pd.DataFrame) -> dict[str, Any]:
     }
 
 
-def _exclusion(rows: pd.DataFrame) -> dict[str, Any]:
-    if "excluded" not in rows or not rows["excluded"].astype(bool).all():
+def _exclusion(marks: Iterable[bool | None]) -> dict[str, Any]:
+    if not all(marks):
         return {}
     return {"excluded_at": timezone.now(), "exclusion_reason": "Marked as excluded in the imported transcript."}
 
@@ -167,30 +172,33 @@ def _create_session(study: Study, name: str, rows: pd.DataFrame) -> Session:
         design=design,
         round=int(rows["round"].max()),
         ended_at=timezone.now(),
-        **_exclusion(rows),
+        **_exclusion(rows.get("excluded", [None])),
     )
 
 
-def _create_seats(session: Session, rows: pd.DataFrame) -> dict[str, Seat]:
-    positions = {player: position for position, player in enumerate(in_order(set(rows["player"])), start=1)}
+def _create_seats(session: Session, rows: Rows) -> dict[str, Seat]:
+    by_player = defaultdict(list)
+    for row in rows:
+        by_player[row["player"]].append(row)
+    positions = {player: position for position, player in enumerate(in_order(by_player), start=1)}
     seats = {}
-    for player, own in rows.groupby("player"):
-        heard, last = _values(own, "neighbours"), own.iloc[-1]
-        seats[str(player)] = Seat(
+    for player, own in by_player.items():
+        heard = {row.get("neighbours") for row in own} - {None}
+        seats[player] = Seat(
             session=session,
             name=player,
-            position=positions[str(player)],
-            kind=last.get("kind") or "",
-            role=last.get("role") or "",
-            stance=last.get("stance"),
-            neighbours=sorted({positions[name] for names in heard for name in names}) if heard else None,
-            **({} if session.excluded_at else _exclusion(own)),
+            position=positions[player],
+            kind=own[-1].get("kind") or "",
+            role=own[-1].get("role") or "",
+            stance=own[-1].get("stance"),
+            neighbours=sorted({positions[name] for names in heard for name in names or ()}) if heard else None,
+            **({} if session.excluded_at else _exclusion(row.get("excluded") for row in own)),
         )
     Seat.objects.bulk_create(sorted(seats.values(), key=lambda seat: seat.position))
     return seats
 
 
-def _create_turns(session: Session, seats: dict[str, Seat], rows: pd.DataFrame) -> None:
+def _create_turns(session: Session, seats: dict[str, Seat], rows: Rows) -> None:
     now = timezone.now()
     turns = [
         Turn(
@@ -204,7 +212,7 @@ def _create_turns(session: Session, seats: dict[str, Seat], rows: pd.DataFrame) 
             proposed_stance=row.get("proposed_stance"),
             settled_at=now,
         )
-        for row in rows.to_dict("records")
+        for row in rows
     ]
     Turn.objects.bulk_create(turns, batch_size=1000)
     players = Counter(turn.round for turn in turns)

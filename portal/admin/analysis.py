@@ -4,16 +4,15 @@ from typing import Any
 
 from django.contrib import admin, messages
 from django.http import Http404, HttpResponse, JsonResponse
-from django.shortcuts import get_object_or_404, redirect, render
-from django.urls import URLPattern, path
-from django.utils.http import content_disposition_header
+from django.shortcuts import get_object_or_404, redirect
+from django.urls import URLPattern
 from django.views.decorators.clickjacking import xframe_options_sameorigin
-from django.views.decorators.http import require_POST
 
 from analysis import runs
 from analysis.models import Analysis, Result, TranscriptUpload
 from language.errors import InputError
 from portal.admin.analysis_forms import ImportForm, OptionsForm
+from portal.admin.own_pages import SignedIn, attachment, page, route
 from portal.admin.scoping import ScopedAdmin, scoped_or_404
 from portal.hub import admin_url, study_page
 from studies import audit
@@ -24,13 +23,7 @@ from studies.models import Study
 DOWNLOADS = {"html": ("report", "text/html", "report.html"), "json": ("data", "application/json", "results.json")}
 
 
-def _page(request: Any, template: str, title: str, **context: Any) -> HttpResponse:
-    return render(
-        request, f"admin/analysis/{template}.html", admin.site.each_context(request) | {"title": title, **context}
-    )
-
-
-def _study(request: Any, pk: int) -> Study:
+def _study(request: SignedIn, pk: int) -> Study:
     return scoped_or_404(request, Right.DATA, Study, pk=pk)
 
 
@@ -40,23 +33,22 @@ def _status(study: Study) -> dict[str, Any]:
     return status | {"mark": f"{status['state'] in ('waiting', 'running')} {status['computed_at']}"}
 
 
-def results(request: Any, pk: int) -> HttpResponse:
+def results(request: SignedIn, pk: int) -> HttpResponse:
     study = _study(request, pk)
     rehearsals = study.sessions.filter(is_rehearsal=True).exclude(ended_at=None).count()
-    return _page(request, "results", "Results", study=study, status=_status(study), rehearsals=rehearsals)
+    return page(request, "admin/analysis/results.html", "Results", study, status=_status(study), rehearsals=rehearsals)
 
 
-def progress(request: Any, pk: int) -> HttpResponse:
+def progress(request: SignedIn, pk: int) -> HttpResponse:
     return JsonResponse(_status(_study(request, pk)))
 
 
-@require_POST
-def recompute(request: Any, pk: int) -> HttpResponse:
+def recompute(request: SignedIn, pk: int) -> HttpResponse:
     runs.recompute(request.user, _study(request, pk))
     return redirect("admin:analysis_results", pk)
 
 
-def options(request: Any, pk: int) -> HttpResponse:
+def options(request: SignedIn, pk: int) -> HttpResponse:
     study = _study(request, pk)
     analysis = Analysis.objects.filter(study=study).first() or Analysis()
     sent = (request.POST, request.FILES) if request.method == "POST" else ()
@@ -68,31 +60,29 @@ def options(request: Any, pk: int) -> HttpResponse:
             form.add_error(None, str(error))
         else:
             return redirect("admin:analysis_results", pk)
-    return _page(request, "form", "Options of the analysis", study=study, form=form, button="Save and analyse")
+    return page(request, "admin/own_form.html", "Options of the analysis", study, form=form, verb="Save and analyse")
 
 
-def _stored(study: Study, kind: str) -> HttpResponse:
-    result = Result.objects.defer("data", "report").filter(study=study).first()
-    if result is None or kind not in DOWNLOADS:
-        raise Http404
-    field, media_type, _ = DOWNLOADS[kind]
-    return HttpResponse(runs.marked(result, field), content_type=f"{media_type}; charset=utf-8")
+def _stored(study: Study, field: str) -> str:
+    return runs.marked(get_object_or_404(Result.objects.defer("data", "report"), study=study), field)
 
 
 @xframe_options_sameorigin
-def report(request: Any, pk: int) -> HttpResponse:
-    return _stored(_study(request, pk), "html")
+def report(request: SignedIn, pk: int) -> HttpResponse:
+    return HttpResponse(_stored(_study(request, pk), "report"))
 
 
-def download(request: Any, pk: int, kind: str) -> HttpResponse:
+def download(request: SignedIn, pk: int, kind: str) -> HttpResponse:
     study = _study(request, pk)
-    response = _stored(study, kind)
-    response["Content-Disposition"] = content_disposition_header(True, f"{study.slug}-{DOWNLOADS[kind][2]}") or ""
-    audit.record(request.user, audit.EXPORTED, study, what=f"analysis {DOWNLOADS[kind][2]}")
+    if kind not in DOWNLOADS:
+        raise Http404
+    field, media_type, name = DOWNLOADS[kind]
+    response = attachment(f"{study.slug}-{name}", media_type, _stored(study, field))
+    audit.record(request.user, audit.EXPORTED, study, what=f"analysis {name}")
     return response
 
 
-def choose_files(request: Any) -> HttpResponse:
+def choose_files(request: SignedIn) -> HttpResponse:
     form = ImportForm(request.POST, request.FILES) if request.method == "POST" else ImportForm()
     if form.is_valid():
         from analysis import importing
@@ -103,12 +93,13 @@ def choose_files(request: Any) -> HttpResponse:
         except InputError as error:
             form.add_error(None, str(error))
         else:
-            return _page(request, "preview", f"Import {upload.name}?", upload=upload, **preview)
-    return _page(request, "form", "Import a transcript", form=form, button="Preview")
+            return page(
+                request, "admin/analysis/preview.html", f"Import {upload.name}?", None, upload=upload, **preview
+            )
+    return page(request, "admin/own_form.html", "Import a transcript", None, form=form, verb="Preview")
 
 
-@require_POST
-def confirm_import(request: Any, pk: int) -> HttpResponse:
+def confirm_import(request: SignedIn, pk: int) -> HttpResponse:
     from analysis import importing
 
     upload = get_object_or_404(TranscriptUpload, pk=pk, user=request.user)
@@ -136,21 +127,17 @@ class AnalysisAdmin(ScopedAdmin):
         return redirect("admin:analysis_results", self.get_object(request, object_id).study_id)
 
     def get_urls(self) -> list[URLPattern]:
-        views: dict[str, tuple[str, Any]] = {
-            "results": ("study/<int:pk>/", results),
-            "progress": ("study/<int:pk>/progress/", progress),
-            "recompute": ("study/<int:pk>/recompute/", recompute),
-            "options": ("study/<int:pk>/options/", options),
-            "report": ("study/<int:pk>/report/", report),
-            "download": ("study/<int:pk>/download/<str:kind>/", download),
-            "transcriptupload_add": ("import/", choose_files),
-            "transcriptupload_confirm": ("import/<int:pk>/", confirm_import),
-        }
-        own = [
-            path(route, self.admin_site.admin_view(view), name=f"analysis_{name}")
-            for name, (route, view) in views.items()
+        return [
+            route("study/<int:pk>/", results, "analysis_results"),
+            route("study/<int:pk>/progress/", progress, "analysis_progress"),
+            route("study/<int:pk>/recompute/", recompute, "analysis_recompute", "POST"),
+            route("study/<int:pk>/options/", options, "analysis_options", "GET POST"),
+            route("study/<int:pk>/report/", report, "analysis_report"),
+            route("study/<int:pk>/download/<str:kind>/", download, "analysis_download"),
+            route("import/", choose_files, "analysis_transcriptupload_add", "GET POST"),
+            route("import/<int:pk>/", confirm_import, "analysis_transcriptupload_confirm", "POST"),
+            *super().get_urls(),
         ]
-        return own + super().get_urls()
 
 
 study_page.link(

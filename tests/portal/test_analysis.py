@@ -77,6 +77,16 @@ def test_bad_files_get_a_message_and_leave_nothing(team, files, message):
     assert not TranscriptUpload.objects.exists()
 
 
+def test_a_large_import_waits_for_a_running_session(team, monkeypatch):
+    monkeypatch.setattr("analysis.importing.MAX_TURNS_BESIDE_PLAY", 10)
+    client = team.client("owner")
+    preview = upload(client)
+    assert "A session is running" in client.get(confirm(client, preview).url).text
+    Session.objects.update(status="finished")
+    confirm(client, preview)
+    assert Turn.objects.filter(session__study__slug="old-data").count() == 12
+
+
 def test_an_unconfirmed_upload_is_deleted_after_an_hour(team, clock):
     upload(team.client("owner"))
     clock.skip(3601)
@@ -152,8 +162,8 @@ def test_in_a_browser_the_worker_turns_an_upload_into_a_report(start_site, page,
     page.fill("[name=name]", "Old data")
     page.fill("[name=columns]", "player=who")
     page.set_input_files("[name=transcript]", tmp_path / "turns.csv")
-    page.click("[value=Preview]")
-    page.click("[value='Import as a study']")
+    page.get_by_role("button", name="Preview").click()
+    page.get_by_role("button", name="Import as a study").click()
     page.get_by_text("Up to date").wait_for(timeout=300_000)
     with page.expect_download() as download:
         page.frame_locator("iframe").get_by_label("Figure 1 as CSV").click()
