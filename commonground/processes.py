@@ -4,6 +4,7 @@ import contextlib
 import logging
 import math
 import os
+import random
 import signal
 import socket
 import subprocess
@@ -21,6 +22,7 @@ logger = logging.getLogger(__name__)
 
 ROOT = Path(__file__).resolve().parent.parent
 LOOPBACK = "127.0.0.1"
+SPARE_PORTS = range(12_000, 32_000)
 AGENT_THREADS = 16  # One thread makes all of one endpoint's calls, however many run at once.
 WEB_CONNECTIONS = 20
 SETTINGS = {"DJANGO_SETTINGS_MODULE": "commonground.settings"}
@@ -84,8 +86,11 @@ def local_model(port: int) -> Process:
 
 
 def free_port() -> int:
-    with socket.create_server((LOOPBACK, 0)) as listener:
-        return int(listener.getsockname()[1])
+    """Below the range that the system hands out, so that it is still free when a slow starter comes to listen."""
+    for port in random.SystemRandom().sample(SPARE_PORTS, 100):
+        with contextlib.suppress(OSError), socket.create_server((LOOPBACK, port)):
+            return port
+    raise InputError("No free port was found on this machine.")
 
 
 def is_listening(port: int, host: str = LOOPBACK) -> bool:
