@@ -39,6 +39,7 @@ def rows(session: Session, turns: QuerySet[Turn] | None = None) -> Iterator[dict
         | game_of(session).transcript_values(session, seat, seats.values())
         for seat in seats.values()
     }
+    is_timed = session.purpose != Session.Purpose.SIMULATION
     settled = (session.turns.all() if turns is None else turns).exclude(settled_at=None).order_by("round", "seat_id")
     for turn in settled.values(
         *TURN_FIELDS, "id", "seat", "partner", "is_hidden", "opened_at", "answered_at"
@@ -54,7 +55,8 @@ def rows(session: Session, turns: QuerySet[Turn] | None = None) -> Iterator[dict
                 "partner": seats[turn["partner"]].name if turn["partner"] else None,
                 "agent_share": shares.get(turn["round"]),
                 "hidden": turn["is_hidden"],
-                "seconds": round((end - start).total_seconds(), 3) if start and end else None,
+                # A simulation's times are the machine's, and would keep two runs from giving the same file.
+                "seconds": round((end - start).total_seconds(), 3) if start and end and is_timed else None,
             }
         )
 

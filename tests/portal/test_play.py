@@ -2,9 +2,7 @@ import json
 import re
 
 import pytest
-from django.test import RequestFactory
 
-from portal.play.pages import play_page
 from portal.play.watcher import Player, Watcher
 from sessions import controls, engine
 from sessions.game import Answer
@@ -26,7 +24,7 @@ def everything_received(client, clock, session, partner_kind):
     watcher.players.add(Player(session.id, me.id, lambda text: received.append((clock.now - start, text))))
 
     def fetch(response):
-        headers = {name: value for name, value in response.items() if name != "Expires"}
+        headers = {name: value for name, value in response.items() if name not in ("Expires", "Content-Length")}
         received.append((clock.now - start, response.status_code, headers, response.content.decode("latin-1")))
 
     def wait(seconds):
@@ -35,7 +33,7 @@ def everything_received(client, clock, session, partner_kind):
             watcher.push()
             fetch(client.get(f"/p/{token}/state/"))
 
-    fetch(play_page(RequestFactory().get("/"), me))
+    fetch(client.get(me.participant.path))
     fetch(client.get(f"/p/{token}/figure.png"))
     for number, delay in enumerate([0, 20, None], session.round):
         theirs = partner.turns.get(round=number)
@@ -56,9 +54,6 @@ def everything_received(client, clock, session, partner_kind):
         text = re.sub(r'"now": [\d.]+', "", text.replace(token, "TOKEN"))
         return re.sub(r'(?<="deadline": )[\d.]+', lambda m: str(round(float(m[0]) - start.timestamp())), text)
 
-    for entry in received:
-        if len(entry) == 4:
-            entry[2].pop("Content-Length", None)
     return [(*entry[:-1], re.sub(r'name="csrf\w+" value="\w+"', "", alike(entry[-1]))) for entry in received]
 
 
