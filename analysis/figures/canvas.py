@@ -136,7 +136,7 @@ def facets(
     """A grid of panels with one variable down and one across, or wrapped panels where a grid would not fit."""
     rows, columns = levels(data, down), sorted(levels(data, across))
     if len(columns) > 6 or len(columns) == 1 or len(rows) * len(columns) > MAX_PANELS:
-        titles = data[down].astype(str) + f", {across} " + data[across].astype(str)
+        titles = data[down].astype(str) + " (" + data[across].astype(str) + f" {across})"
         return panels(figure, data.assign(panel=titles), "panel", height + 0.6, **sharing)
     figure.set_size_inches(WIDTH, len(rows) * height + 0.9)
     grid = figure.subplots(len(rows), len(columns), squeeze=False, **sharing)

@@ -28,7 +28,7 @@ def curves(
     """Plots `value` against `round`, in a band from `low` to `high`. `ordered` series run from light to dark."""
     names = sorted(levels(data, series)) if ordered else levels(data, series)
     looks = styles(names)
-    if ordered:
+    if ordered and len(names) > 1:
         ramp = matplotlib.colormaps["viridis"](np.linspace(0.8, 0, len(names)))
         looks = {name: (colour, looks[name][1]) for name, colour in zip(names, ramp, strict=True)}
     handles = {}
