@@ -5,10 +5,14 @@ import threading
 import warnings
 from collections.abc import Sequence
 from functools import cache
+from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 import numpy as np
+from filelock import FileLock
 from numpy.typing import NDArray
+from platformdirs import user_cache_path
 
 from language.errors import InputError
 
@@ -49,34 +53,58 @@ def embed(texts: Sequence[str], model: str = DEFAULT_MODEL) -> Vectors:
     return np.asarray(vectors, dtype=np.float32)
 
 
-@cache
-def _traced(name: str) -> Any:
-    """The same model as one compiled graph, for a single text."""
+def _compile(name: str, path: Path) -> None:
+    """Save the model as one graph for a single text, with its tokenizer."""
     import torch
+    from tokenizers import Tokenizer
+
+    encoder = _load(name)
 
     class OneText(torch.nn.Module):
         def __init__(self) -> None:
             super().__init__()
-            self.encoder = _load(name)
+            self.encoder = encoder
 
         def forward(self, tokens: Any) -> Any:
             out = self.encoder({"input_ids": tokens, "attention_mask": torch.ones_like(tokens)})
             return torch.nn.functional.normalize(out["sentence_embedding"])[0]
 
-    with torch.no_grad(), warnings.catch_warnings(action="ignore"):
-        example = _load(name).preprocess(["An example of a sentence."])["input_ids"]
-        return torch.jit.freeze(torch.jit.trace(OneText().eval(), example, check_trace=False))
+    tokenizer = Tokenizer.from_str(encoder.tokenizer.backend_tokenizer.to_str())
+    tokenizer.no_padding()
+    tokenizer.enable_truncation(encoder.max_seq_length)
+    with torch.no_grad():
+        example = torch.tensor([tokenizer.encode("An example of a sentence.").ids])
+        graph = torch.jit.freeze(torch.jit.trace(OneText().eval(), example, check_trace=False))
+    partial = path.with_suffix(".partial")
+    torch.jit.save(graph, partial, _extra_files={"tokenizer": tokenizer.to_str()})
+    partial.replace(path)
+
+
+@cache
+def _compiled(name: str) -> tuple[Any, Any]:
+    import torch
+    from tokenizers import Tokenizer
+
+    folder = user_cache_path("commonground", ensure_exists=True)
+    path, extras = folder / f"{quote(name, safe='')}-torch-{torch.__version__}.pt", {"tokenizer": b""}
+    with warnings.catch_warnings(action="ignore"):
+        with FileLock(path.with_suffix(".lock")):
+            if not path.exists():
+                _compile(name, path)
+        graph = torch.jit.load(path, _extra_files=extras)
+    return graph, Tokenizer.from_str(extras["tokenizer"].decode())
 
 
 def embed_one(text: str, model: str = DEFAULT_MODEL) -> Vectors:
-    """The same vector as `embed` gives, for a busy web process.
+    """The same vector as `embed` gives, for a game in progress.
 
     The plain model takes Python's global lock back after each of its hundreds of steps, and waits for it every time
-    while other threads serve players. The compiled graph lets go of it once.
+    while other threads serve players. The compiled graph lets go of it once. It also loads without importing
+    sentence-transformers, so a process that crashed is back within seconds.
     """
     with _lock:
-        graph, tokens = _traced(model), _load(model).preprocess([text])["input_ids"]
+        graph, tokenizer = _compiled(model)
     import torch
 
     with torch.no_grad(), torch.jit.optimized_execution(False):
-        return np.asarray(graph(tokens), dtype=np.float32)
+        return np.asarray(graph(torch.tensor([tokenizer.encode(text).ids])), dtype=np.float32)
