@@ -48,7 +48,8 @@ def simulate(tmp_path, loopback):
     yield start
     for process in started:
         process.kill()
-        process.communicate()
+        process.wait()
+        process.stderr.close()
 
 
 def ended(process, status=0):
