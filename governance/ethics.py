@@ -9,11 +9,12 @@ from django.core.serializers.json import DjangoJSONEncoder
 from django.db.models import Count, F, Max, Min, Q, QuerySet
 from django.utils import timezone
 
+from governance.package.columns import Level
 from language.errors import InputError
 from questionnaires.models import Screening
 from sessions.models import Seat, Session
 from studies import approval, audit, freeze
-from studies.models import Endpoint, FrozenDesign, Participant, Protocol, Study, Withdrawal
+from studies.models import AuditEntry, Endpoint, FrozenDesign, Participant, Protocol, Study, Withdrawal
 
 Rows = list[dict[str, Any]]
 
@@ -25,8 +26,7 @@ def ethics_report(study: Study) -> dict[str, Any]:
     real = Count("consents", filter=Q(consents__participant__is_rehearsal=False))
     versions = study.consent_versions.annotate(consented=real).order_by("number")
     withdrawals = Withdrawal.objects.filter(participant__in=people)
-    identified = Q(action=audit.IDENTIFIERS_VIEWED) | Q(action=audit.EXPORTED, details__identifiers=True)
-    views = study.audit_entries.filter(identified).order_by("actor").values("actor")
+    views = identifier_views(study).order_by("actor").values("actor")
     report = {
         "study": {"name": study.name, "slug": study.slug},
         "generated_at": timezone.now(),
@@ -55,6 +55,12 @@ def protocol_summary(study: Study) -> dict[str, Any] | None:
     fields = {each.name: getattr(protocol, each.name) for each in Protocol._meta.fields if not each.is_relation}
     del fields["id"]
     return fields | {"is_current": protocol.is_current, "endpoints": [each.name for each in protocol.endpoints.all()]}
+
+
+def identifier_views(study: Study) -> QuerySet[AuditEntry]:
+    """The log's entries for pages that showed identifiers, and for files that held them."""
+    exported = Q(action=audit.EXPORTED) & (Q(details__identifiers=True) | Q(details__level=Level.IDENTIFIED))
+    return study.audit_entries.filter(Q(action=audit.IDENTIFIERS_VIEWED) | exported)
 
 
 def obstacle(study: Study) -> str:

@@ -8,7 +8,7 @@ from django.contrib import admin, messages
 from django.contrib.admin.models import ADDITION, CHANGE, DELETION, LogEntry
 from django.contrib.admin.options import BaseModelAdmin, get_content_type_for_model
 from django.contrib.admin.utils import flatten_fieldsets, get_fields_from_path
-from django.core.exceptions import PermissionDenied, ValidationError
+from django.core.exceptions import BadRequest, PermissionDenied, ValidationError
 from django.db import models, transaction
 from django.db.models import Model, QuerySet
 from django.http import Http404, HttpRequest, HttpResponseRedirect
@@ -244,6 +244,8 @@ class ScopedAdmin(Scoped, admin.ModelAdmin[Any]):
         return super().response_action(request, queryset)
 
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> Any:
+        if any("\0" in value for _, values in request.GET.lists() for value in values):
+            raise BadRequest  # PostgreSQL cannot even search for it
         response = self._explaining(super().changelist_view, request, extra_context)
         if self.view_right is Right.IDENTIFIERS and (page := (getattr(response, "context_data", None) or {}).get("cl")):
             for study in Study.objects.filter(id__in=page.queryset.values(study_path(self.model))):

@@ -16,7 +16,7 @@ from django.urls import URLResolver, get_resolver, reverse
 from django.utils import timezone
 
 from analysis.models import Analysis, Result, TranscriptUpload
-from governance import erasure
+from governance import erasure, ethics
 from governance.api.tokens import issue_token
 from sessions.models import ModelCall, Turn
 from studies import audit, freeze
@@ -125,16 +125,18 @@ def visit(world, who, method, url, form=None, **headers):
     cookies = client.cookies.output(attrs=[], header="", sep=";")
     cache.clear()
     with transaction.atomic(), connection.execute_wrapper(note):
-        logged = audit.head().number
         response = getattr(client, method)(url, form if method == "post" else None, headers=headers)
         text, status = body(response), response.status_code
-        entries = list(apps.get_model("studies.AuditEntry").objects.filter(id__gt=logged))
+        logged = {
+            "logged_view": bool(written) and ethics.identifier_views(world.team.study).exists(),
+            "logged_export": bool(written) and world.team.study.audit_entries.filter(action=audit.EXPORTED).exists(),
+        }
         transaction.set_rollback(True)
     client.cookies.clear()
     client.cookies.load(cookies)
     if status == 302 and response.url.startswith("/admin/login/?next"):
         status = 401
-    return SimpleNamespace(status=status, text=text, written=set(written), entries=entries)
+    return SimpleNamespace(status=status, text=text, written=set(written), **logged)
 
 
 def leaks(world, who, seen):
@@ -142,12 +144,9 @@ def leaks(world, who, seen):
     forbidden = {"ours-design": TEAM, "ours-response": READERS, "ours-identifier": OWNER}
     forbidden |= {world.team.secret: {"outsider", "superuser"}} | dict.fromkeys(world.secrets, ())
     found = [f"shows {mark}" for mark, allowed in forbidden.items() if who not in allowed and mark in seen.text]
-    ours = [entry for entry in seen.entries if entry.study_id == world.team.study.id]
-    actions = {entry.action for entry in ours}
-    is_logged = audit.IDENTIFIERS_VIEWED in actions or any(entry.details.get("identifiers") for entry in ours)
-    if "ours-identifier" in seen.text and not is_logged:
+    if "ours-identifier" in seen.text and not seen.logged_view:
         found.append("shows an identifier without logging it")
-    if "attachment" in seen.text and "ours-response" in seen.text and audit.EXPORTED not in actions:
+    if "attachment" in seen.text and "ours-response" in seen.text and not seen.logged_export:
         found.append("exports without logging it")
     return found
 
