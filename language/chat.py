@@ -22,6 +22,8 @@ Message = Mapping[str, Any]
 
 MAX_RESPONSE_BYTES = 2_000_000
 CONNECT_SECONDS = 10
+# A shorter key is a placeholder, such as "EMPTY", and may well be a word of a reply.
+SHORTEST_SECRET = 12
 
 # What can be done, in order, about a parameter that a server refuses.
 REMEDIES = {
@@ -206,6 +208,8 @@ async def _call(target: Target, request: Request, timeout: float) -> Reply:
 
 
 def _reply(text: str, key: str, seconds: float) -> Reply:
+    if len(key) >= SHORTEST_SECRET:
+        text = text.replace(key, "[key]")
     try:
         body = json.loads(text)
     except (ValueError, RecursionError):

@@ -67,8 +67,10 @@ _PAIR = re.compile(
 _NEIGHBOUR = _pattern(
     rf"^[ \t]{{0,8}}(?:[-*•] )?(?!round)"
     r"(?:[a-z]{1,12} ?#?\d{1,4}|(?:agent|player|participant|neighbou?r) [a-z]|you)"
-    rf" ?[(\[:,-] ?(?:stance: )?{_STATED}.*$"
+    rf"(?:, an? \w+)? ?[(\[:,-] ?(?:stance: )?{_STATED}.*$"
 )
+_ADDRESSED = _pattern(r"your (?:last |current )?stance (?:is|was)\b")
+_OPENS_JSON = re.compile(r"""\{\s{0,40}["'“]?[\w ]{1,40}["'”]?\s{0,9}:""")
 _PLACEHOLDER = _pattern(
     r"[<\[{].*[>\]}]\.?|(?:your |a short |the )?(?:justification|reason)s?(?: here)?\.?|string|n/a|null|none"
 )
@@ -108,11 +110,12 @@ def _read(text: str) -> _Fields:
 
 def _from_json(text: str) -> _Fields | None:
     """Read pair by pair, since models break JSON in small ways: +1, single quotes, a last comma, a bare quote."""
-    if "{" not in text:
+    opening = _OPENS_JSON.search(text)
+    if opening is None:
         return None
     fields = _Fields()
     pairs = [
-        (name, pair) for pair in _PAIR.finditer(text, text.index("{")) if (name := _KEY.fullmatch(pair["key"].strip()))
+        (name, pair) for pair in _PAIR.finditer(text, opening.start()) if (name := _KEY.fullmatch(pair["key"].strip()))
     ]
     for name, pair in pairs:
         value = pair["value"].strip()
@@ -214,6 +217,6 @@ def _justification(fields: _Fields) -> str:
         raise Unreadable("The model refused.")
     if not any(character.isalpha() for character in text) or _PLACEHOLDER.fullmatch(text):
         raise Unreadable("The reply gives no justification.")
-    if _NEIGHBOUR.match(text):
+    if _NEIGHBOUR.match(text) or _ADDRESSED.match(text):
         raise Unreadable("The reply only repeats the prompt.")
     return text

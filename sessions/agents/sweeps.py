@@ -105,7 +105,7 @@ def feed(sweep: Sweep) -> None:
                 Sweep.active().filter(id=sweep.id).update(status=Status.PAUSED, reason=str(error)[:1000])
             return
     if not running and not sweep.sessions.filter(ended_at=None).exists():
-        Sweep.objects.filter(id=sweep.id, status__in=UNENDED).update(status=Status.FINISHED, ended_at=timezone.now())
+        Sweep.active().filter(id=sweep.id).update(status=Status.FINISHED, ended_at=timezone.now())
 
 
 def _is_full(running: list[Session], following: Session) -> bool:

@@ -72,3 +72,8 @@ def test_a_reply_without_usage_has_unknown_tokens(loopback):
     loopback.script.append(Answer(body={"choices": [{"message": {"content": [chat.text_part("Hi\0")]}}]}))
     reply = chat.complete(chat.Target(loopback.url, "m"), HELLO, 30)
     assert (reply.content, reply.prompt_tokens, reply.completion_tokens) == ("Hi\ufffd", None, None)
+
+
+def test_a_reply_that_quotes_the_key_loses_it(loopback):
+    loopback.script.append(f"You sent {KEY}.")
+    assert chat.complete(chat.Target(loopback.url, "m", KEY), HELLO, 30).content == "You sent [key]."

@@ -113,6 +113,7 @@ def test_what_is_no_description(content):
         ("Value: –1\nJustification: Risks are real.", -1),
         ("-1 (Disagree): Risks are real.", -1),
         ("Neutral (0) - Risks are real.", 0),
+        ("On {this}:\nStance: Agree\nValue: 4\nJustification: Risks are real.", 1),
         ("Agree\nJustification: Risks are real.", 1),
         ("1. Disagree\n2. -1\n3. Risks are real.", -1),
         ("A1 (Disagree): Rules slow us.\nMy stance: Agree\nJustification: Risks are real.", 1),
@@ -172,6 +173,8 @@ def test_an_unclear_stance_is_never_guessed(content):
 def test_a_given_stance_needs_only_the_text():
     assert read(read_justification, WHY) == (None, WHY)
     assert read(read_justification, "Disagree: " + WHY) == (-1, WHY)
+    assert read(read_justification, "Your stance is agree (1). Nobody has spoken yet.") is None
+    assert read(read_justification, 'Speaker 2, a person (agree): "Yes."') is None
     assert read(read_justification, "I cannot provide an opinion on this.") is None
     assert read(read_justification, "A1 (Agree): Yes.\nA2 (Neutral): Maybe.") is None
 

@@ -14,6 +14,7 @@ from sessions.agents.prompts import image_of, prompt_hash, request_for
 from sessions.models import Lease, ModelCall, Throttle
 from sessions.views import prompts_of
 from studies.endpoints import save_endpoint
+from studies.models import Withdrawal
 
 
 @pytest.fixture
@@ -250,3 +251,13 @@ def test_calls_stop_when_the_session_ends(live, endpoint, held, monkeypatch):
     controls.remove_player(None, session.seats.get(kind="human"))
     caller.run()
     assert calls("outcome") == ["abandoned"]
+
+
+def test_a_reply_to_a_prompt_from_before_a_withdrawal_is_not_kept(live, endpoint, held):
+    session, caller = live(retries=0), Caller(endpoint.id)
+    caller.step()
+    Withdrawal.objects.create(participant=session.seats.get(kind="human").participant, at=session.started_at)
+    held.set()
+    finish(caller)
+    finish(caller)
+    assert calls("outcome") == ["abandoned", "answered"] and calls("reply")[0] == ""
