@@ -14,6 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import psycopg
+from psycopg import sql
 
 from benchmarks.program import unprivileged
 from commonground.backups import postgresql_program
@@ -42,7 +43,7 @@ class Services:
     def create_database(self, name: str) -> str:
         """The URL of a new, empty database."""
         with psycopg.connect(self.database_url(), autocommit=True) as connection:
-            connection.execute(psycopg.sql.SQL("CREATE DATABASE {}").format(psycopg.sql.Identifier(name)))
+            connection.execute(sql.SQL("CREATE DATABASE {}").format(sql.Identifier(name)))
         return self.database_url(name)
 
     def are_up(self) -> bool:

@@ -33,9 +33,9 @@ def _shown(value: object, trusted: bool) -> object:
 
 
 def _message(record: logging.LogRecord) -> str:
-    request = getattr(record, "request", None)
+    request: Any = getattr(record, "request", None)
     if record.name.startswith("django.") and hasattr(request, "resolver_match"):
-        match = request.resolver_match  # type: ignore[union-attr]
+        match = request.resolver_match
         return f"{getattr(record, 'status_code', 'Fault')} at {f'/{match.route}' if match else 'an unknown address'}"
     ours = record.name.partition(".")[0] in OURS
     safe = copy.copy(record)

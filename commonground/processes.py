@@ -29,6 +29,7 @@ SETTINGS = {"DJANGO_SETTINGS_MODULE": "commonground.settings"}
 ONE_THREAD = {"OMP_NUM_THREADS": "1", "TOKENIZERS_PARALLELISM": "false"}  # torch's threads crawl when they share cores.
 LOWEST_PRIORITY = 19
 LARGEST_SOCKET_MESSAGE = 65_536
+STANDARD_ERROR = 2
 STOP_SECONDS = 5
 STEADY_SECONDS = 60  # A process that lived this long did start, whatever ended it.
 FAILED_STARTS = 3
@@ -198,7 +199,8 @@ class Supervisor:
             time.sleep(0.1)
 
     def _spawn(self, process: Process) -> subprocess.Popen[bytes]:
-        with self._log.open("ab") if self._log else contextlib.nullcontext(2) as output:
+        with contextlib.ExitStack() as files:
+            output = files.enter_context(self._log.open("ab")).fileno() if self._log else STANDARD_ERROR
             handle = subprocess.Popen(
                 [sys.executable, "-m", "commonground.tether", *process.arguments],
                 cwd=ROOT,
