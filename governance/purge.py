@@ -6,7 +6,7 @@ from django.db import OperationalError, connection
 from django.utils import timezone
 
 from sessions.models import Session
-from studies.models import AuditEntry, Withdrawal
+from studies.models import Withdrawal
 
 log = logging.getLogger(__name__)
 

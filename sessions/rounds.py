@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime, timedelta
 from itertools import groupby
+from typing import Any
 
 from django.db import transaction
 from django.db.models import F
@@ -27,10 +28,10 @@ def locked(session_id: int) -> Iterator[Session]:
         transaction.on_commit(lambda: signals.session_changed.send_robust(Session, session=session))
 
 
-def _save(rows: Iterable[Turn] | Iterable[Seat], fields: list[str]) -> None:
+def _save(rows: Iterable[Any], fields: list[str]) -> None:
     # An upsert on the key: several times faster than bulk_update, which builds a CASE for each field.
     if batch := list(rows):
-        type(batch[0]).objects.bulk_create(batch, update_conflicts=True, unique_fields=["id"], update_fields=fields)  # type: ignore[arg-type]
+        type(batch[0]).objects.bulk_create(batch, update_conflicts=True, unique_fields=["id"], update_fields=fields)
 
 
 def begin(session: Session, now: datetime) -> None:

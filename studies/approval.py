@@ -30,7 +30,9 @@ def check_design(study: Study, settings: GameSettings, endpoints: Iterable[Endpo
     if not study.consent_versions.exists():
         raise InputError("The study has no consent form. Publish one before real participants take part.")
     if settings.identity == "random" and not protocol.incomplete_disclosure:
-        raise InputError("Random identity labels can be false, and the protocol does not approve incomplete disclosure.")
+        raise InputError(
+            "Random identity labels can be false, and the protocol does not approve incomplete disclosure."
+        )
     for endpoint in endpoints:
         check_endpoint(study, endpoint)
 

@@ -1,6 +1,5 @@
 """Which study a row belongs to, found by following its foreign keys."""
 
-from functools import cache
 from typing import Any
 
 from django.db.models import Model, Q, QuerySet
@@ -8,7 +7,6 @@ from django.db.models import Model, Q, QuerySet
 from studies.models import Study
 
 
-@cache
 def study_path(model: type[Model]) -> str | None:
     """The shortest lookup from a model to its study, by required keys if there is one. None for site-wide models."""
     for follow_optional in (False, True):

@@ -72,10 +72,11 @@ def parse_study_file(content: bytes | str) -> StudyFile:
 
 def _decoded(content: bytes | str) -> str:
     if isinstance(content, bytes):
+        raw = content
         try:
-            content = content.decode("utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8")
+            content = raw.decode("utf-16" if raw[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8")
         except UnicodeDecodeError:
-            content = content.decode("cp1252", errors="replace")
+            content = raw.decode("cp1252", errors="replace")
     if "\0" in content:
         raise InputError("The study file is not text. Save it as UTF-8.")
     return content.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")

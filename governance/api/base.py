@@ -47,7 +47,7 @@ class ApiView(APIView):
 
     def studies(self) -> QuerySet[Study]:
         studies = studies_for(self.actor, Right.VIEW)
-        return studies.filter(id=self.token.study_id) if self.token else studies
+        return studies.filter(id__in=[self.token.study_id]) if self.token else studies
 
     def study(self, right: Right) -> Study:
         """The study in the address. To an outsider it does not exist; a member without the right is refused."""

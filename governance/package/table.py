@@ -69,7 +69,7 @@ class Table:
     def _completed(self, column: Column) -> Column:
         if column.source is None:
             return column
-        source = F(column.source or column.name) if isinstance(column.source, str) else column.source
+        source: Any = F(column.source or column.name) if isinstance(column.source, str) else column.source
         resolved: Any = self.base.annotate(_value=source).query.annotations["_value"]
         field = resolved.output_field
         read = [part.target for part in resolved.flatten() if isinstance(part, Col)]
@@ -111,7 +111,7 @@ class Table:
         return (row for row in rows if all(each.passes(row) for each in filters))
 
     def _records(self, study: Study, filters: Sequence[Filter]) -> QuerySet[Any]:
-        sources = {column.name: column.source for column in self.columns}
+        sources: dict[str, Any] = {column.name: column.source for column in self.columns}
         records = self.base.filter(**{self.study_path: study.pk})
         records = records.alias(**{f"_{each.column}": sources[each.column] for each in filters})
         return records.filter(**{f"_{each.column}__{each.lookup}": each.value for each in filters}).order_by("pk")

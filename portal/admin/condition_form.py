@@ -76,7 +76,8 @@ def _field(setting: FieldInfo, choices: list[tuple[str, str]] | None) -> forms.F
     if get_origin(kind) is Literal:
         options = {str(option): option for option in get_args(kind)}
         choices = [(text, text) for text in options]
-        return forms.TypedChoiceField(choices=choices, coerce=options.get, **common | {"required": True})
+        common["required"] = True
+        return forms.TypedChoiceField(choices=choices, coerce=options.get, **common)
     if kind is bool:
         return forms.BooleanField(**common)
     if kind in NUMBERS:
@@ -108,7 +109,7 @@ class ConditionForm(forms.ModelForm[Condition]):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self.instance.study, self.instance.game = self.study, self.game
-        self.initial |= self.stored
+        self.initial.update(self.stored)
         self.siblings: list[Condition] = []
 
     def clean_name(self) -> str:

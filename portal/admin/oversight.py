@@ -75,7 +75,7 @@ class AuditEntryAdmin(ScopedAdmin):
 
 def _protocol_url(study: Study) -> str | None:
     protocol = Protocol.objects.filter(study=study).first()
-    return protocol and admin_url("studies_protocol_change", protocol.pk)
+    return admin_url("studies_protocol_change", protocol.pk) if protocol else None
 
 
 def _new_protocol_url(study: Study) -> str | None:

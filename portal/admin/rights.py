@@ -22,7 +22,7 @@ from studies.models import Participant, Withdrawal
 @admin.register(Withdrawal)
 class WithdrawalAdmin(ScopedAdmin):
     view_right = Right.OVERSIGHT
-    list_display = fields = ["pseudonym", "source", "at", "purged_at"]
+    list_display = fields = ("pseudonym", "source", "at", "purged_at")
     list_filter = ["participant__study", "source"]
     list_select_related = ["participant"]
 

@@ -185,7 +185,8 @@ class ScopedAdmin(Scoped, admin.ModelAdmin[Any]):
 
     def lookup_allowed(self, lookup: str, value: str, request: Any = None) -> bool:
         """Only keys and the listed filters. Django allows any column, so `?token__startswith=` would spell a secret."""
-        listed = {each if isinstance(each, str) else each[0] for each in self.list_filter if not callable(each)}
+        filters: Any = self.list_filter
+        listed = {each if isinstance(each, str) else each[0] for each in filters if not callable(each)}
         keys = {field.name for field in self.opts.concrete_fields if field.is_relation or field.primary_key}
         named = {getattr(each, "parameter_name", None) for each in self.list_filter}
         path = lookup.split("__")
@@ -234,21 +235,21 @@ class ScopedAdmin(Scoped, admin.ModelAdmin[Any]):
     def get_actions(self, request: HttpRequest) -> Any:
         return {name: action for name, action in super().get_actions(request).items() if name != "delete_selected"}
 
-    def response_action(self, request: HttpRequest, queryset: QuerySet[Any]) -> Any:
+    def response_action(self, request: HttpRequest, queryset: QuerySet[Any], *more: Any, **named: Any) -> Any:
         """An action declared with `permissions=["change"]` gets only the rows that this person may change."""
         chosen = [
             action for name, action in self.get_actions(request).items() if name in request.POST.getlist("action")
         ]
         if self.change_right and any("change" in getattr(action[0], "allowed_permissions", ()) for action in chosen):
             queryset = within(queryset, studies_for(request.user, self.change_right))
-        return super().response_action(request, queryset)
+        return super().response_action(request, queryset, *more, **named)
 
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> Any:
         if any("\0" in value for _, values in request.GET.lists() for value in values):
             raise BadRequest  # PostgreSQL cannot even search for it
         response = self._explaining(super().changelist_view, request, extra_context)
         if self.view_right is Right.IDENTIFIERS and (page := (getattr(response, "context_data", None) or {}).get("cl")):
-            for study in Study.objects.filter(id__in=page.queryset.values(study_path(self.model))):
+            for study in Study.objects.filter(id__in=page.queryset.values(str(study_path(self.model)))):
                 log_identifier_view(request, study, str(self.opts.verbose_name_plural))
         return response
 

@@ -26,10 +26,9 @@ class TokenForm(forms.ModelForm[ApiToken]):
 
 @admin.register(ApiToken)
 class TokenAdmin(admin.ModelAdmin[ApiToken]):
-    list_display = ["name", "user", "study", "may_act", "state", "expires_at", "used_at"]
+    list_display = fields = ("name", "user", "study", "may_act", "state", "expires_at", "used_at")
     list_select_related = ["user", "study"]
     list_display_links = None
-    fields = list_display
     actions = ["revoke"]
 
     def get_queryset(self, request: Any) -> QuerySet[ApiToken]:
