@@ -63,8 +63,9 @@ def _load_recruitment(actor: User | None, study: Study, table: object) -> None:
 
 
 def _dump_recruitment(study: Study) -> dict[str, Any]:
+    """SONA's URL stays out: it holds a secret, and study files get published."""
     recruitment = recruitment_of(study)
-    values = {key: getattr(recruitment, key) for key in RECRUITMENT_KEYS}
+    values = {key: getattr(recruitment, key) for key in RECRUITMENT_KEYS if key != "sona_credit_url"}
     plain = {key: value if isinstance(value, int) else str(value) for key, value in values.items()}
     return {key: value for key, value in plain.items() if value != ""}
 

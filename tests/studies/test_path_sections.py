@@ -9,6 +9,7 @@ WHOLE = """
 booking = true
 waiting_pay = 1.1
 code_finished = "DONE"
+sona_credit_url = "https://lab.sona.example/credit?credit_token=t0&survey_code=XXXX"
 [consent]
 text = "Please take part."
 flags_activity = true
@@ -31,6 +32,7 @@ def test_the_path_survives_a_download_and_a_load(db):
     assert (str(study.recruitment.waiting_pay), study.questionnaires.first().title) == ("1.1", "Our own title")
     first = dump_study(Study.objects.get())
     assert dump_study(Study.objects.get(id=load(first.replace('"one"', '"two"')).id)) == first.replace('"one"', '"two"')
+    assert "credit_token" in study.recruitment.sona_credit_url and "credit_token" not in first
     assert all(part in first for part in ("DONE", "Nearly there", "Please take part.", "Wholly AI", "ai_use"))
 
 

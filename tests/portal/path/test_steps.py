@@ -179,7 +179,7 @@ def test_finishing_twice_is_one_completion(make_study, seated, play_round, clock
     session, (person, _) = seated(study := make_study(rounds=2, base_fee="4.10", point_value="0.07"))
     play_round(session)
     play_round(session)
-    assert "<strong>0 were played by a language model" in person.page
+    assert "<strong>a language model played 0<" in person.page
     assert completion_code(study, "finished") in person.send("finish").text
     completed_at = person.row.completed_at
     clock.skip(5)
