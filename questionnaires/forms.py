@@ -136,7 +136,7 @@ class QuestionnaireForm(AnswersForm):
                 text = question.option_list[int(value) - 1]
             if saved is None or (saved.number, saved.text) != (number, text):
                 values = {"number": number, "text": text, "answered_at": timezone.now()}
-                Answer.objects.update_or_create(**place, defaults=values)
+                Answer.objects.update_or_create(values, None, **place)
 
 
 class RatingsForm(AnswersForm):

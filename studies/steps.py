@@ -5,7 +5,8 @@ from django.utils import timezone
 from studies.models import Participant
 from studies.recruitment import recruitment_of
 
-Step, Outcome = Participant.Step, Participant.Outcome
+Step = Participant.Step
+Outcome = Participant.Outcome
 ORDER = list(Step)
 BEFORE_GAME = ORDER[: ORDER.index(Step.GAME)]
 

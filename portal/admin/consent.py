@@ -117,7 +117,7 @@ class ConsentVersionAdmin(ScopedAdmin):
 @admin.register(Consent)
 class ConsentAdmin(ScopedAdmin):
     view_right = Right.OVERSIGHT
-    list_display = fields = ["pseudonym", "version", "given_at", "sha256"]
+    list_display = fields = ("pseudonym", "version", "given_at", "sha256")
     list_filter = ["participant__study", "participant__is_rehearsal"]
     list_select_related = ["participant", "version"]
 

@@ -33,7 +33,7 @@ class ParticipantAdmin(ScopedAdmin):
     ordering = ["-id"]
     times = ["created_at", "consented_at", "ready_at", "debriefed_at", "completed_at", "withdrawn_at"]
 
-    def get_fields(self, request: HttpRequest, obj: Any = None) -> list[str]:
+    def get_fields(self, request: HttpRequest, obj: Any = None) -> Any:
         rights = ["rights"] if obj and may(request.user, Right.MANAGE, obj.study) else []
         state = ["pseudonym", "study", "source", "is_rehearsal", "step", "outcome", "slot", "session", "pay", "flagged"]
         return [*state, *self.times, *rights]
@@ -90,10 +90,11 @@ class RecruitmentIdAdmin(ScopedAdmin):
 @admin.register(Screening)
 class ScreeningAdmin(ScopedAdmin):
     view_right, change_right = Right.DATA, Right.RUN
-    list_display = ["participant", "sentence", "described", "broken_rules", "verdict", "submitted_at"]
+    columns = ("participant", "sentence", "described", "broken_rules", "verdict", "submitted_at")
+    list_display = columns
     list_filter = ["participant__study", "verdict", "participant__step"]
     list_select_related = ["participant"]
-    fields = readonly_fields = [*list_display, "reviewed_at"]
+    fields = readonly_fields = (*columns, "reviewed_at")
     actions = ["let_in", "screen_out"]
 
     def has_add_permission(self, request: HttpRequest) -> bool:

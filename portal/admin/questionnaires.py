@@ -109,7 +109,7 @@ class QuestionnaireAdmin(ScopedAdmin):
 @admin.register(Answer)
 class AnswerAdmin(ScopedAdmin):
     view_right = Right.DATA
-    list_display = fields = ["participant", "question", "row", "number", "text", "answered_at"]
+    list_display = fields = ("participant", "question", "row", "number", "text", "answered_at")
     list_filter = ["participant__study", "question__key", "participant__is_rehearsal"]
     list_select_related = ["participant", "question"]
     search_fields = ["participant__pseudonym"]
@@ -118,7 +118,7 @@ class AnswerAdmin(ScopedAdmin):
 @admin.register(Rating)
 class RatingAdmin(ScopedAdmin):
     view_right = Right.DATA
-    list_display = fields = ["participant", "position", "round", "judged", "willingness", "answered_at"]
+    list_display = fields = ("participant", "position", "round", "judged", "willingness", "answered_at")
     list_filter = ["participant__study", "judged", "participant__is_rehearsal"]
     list_select_related = ["participant", "turn"]
     search_fields = ["participant__pseudonym"]
