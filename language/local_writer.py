@@ -81,7 +81,7 @@ class Model:
     def _content(self, content: str | Iterable[Mapping[str, Any]], images: list[Any]) -> Any:
         from PIL import Image
 
-        parts = []
+        parts: list[dict[str, Any]] = []
         for part in [{"type": "text", "text": content}] if isinstance(content, str) else content:
             if part["type"] == "text":
                 # A player who types the model's own markers must not be taken for an image or a new speaker.

@@ -19,7 +19,7 @@ def request_for(settings: Any, prompt: Prompt, image: bytes | None) -> chat.Requ
     # The figure comes first: it is the same in every round, so a server can cache it.
     content = [chat.image_part(image), chat.text_part(prompt.user)] if image else prompt.user
     system = [{"role": "system", "content": prompt.system}] if prompt.system.strip() else []
-    messages = [*system, {"role": "user", "content": content}]
+    messages: list[dict[str, Any]] = [*system, {"role": "user", "content": content}]
     return chat.Request(messages, settings.temperature, settings.max_tokens, prompt.schema)
 
 
