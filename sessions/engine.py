@@ -12,13 +12,6 @@ from sessions.game import Answer, game_of
 from sessions.models import Seat, Session, Turn
 
 
-def submit(turn: Turn, answer: Answer) -> bool:
-    """Give a turn its answer and settle whatever that completes. False if the turn had already closed."""
-    if accepted := record(turn, answer):
-        follow_up(turn)
-    return accepted
-
-
 def follow_up(turn: Turn) -> None:
     """Embed a recorded answer now, so that the round's last answer finds the others done, and settle if it is last."""
     session = turn.session

@@ -53,7 +53,10 @@ class RecruitmentAdmin(BackToStudy):
         ("Screening and booking", {"fields": ["screening", "sentence_words", "descriptions", "booking"]}),
         ("Lobby", {"fields": ["wait_minutes", "short_start", "over_recruitment", "gather_seconds"]}),
         ("Pay for those who do not finish", {"fields": ["waiting_pay", "screening_pay", "prorates_base_fee"]}),
-        ("Completion codes", {"fields": [*CODES], "description": "An empty code is made for you: see the study's page."}),
+        (
+            "Completion codes",
+            {"fields": [*CODES], "description": "An empty code is made for you: see the study's page."},
+        ),
     ]
 
     def get_urls(self) -> list[URLPattern]:

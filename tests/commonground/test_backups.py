@@ -7,11 +7,11 @@ from django.db import connection
 from benchmarks.site import empty_home
 from commonground import backups
 from language.errors import InputError
-from sessions import engine
 from sessions.game import Answer
 from sessions.lifecycle import open_session, start_session
 from studies.design import add_condition, create_study
 from studies.models import Participant, Study
+from tests.fixtures.play import submit
 
 TEXT = 'A "fox", NA, 狐 🦊'
 DUMP = """
@@ -30,7 +30,7 @@ def play_half_a_session():
     people = [Participant.objects.create(study=study) for _ in range(2)]
     session = start_session(None, open_session(None, condition), people)
     for turn in session.turns.all():
-        engine.submit(turn, Answer(TEXT))
+        submit(turn, Answer(TEXT))
 
 
 @pytest.mark.slow

@@ -19,7 +19,7 @@ def test_a_visitor_is_told_what_failed(make_session, monkeypatch, error, status,
     def fail(turn, answer):
         raise error
 
-    monkeypatch.setattr("sessions.engine.submit", fail)
+    monkeypatch.setattr("sessions.engine.record", fail)
     token = make_session(seats=2, agents=0).seats.first().participant.token
     client = Client(raise_request_exception=False, headers={"Accept": accept})
     response = client.post(f"/p/{token}/answer/", {"round": 1, "text": "A fox."}, content_type="application/json")

@@ -22,7 +22,7 @@ def test_a_crash_is_logged_with_its_route_and_place_but_no_text_or_token(make_se
     def crash(turn, answer):
         raise kind(answer.text) from KeyError(answer.text)
 
-    monkeypatch.setattr("sessions.engine.submit", crash)
+    monkeypatch.setattr("sessions.engine.record", crash)
     token = make_session(seats=2, agents=0).seats.first().participant.token
     client = Client(raise_request_exception=False)
     response = client.post(f"/p/{token}/answer/", {"round": 1, "text": TEXT}, content_type="application/json")

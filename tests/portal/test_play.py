@@ -6,6 +6,7 @@ import pytest
 from portal.play.watcher import Player, Watcher
 from sessions import controls, engine
 from sessions.game import Answer
+from tests.fixtures.play import submit
 
 
 def post(client, seat, **form):
@@ -38,7 +39,7 @@ def everything_received(client, clock, session, partner_kind):
     for number, delay in enumerate([0, 20, None], session.round):
         theirs = partner.turns.get(round=number)
         if delay == 0:
-            engine.submit(theirs, Answer("A fox sits.", 1))
+            submit(theirs, Answer("A fox sits.", 1))
         if delay is None and partner_kind == "agent":
             engine.record_failure(theirs)
         wait(10)
@@ -46,7 +47,7 @@ def everything_received(client, clock, session, partner_kind):
         fetch(post(client, me, round=number, text="A resting fox.", stance=1))
         if delay:
             wait(delay)
-            engine.submit(theirs, Answer("A fox lies.", 1))
+            submit(theirs, Answer("A fox lies.", 1))
         wait(80 if delay is None else 0)
         watcher.push()
 

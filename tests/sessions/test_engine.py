@@ -11,6 +11,7 @@ from sessions import controls, engine, outages, payoffs
 from sessions.game import HIDDEN_TEXT, Answer
 from sessions.models import Turn
 from sessions.views import prompts_of, views_of
+from tests.fixtures.play import submit
 from tests.needs import CASES
 
 
@@ -48,10 +49,10 @@ def test_the_first_answer_stands_and_a_stale_one_changes_nothing(make_session, p
     session = make_session()
     turn = open_turns(session)[0]
     copy = Turn.objects.get(id=turn.id)
-    assert engine.submit(turn, Answer("First."))
-    assert not engine.submit(copy, Answer("Second."))
+    assert submit(turn, Answer("First."))
+    assert not submit(copy, Answer("Second."))
     play_round(session)
-    assert not engine.submit(copy, Answer("Stale."))
+    assert not submit(copy, Answer("Stale."))
     assert list(turn.seat.turns.order_by("round").values_list("text", flat=True)) == ["First.", ""]
 
 
@@ -227,7 +228,7 @@ def test_queries_per_answer_do_not_grow_with_the_round_or_the_study(make_session
         counts = []
         for turn in open_turns(session):
             with CaptureQueriesContext(connection) as queries:
-                engine.submit(turn, Answer("A fox."))
+                submit(turn, Answer("A fox."))
             counts.append(len(queries))
         return max(counts)
 

@@ -4,9 +4,10 @@ from random import Random
 
 import pytest
 
-from sessions import controls, engine
+from sessions import controls
 from sessions.game import Answer
 from sessions.views import views_of
+from tests.fixtures.play import submit
 
 
 def play_in_random_order(session, random):
@@ -18,7 +19,7 @@ def play_in_random_order(session, random):
         [view] = views_of(session, [turn])
         shown[turn.seat.name, turn.round] = view
         own = Random(hashlib.sha256(json.dumps([turn.seat.name, view]).encode()).digest())
-        engine.submit(turn, Answer(own.choice(["A fox.", "A tall dancer.", "Two boats."]), own.randint(-2, 2)))
+        submit(turn, Answer(own.choice(["A fox.", "A tall dancer.", "Two boats."]), own.randint(-2, 2)))
     return shown, gap
 
 
