@@ -1,21 +1,16 @@
-"""Taking data out of the site. Each export checks the actor's rights, is logged, and reads one snapshot.
+"""Taking data out of the site. Each export checks the actor's rights, is logged, and reads one snapshot."""
 
-The site keeps no copy: a download is written to a file that has no name and is gone once it is closed.
-"""
-
-import zipfile
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import Path
-from tempfile import TemporaryFile
 from typing import IO
 
 from analysis import runs
 from analysis.models import Result
+from governance.package import downloads
 from governance.package.columns import Level
 from governance.package.contents import sheets, write_package
 from governance.package.folder import package_folder
-from governance.package.formats import as_json, write_csv
+from governance.package.formats import as_json
 from governance.package.snapshot import snapshot
 from governance.package.table import Filter, Page, Table
 from governance.package.tables.oversight import AUDIT_LOG
@@ -41,17 +36,6 @@ def _begin(actor: User | None, study: Study, right: Right, level: Level, what: s
     audit.record(actor, audit.EXPORTED, study, what=what, level=str(level), format=format)
 
 
-@contextmanager
-def _download() -> Iterator[IO[bytes]]:
-    file = TemporaryFile()  # noqa: SIM115  (whoever sends it closes it)
-    try:
-        with snapshot():
-            yield file
-    except BaseException:
-        file.close()
-        raise
-
-
 def export_folder(actor: User | None, study: Study, level: Level, out: Path, xlsx: bool | None) -> dict[str, int]:
     """Write the package into a folder, whole or not at all, and give each table's number of rows."""
     with package_folder(out) as create:
@@ -66,24 +50,17 @@ def export_folder(actor: User | None, study: Study, level: Level, out: Path, xls
 
 def export_zip(actor: User, study: Study, level: Level) -> IO[bytes]:
     _begin(actor, study, Right.DATA, level, "package", "zip")
-    with _download() as file, zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=3) as archive:
-        write_package(study, level, lambda path: archive.open(path, "w", force_zip64=True))
-    return file
+    return downloads.build(downloads.as_zip, study, level)
 
 
 def export_workbook(actor: User, study: Study, level: Level) -> IO[bytes]:
     _begin(actor, study, Right.DATA, level, "package", "xlsx")
-    with _download() as file:
-        write_workbook(file, sheets(study, level))
-    return file
+    return downloads.build(downloads.as_workbook, study, level)
 
 
 def export_csv(actor: User, study: Study, level: Level, table: Table, filters: Sequence[Filter]) -> IO[bytes]:
     _begin(actor, study, table.right, level, table.name, "csv")
-    with _download() as file:
-        columns = table.columns_in(study, level)
-        write_csv(file, columns, table.rows(study, columns, filters))
-    return file
+    return downloads.build(downloads.as_csv, study, level, table.name, filters)
 
 
 def export_page(
