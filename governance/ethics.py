@@ -127,11 +127,13 @@ def _providers(study: Study, sessions: QuerySet[Session]) -> Rows:
     ]
     judged = study.audit_entries.filter(action=audit.TEXTS_JUDGED).values_list("details", flat=True)
     used += sorted({(each["endpoint"], each["model"], "judge") for each in judged})
+    moved = study.audit_entries.filter(action=audit.APPROVAL_LAPSED).values_list("details", flat=True)
     endpoints, approved = Endpoint.objects.in_bulk(), set(approval.approved_endpoints(study))
     return [
         {
             "endpoint": endpoints[pk].name if pk in endpoints else "deleted",
             "host": urlsplit(endpoints[pk].url).hostname if pk in endpoints else None,
+            "former_hosts": sorted({each["host"] for each in moved if each["endpoint"] == pk}),
             "model": model,
             "use": use,
             "is_approved": endpoints.get(pk) in approved,

@@ -1,13 +1,14 @@
 """The protocol, applied where real participants first come in: at consent, and when their session opens."""
 
 from typing import Any
+from urllib.parse import urlsplit
 
-from django.db.models.signals import post_save
+from django.db.models.signals import post_save, pre_save
 from django.dispatch import receiver
 
 from sessions.models import Session
 from sessions.signals import session_opening
-from studies import approval
+from studies import approval, audit
 from studies.freeze import freeze
 from studies.models import Consent, Endpoint
 
@@ -23,3 +24,13 @@ def require_approval(session: Session, **_: Any) -> None:
 def freeze_at_first_consent(instance: Consent, raw: bool, **_: Any) -> None:
     if not raw and not instance.participant.is_rehearsal:
         freeze(instance.participant.study)
+
+
+@receiver(pre_save, sender=Endpoint)
+def end_approvals_of_a_moved_endpoint(instance: Endpoint, **_: Any) -> None:
+    """A board approves a provider. An endpoint that now points at another host is no longer that provider."""
+    before = Endpoint.objects.filter(id=instance.id).first()
+    if before and (host := urlsplit(before.url).hostname) != urlsplit(instance.url).hostname:
+        for protocol in before.protocols.all():
+            protocol.endpoints.remove(before)
+            audit.record(None, audit.APPROVAL_LAPSED, protocol.study, endpoint=before.id, name=before.name, host=host)

@@ -6,10 +6,12 @@ from django.core.exceptions import PermissionDenied
 from django.utils import timezone
 
 from governance import exclusions
+from governance.ethics import ethics_report
 from language.errors import InputError
 from sessions import transcript
 from sessions.lifecycle import open_session, start_session
 from studies import approval, freeze
+from studies.endpoints import save_endpoint
 from studies.models import Consent, Endpoint, Participant
 from studies.study_file import dump_study
 
@@ -65,6 +67,20 @@ def test_false_labels_and_each_endpoint_need_approval(team, approve, consent_for
             open_session(None, make_condition(study=team.study, name=name, **values))
     with pytest.raises(InputError, match="'elsewhere'"):
         approval.check_endpoint(team.study, elsewhere)
+
+
+def test_an_endpoint_that_moves_to_another_host_needs_a_new_approval(team, approve, consent_form, make_session):
+    consent_form(team.study)
+    approve(team.study)
+    session, endpoint = make_session(study=team.study, name="Mixed", agents=1), Endpoint.objects.get()
+    endpoint.url = "http://127.0.0.1:10/v1"  # the local model has a new port at each start
+    approval.check_endpoint(team.study, save_endpoint(None, endpoint))
+    endpoint.url = "http://localhost:9/v1"
+    save_endpoint(None, endpoint)
+    with pytest.raises(InputError, match="does not allow the endpoint"):
+        open_session(None, session.condition)
+    [used] = ethics_report(team.study)["providers"]
+    assert (used["former_hosts"], used["is_approved"]) == (["127.0.0.1"], False)
 
 
 def test_rehearsals_simulations_and_the_demo_are_exempt(team, make_condition):
