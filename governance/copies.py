@@ -1,14 +1,22 @@
-"""Finding the copies that agents and scripted players made of one person's texts."""
+"""Finding the copies of one person's texts that agents, scripted players and researchers made."""
 
 import json
 import re
 import unicodedata
+from collections.abc import Iterable
+from typing import Any
 
-from sessions.models import ModelCall, Seat, Turn
+from django.db.models import QuerySet
+
+from questionnaires.models import Question
+from sessions.models import ModelCall, Seat, Session, Turn
+from studies.models import Participant, RecruitmentId
 
 ERASED = "[erased]"
 # Shorter texts, such as "cat", occur inside other words by chance, so they must be the whole reply.
 SHORTEST_PART = 5
+# The reason "Wrote nothing" does not quote someone who answered "Nothing".
+SHORTEST_QUOTATION = 12
 _JSON_ESCAPES = re.compile(r"(?:\\u[0-9a-fA-F]{4}|\\[nrtbf])+")
 
 
@@ -52,3 +60,22 @@ def erase_copies(seat: Seat, texts: dict[str, int]) -> int:
         found = [pk for pk, turn, number, text in rows if turn in copied or is_copy(text, number)]
         ModelCall.objects.filter(id__in=found).update(**{column: ERASED})
     return len(copied)
+
+
+def erase_notes(person: Participant, texts: Iterable[str]) -> int:
+    """Replace each reason, broadcast and server's complaint that names the person or quotes one of their texts."""
+    typed = [
+        *person.messages.filter(from_researcher=False).values_list("text", flat=True),
+        *person.answers.filter(question__kind=Question.Kind.TEXT).values_list("text", flat=True),
+    ]
+    parts = [part for part in (*texts, *map(fold, typed)) if len(part) >= SHORTEST_QUOTATION]
+    parts += map(fold, RecruitmentId.objects.filter(participant=person).values_list("value", flat=True))
+
+    def erase(rows: QuerySet[Any], column: str) -> int:
+        notes = rows.exclude(**{column: ""}).values_list("id", column)
+        found = [pk for pk, note in notes if any(_holds(fold(note), part) for part in parts)]
+        return rows.filter(id__in=found).update(**{column: ERASED})
+
+    sessions = Session.objects.filter(study=person.study_id)
+    of_sessions = sum(erase(sessions, column) for column in ("exclusion_reason", "end_reason", "notice", "alert"))
+    return of_sessions + erase(Seat.objects.filter(session__in=sessions), "exclusion_reason")

@@ -19,6 +19,7 @@ from sessions.models import Seat, Session, Turn
 from studies import audit
 from studies.access import Right, require
 from studies.models import Participant, RecruitmentId, User, Withdrawal
+from studies.models.participant import new_token
 
 Source = Withdrawal.Source
 ID_KEPT_FOR_PAY = timedelta(days=30)
@@ -65,15 +66,20 @@ def erase_rows(actor: User | None, person: Participant, source: Source, keep_id:
         if session:
             _leave_game(session, seats.get())
         texts = copies.own_texts(seat) if seat else {}
-        reached = {name: part(person) for name, part in PARTS.items()}
+        reached = {"notes": copies.erase_notes(person, texts)}
+        reached |= {name: part(person) for name, part in PARTS.items()}
         reached["copies"] = copies.erase_copies(seat, texts) if seat else 0
         reached["identifiers"] = 0 if keep_id else RecruitmentId.objects.filter(participant=person).delete()[0]
         _leave_path(person, source)
-        withdrawal, is_new = Withdrawal.objects.update_or_create(
-            participant=person, defaults={"purged_at": None}, create_defaults={"source": source, "at": timezone.now()}
+        withdrawal, is_new = Withdrawal.objects.get_or_create(
+            participant=person, defaults={"source": source, "at": timezone.now()}
         )
-        forget(person.study)
-        if is_new or source == Source.RESEARCHER:
+        if withdrawal.purged_at and (reached["chat"] or reached["identifiers"]):
+            withdrawal.purged_at = None
+            withdrawal.save(update_fields=["purged_at"])
+        if is_new and seat:  # only players are analysed, and a new analysis can cost a judge's calls
+            forget(person.study)
+        if is_new or source != Source.PARTICIPANT:
             audit.record(actor, "participant erased", person.study, withdrawal=withdrawal.id, by=source, rows=reached)
     if seat and session and not session.ended_at:
         copies.erase_copies(seat, texts)  # a reply may have been stored while the transaction ran
@@ -89,6 +95,10 @@ def _leave_game(session: Session, seat: Seat) -> None:
 
 def _leave_path(person: Participant, source: Source) -> None:
     """Someone who had already left keeps that outcome, unless they now withdraw."""
+    if source == Source.RETENTION:
+        # They did not withdraw, so they stay where they stopped. Their link ends, so that nothing new is stored.
+        Participant.objects.filter(id=person.id).update(token=new_token())
+        return
     person.refresh_from_db()
     if source == Source.PARTICIPANT or not person.outcome:
         person.outcome = Participant.Outcome.WITHDRAWN

@@ -1,24 +1,35 @@
 """Clearing erased bytes out of SQLite's free space and its write-ahead log."""
 
 import logging
+from pathlib import Path
 
+from django.conf import settings
 from django.db import OperationalError, connection
 from django.utils import timezone
 
 from sessions.models import Session
-from studies.models import Withdrawal
+from studies.models import Participant, Withdrawal
 
 log = logging.getLogger(__name__)
 
-# Rewriting the file holds up every writer. Above this size it waits until nobody is playing.
+# Rewriting the file holds up every writer. Above this size it waits until nobody is playing or in a lobby.
 QUICK_BYTES = 50_000_000
 WAIT_MILLISECONDS = 500
+
+
+def _reminder() -> Path:
+    """A file that exists while a clearing has been put off."""
+    return Path(settings.HOME, "clearing-due")
+
+
+def is_waiting() -> bool:
+    return _reminder().exists() or Withdrawal.objects.filter(purged_at=None).exists()
 
 
 def purge() -> None:
     """Finish the erasures that are waiting for it. What cannot be finished now, the scheduled job tries again."""
     waiting = list(Withdrawal.objects.filter(purged_at=None).values_list("id", flat=True))
-    if waiting and clear_free_space():
+    if (waiting or _reminder().exists()) and clear_free_space():
         Withdrawal.objects.filter(id__in=waiting).update(purged_at=timezone.now())
 
 
@@ -26,9 +37,16 @@ def clear_free_space() -> bool:
     """Whether nothing deleted is left in the files. PostgreSQL's own files are its administrator's to vacuum."""
     if connection.vendor != "sqlite":
         return True
-    if connection.in_atomic_block:
+    _reminder().unlink(missing_ok=True)
+    if connection.in_atomic_block or not _rewrite():
+        _reminder().touch()
         return False
-    is_played = Session.objects.filter(status=Session.Status.RUNNING, purpose=Session.Purpose.LIVE).exists()
+    return True
+
+
+def _rewrite() -> bool:
+    running = Session.objects.filter(status=Session.Status.RUNNING, purpose=Session.Purpose.LIVE)
+    is_played = running.exists() or Participant.objects.filter(step=Participant.Step.LOBBY).exists()
     rewrites = not is_played or _pragma("page_count") * _pragma("page_size") < QUICK_BYTES
     usual_wait = _pragma("busy_timeout")
     try:

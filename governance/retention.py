@@ -8,41 +8,63 @@ from django.db import transaction
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
+from analysis.runs import forget
 from governance.erasure import ID_KEPT_FOR_PAY, erase_rows
 from governance.purge import clear_free_space, purge
 from sessions.models import Session
 from studies import audit
-from studies.models import Participant, Protocol, RecruitmentId, Study, Withdrawal
+from studies.models import Participant, Protocol, RecruitmentId, Study, SupportMessage, Withdrawal
 
 ACTIVITY = ("created_at", "consented_at", "seen_at", "completed_at", "slot__starts_at", "seat__session__ended_at")
 
 
 @dataclass(frozen=True)
 class Due:
-    """Whom retention would erase whole, and whose recruitment id it would delete besides."""
+    """Whom retention would erase whole, whose recruitment id it would delete besides, and which imported sessions."""
 
     study: Study
     erasures: list[int]
     identifiers: list[int]
+    imports: list[int]
+
+    def __bool__(self) -> bool:
+        return bool(self.erasures or self.identifiers or self.imports)
+
+    def __str__(self) -> str:
+        if self.imports:
+            return f"imported sessions deleted: {len(self.imports)}"
+        return f"participants erased whole: {len(self.erasures)}; recruitment ids alone: {len(self.identifiers)}"
 
 
-def due_in(study: Study) -> Due:
-    protocol = Protocol.objects.filter(study=study).first() or Protocol()
-    expired = _idle(study, protocol.keep_responses_days).filter(withdrawal=None)
+def due_in(study: Study, proposed: Protocol | None = None) -> Due:
+    """Under the study's protocol, or under one that is not saved yet."""
+    protocol = proposed or Protocol.objects.filter(study=study).first() or Protocol()
+    # Someone who was erased can still use the chat, as about their pay.
+    chatted = Q(id__in=SupportMessage.objects.values("participant"))
+    expired = _idle(study, protocol.keep_responses_days).filter(Q(withdrawal=None) | chatted)
     paid = Q(withdrawal__isnull=False, payment__batch__paid_at__isnull=False)
     settled = paid | Q(withdrawal__at__lte=timezone.now() - ID_KEPT_FOR_PAY)
     unnamed = study.participants.filter(Q(id__in=_idle(study, protocol.keep_identifiers_days)) | settled)
     unnamed = unnamed.exclude(recruitment_id=None).exclude(id__in=expired)
-    return Due(study, list(expired.values_list("id", flat=True)), list(unnamed.values_list("id", flat=True)))
+    imports = _old_imports(study, protocol.keep_responses_days)
+    return Due(study, *(list(rows.values_list("id", flat=True)) for rows in (expired, unnamed, imports)))
+
+
+def _old_imports(study: Study, days: int | None) -> QuerySet[Session]:
+    """A transcript has no dates, so its period counts from the import."""
+    if days is None:
+        return Session.objects.none()
+    return study.sessions.filter(purpose=Session.Purpose.IMPORTED, created_at__lte=timezone.now() - timedelta(days))
 
 
 def _idle(study: Study, days: int | None) -> QuerySet[Participant]:
     """Those who have done nothing for that long, and are neither playing nor booked."""
     if days is None:
         return Participant.objects.none()
-    people = study.participants.exclude(seat__session__status__in=Session.PLAYING)
+    since = timezone.now() - timedelta(days)
+    people = study.participants.exclude(seat__session__status__in=Session.PLAYING).exclude(messages__sent_at__gt=since)
     for moment in ACTIVITY:
-        people = people.filter(Q(**{moment: None}) | Q(**{f"{moment}__lte": timezone.now() - timedelta(days=days)}))
+        people = people.filter(Q(**{moment: None}) | Q(**{f"{moment}__lte": since}))
     return people
 
 
@@ -50,19 +72,24 @@ def due() -> Iterator[Due]:
     has_period = Q(protocol__keep_identifiers_days__isnull=False) | Q(protocol__keep_responses_days__isnull=False)
     holds_ids = RecruitmentId.objects.exclude(participant__withdrawal=None).values("study")
     for study in Study.objects.filter(has_period | Q(id__in=holds_ids)):
-        if (found := due_in(study)).erasures or found.identifiers:
+        if found := due_in(study):
             yield found
 
 
 def apply_retention() -> list[Due]:
-    """Erase what is due, one person to a transaction, and finish any erasure that was cut short."""
+    """Erase what is due, one person or session to a transaction, and finish any erasure that was cut short."""
     applied = list(due())
     for each in applied:
-        for person in Participant.objects.filter(id__in=each.erasures, withdrawal=None):
+        for person in Participant.objects.filter(id__in=each.erasures):
             erase_rows(None, person, Withdrawal.Source.RETENTION)
         with transaction.atomic():
             if count := RecruitmentId.objects.filter(participant__in=each.identifiers).delete()[0]:
                 audit.record(None, "identifiers deleted", each.study, count=count)
+        for session in Session.objects.filter(id__in=each.imports):
+            with transaction.atomic():
+                session.delete()
+                forget(each.study)
+                audit.record(None, "imported session deleted", each.study, session=session.name)
     if applied and not Withdrawal.objects.filter(purged_at=None).exists():
         clear_free_space()
     purge()

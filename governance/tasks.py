@@ -7,9 +7,8 @@ from celery import shared_task
 from django.dispatch import receiver
 from django.utils import timezone
 
-from governance import retention
+from governance import purge, retention
 from sessions.signals import clock_ticked
-from studies.models import Withdrawal
 
 EVERY = timedelta(minutes=1)
 _last_look = timezone.now() - EVERY
@@ -25,5 +24,5 @@ def _schedule(**_: Any) -> None:
     global _last_look
     if abs(timezone.now() - _last_look) >= EVERY:
         _last_look = timezone.now()
-        if Withdrawal.objects.filter(purged_at=None).exists() or any(retention.due()):
+        if purge.is_waiting() or any(retention.due()):
             apply_retention.apply_async(retry=False)

@@ -3,35 +3,53 @@
 import difflib
 from typing import Any
 
+from django import forms
 from django.contrib import admin
 from django.http import HttpRequest, HttpResponse
 from django.urls import URLPattern, reverse
 from django.utils.html import format_html
 
+from governance import retention
 from portal.admin.own_pages import attachment, route
 from portal.admin.scoping import ScopedAdmin, scoped_or_404
 from studies import audit
 from studies.access import Right
 from studies.models import Amendment, FrozenDesign, Protocol
 
+PERIODS = ["keep_identifiers_days", "keep_responses_days"]
+
+
+class ProtocolForm(forms.ModelForm[Protocol]):
+    """A mistyped period would erase a study's data within the minute, so one that reaches anybody asks first."""
+
+    erases_now = forms.BooleanField(required=False, label="Erase what these periods make due at once")
+
+    def clean(self) -> None:
+        given = super().clean() or {}
+        if self.errors or given["erases_now"] or not set(PERIODS) & set(self.changed_data):
+            return
+        proposed = Protocol(**{name: given[name] for name in PERIODS})
+        if due := retention.due_in(given.get("study") or self.instance.study, proposed):
+            self.add_error("erases_now", f"Saving erases data for good ({due}). Tick this box if you mean that.")
+
 
 @admin.register(Protocol)
 class ProtocolAdmin(ScopedAdmin):
+    form = ProtocolForm
     view_right, change_right = Right.VIEW, Right.MANAGE
     list_display = ["approval_number", "study", "investigator", "approved_on", "expires_on", "current"]
     list_filter = ["study"]
     filter_horizontal = ["endpoints"]
-    fieldsets = [
-        ("Approval", {"fields": ["study", "approval_number", "board", "investigator", "approved_on", "expires_on"]}),
-        ("What is approved", {"fields": ["incomplete_disclosure", "endpoints"]}),
-        (
-            "Retention",
-            {
-                "fields": ["keep_identifiers_days", "keep_responses_days"],
-                "description": "Counted for each participant from the day they last took part. It cannot be undone.",
-            },
-        ),
-    ]
+
+    def get_fieldsets(self, request: HttpRequest, obj: Any = None) -> Any:
+        approval = ["study", "approval_number", "board", "investigator", "approved_on", "expires_on"]
+        periods = [*PERIODS, "erases_now"] if request.method == "POST" else PERIODS
+        counted = "Counted for each participant from their last activity, and for a transcript from its import."
+        return [
+            ("Approval", {"fields": approval}),
+            ("What is approved", {"fields": ["incomplete_disclosure", "endpoints"]}),
+            ("Retention", {"fields": periods, "description": f"{counted} What is erased cannot be brought back."}),
+        ]
 
     @admin.display(boolean=True)
     def current(self, protocol: Protocol) -> bool:

@@ -9,12 +9,12 @@ from django.core.exceptions import PermissionDenied
 from django.db import connection
 
 from analysis import worker
-from analysis.models import Result
-from governance import copies, erasure, retention
+from analysis.models import CachedValue, Result
+from governance import copies, erasure, exclusions, purge, retention
 from governance.personal_copy import personal_copy
 from sessions import transcript
 from sessions.earnings import owed
-from sessions.models import ModelCall, Turn
+from sessions.models import ModelCall, Session, Turn
 from studies import audit
 from studies.models import Participant, RecruitmentId, Withdrawal
 
@@ -46,6 +46,7 @@ def game(team, approve, consent_form, make_session, play_round, leave_traces):
         play_round(session, lambda turn: f"Yes: {SAID}" if turn == copier else "A bird in flight.", 1)
         seat.turns.filter(status="open").update(draft=f"Half a {MARKER}")
         leave_traces(seat.participant, f"I typed {MARKER}", PID)
+        Session.objects.filter(id=session.id).update(alert=f"The server refused: {SAID}", notice=f"{PID}, please go on")
         return session, seat.participant
 
     return play
@@ -98,6 +99,42 @@ def test_a_long_reader_only_delays_the_clearing(game):
     reader.close()
     retention.apply_retention()
     assert Withdrawal.objects.get().purged_at and files_holding(MARKER) == []
+
+
+@on_sqlite
+@pytest.mark.django_db(transaction=True)
+def test_the_clearing_of_a_deleted_id_is_put_off_for_a_lobby_and_not_forgotten(team, monkeypatch):
+    monkeypatch.setattr(purge, "QUICK_BYTES", 0)
+    waiting = Participant.objects.create(study=team.study, step="lobby")
+    Session.objects.update(status="finished")
+    assert not purge.clear_free_space() and purge.is_waiting()
+    waiting.delete()
+    retention.apply_retention()
+    assert not purge.is_waiting()
+
+
+def test_a_reason_goes_only_if_it_names_or_quotes_the_person(game):
+    session, person = game()
+    person.messages.create(text="Nothing")
+    reasons = [f"The same person as {PID}.", f"Said 'i typed {MARKER}' in the chat", SAID, "Wrote nothing of use."]
+    for seat, reason in zip(session.seats.all(), reasons, strict=True):
+        exclusions.exclude(None, seat, reason)
+    erasure.erase(None, person)
+    session.refresh_from_db()
+    assert [seat.exclusion_reason for seat in session.seats.all()] == ["[erased]"] * 3 + reasons[3:]
+    assert session.alert == session.notice == "[erased]"
+
+
+def test_only_a_players_first_erasure_costs_the_study_its_analysis(team, game):
+    _, person = game()
+    scores = {"study": team.study, "kind": "judge", "key": "paid for", "value": "1"}
+    CachedValue.objects.create(**scores)
+    erasure.withdraw(Participant.objects.create(study=team.study))
+    assert CachedValue.objects.exists()
+    erasure.withdraw(person)
+    CachedValue.objects.create(**scores)  # its key is free again
+    erasure.withdraw(person)
+    assert CachedValue.objects.exists()
 
 
 def test_withdrawing_mid_game_leaves_the_others_playing(game, play_round):

@@ -4,8 +4,11 @@ from io import StringIO
 import pytest
 from django.core.management import call_command
 
+from analysis import importing
+from analysis.models import ImportedAnswers, Result, TranscriptUpload
 from governance import erasure, retention, tasks
 from governance.ethics import ethics_report
+from sessions.models import Turn
 from sessions.signals import clock_ticked
 from studies import audit
 from studies.models import Participant, RecruitmentId
@@ -19,6 +22,7 @@ def person(clock, team, approve, leave_traces):
     leave_traces(team.other.participants.first(), "Their words", "their-id")
     person = Participant.objects.create(study=team.study, outcome="finished", step="exit", completed_at=clock.now)
     leave_traces(person, "My words", "my-id")
+    person.messages.update(sent_at=clock.now)
     return person
 
 
@@ -49,6 +53,56 @@ def test_each_period_is_applied_on_its_day_and_a_dry_run_changes_nothing(team, p
         "identifiers deleted",
         "participant erased",
     ]
+
+
+def test_retention_is_no_withdrawal_and_ends_the_link(team, person, clock, client):
+    invited = Participant.objects.create(study=team.study, step="invited")
+    Participant.objects.create(study=team.study, step="screening")
+    before = ethics_report(team.study)["flow"]
+    clock.skip(100 * DAY)
+    assert "erased whole: 3" in run()
+    assert ethics_report(team.study)["flow"] == before
+    assert client.get(invited.path).status_code == 404
+
+
+def test_what_is_written_in_the_chat_after_an_erasure_has_its_own_period(person, clock):
+    erasure.withdraw(person)
+    clock.skip(50 * DAY)
+    person.messages.create(text="Where is my pay?", sent_at=clock.now)
+    clock.skip(99 * DAY)
+    assert "Nothing is due" in run()
+    clock.skip(DAY)
+    run()
+    assert not person.messages.exists() and "Nothing is due" in run()
+
+
+def test_an_imported_transcript_is_deleted_when_its_period_ends(team, approve, clock):
+    files = {
+        "transcript": b"session,round,player,text\ns,1,a,My words\ns,1,b,Yours\n",
+        "ratings": b"session,round,own_text,partner_text,judged,willingness\ns,1,My words,Yours,ai,3\n",
+    }
+    study = importing.import_upload(
+        team.owner, TranscriptUpload.objects.create(user=team.owner, name="I", slug="i", **files)
+    )
+    Result.objects.create(study=study, version=1, provenance={}, curves={}, computed_at=clock.now, report="My words")
+    approve(study, keep_responses_days=100)
+    clock.skip(99 * DAY)
+    assert retention.apply_retention() == [] and ImportedAnswers.objects.exists()
+    clock.skip(DAY)
+    assert list(map(str, retention.apply_retention())) == ["imported sessions deleted: 1"]
+    assert not (Turn.objects.filter(session__study=study) or ImportedAnswers.objects.all() or Result.objects.all())
+    assert study.audit_entries.last().action == "imported session deleted" and team.other_session.turns.exists()
+
+
+def test_a_period_that_would_erase_at_once_must_be_confirmed(team, person, clock):
+    clock.skip(5 * DAY)
+    owner, page = team.client("owner"), f"/admin/studies/protocol/{team.study.protocol.pk}/change/"
+    form = {"approval_number": "1", "investigator": "I", "approved_on": "2020-01-01", "expires_on": "2099-01-01"}
+    assert owner.post(page, form | {"keep_responses_days": 365}).status_code == 302
+    refused = owner.post(page, form | {"keep_responses_days": 3}).text
+    assert "participants erased whole: 1" in refused and 'name="erases_now"' in refused and not any(retention.due())
+    owner.post(page, form | {"keep_responses_days": 3, "erases_now": "on"})
+    assert any(retention.due())
 
 
 def test_someone_with_a_booking_is_not_idle(team, person, clock):
