@@ -27,6 +27,7 @@ class Row:
     participant: Participant
     session: str
     identifier: str
+    prolific_study: str
     owed: Owed
     payment: Payment | None
 
@@ -39,15 +40,28 @@ class Row:
         """Prolific cannot pay someone whose id has been erased."""
         return self.channel == Channel.PROLIFIC and not self.identifier
 
+    @property
+    def has_finished(self) -> bool:
+        """They played to the end, and got the code for that or still can. Withdrawing first gives another code."""
+        person = self.participant
+        if not hasattr(person, "seat") or person.seat.left_at:
+            return False
+        return person.withdrawn_at is None or bool(person.completed_at and person.completed_at < person.withdrawn_at)
+
     def due(self, *, with_part_fees: bool = False) -> Decimal:
         """What the next batch would pay. Prolific pays the base fee itself when a submission is approved."""
         if self.payment or self.is_unreachable or not self.owed.is_final:
             return NOTHING
-        seat = getattr(self.participant, "seat", None)
-        is_part_fee = seat is None or seat.left_at is not None
-        if self.channel == Channel.DIRECT or (with_part_fees and is_part_fee):
+        if self.channel == Channel.DIRECT or (with_part_fees and not self.has_finished):
             return self.owed.total
         return self.owed.bonus + self.owed.waiting_pay
+
+    @property
+    def needs_approval(self) -> bool:
+        """No batch holds their base fee, so only approving their submission in Prolific pays it."""
+        if self.channel != Channel.PROLIFIC or not self.owed.is_final:
+            return False
+        return self.payment.amount < self.owed.total if self.payment else self.has_finished
 
     @property
     def state(self) -> str:
@@ -72,6 +86,7 @@ def sheet(people: QuerySet[Participant]) -> list[Row]:
             person,
             session=person.seat.session.name if hasattr(person, "seat") else "",
             identifier=person.recruitment_id.value if hasattr(person, "recruitment_id") else "",
+            prolific_study=person.recruitment_id.prolific_study if hasattr(person, "recruitment_id") else "",
             owed=owed(person),
             payment=getattr(person, "payment", None),
         )
@@ -101,12 +116,13 @@ def sheet_file(actor: User | None, study: Study, people: QuerySet[Participant], 
             row.owed.currency,
             *(f"{getattr(row.owed, name):.2f}" for name in AMOUNTS),
             row.state,
+            "yes" if row.needs_approval else "",
             *([row.payment.batch_id, row.payment.amount] if row.payment else ["", ""]),
         ]
         for row in sheet(people)
     ]
     audit.record(actor, audit.EXPORTED, study, what="pay sheet", identifiers=with_identifiers)
-    return _csv([[*header, "state", "batch", "batch_amount"], *rows])
+    return _csv([[*header, "state", "approve_in_prolific", "batch", "batch_amount"], *rows])
 
 
 def _not_a_formula(text: str) -> str:
@@ -127,13 +143,16 @@ def _lock(study: Study) -> None:
 def prepare_batches(
     actor: User | None, study: Study, people: QuerySet[Participant], *, with_part_fees: bool = False
 ) -> list[PaymentBatch]:
-    """Put all that is due into one batch for each channel and currency. From then on it stays out of every other."""
+    """Put all that is due into batches. From then on it stays out of every other.
+
+    There is one for each channel, currency and Prolific study, as Prolific takes a bonus file for one study at a time.
+    """
     require(actor, Right.RUN, study)
     _lock(study)
-    batches: dict[tuple[str, str], PaymentBatch] = {}
+    batches: dict[tuple[str, str, str], PaymentBatch] = {}
     for row in sheet(people):
         if amount := row.due(with_part_fees=with_part_fees):
-            key = (row.channel, row.owed.currency)
+            key = (row.channel, row.owed.currency, row.prolific_study)
             if key not in batches:
                 batches[key] = study.payment_batches.create(channel=row.channel, currency=row.owed.currency)
             batches[key].payments.create(participant=row.participant, amount=amount)

@@ -3,7 +3,7 @@
 from typing import Any
 
 from django.contrib import admin, messages
-from django.db.models import Count, QuerySet, Sum
+from django.db.models import Count, Max, QuerySet, Sum
 from django.http import HttpResponse
 from django.shortcuts import redirect
 from django.urls import URLPattern
@@ -84,7 +84,11 @@ class PaymentBatchAdmin(ScopedAdmin):
             "sees_identifiers": sees_identifiers,
             "has_prolific": any(row.channel == PaymentBatch.Channel.PROLIFIC for row in rows),
             "is_due": any(row.due(with_part_fees=True) for row in rows),
-            "batches": batches.annotate(people=Count("payments"), amount=Sum("payments__amount")),
+            "batches": batches.annotate(
+                people=Count("payments"),
+                amount=Sum("payments__amount"),
+                prolific_study=Max("payments__participant__recruitment_id__prolific_study"),
+            ),
             "sessions": study.sessions.filter(purpose=Session.Purpose.LIVE).exclude(started_at=None),
         }
         return page(request, "admin/play/pay_sheet.html", f"Payment: {whom}", study, **context)

@@ -4,7 +4,7 @@ from decimal import Decimal
 import pytest
 
 from portal.hub import admin_url
-from sessions import controls
+from sessions import controls, lobby, payments
 from sessions.models import PaymentBatch
 from studies import audit
 from studies.models import Participant, RecruitmentId, Study
@@ -103,3 +103,33 @@ def test_someone_erased_before_the_download_is_not_counted_as_paid(team, played,
     RecruitmentId.objects.filter(value="aaa").delete()
     assert press("download", batch=batch.id).content == b"bbb,0.01\n"
     assert batch.payments.count() == 1
+
+
+def test_each_prolific_study_gets_its_own_file(team, press):
+    for value, prolific_study in (("ddd", "monday"), ("eee", "friday"), ("fff", "monday")):
+        latecomer(team.study, value, outcome="surplus", waiting_pay=2)
+        RecruitmentId.objects.filter(value=value).update(prolific_study=prolific_study)
+    press("prepare")
+    files = [press("download", batch=batch.id).content for batch in PaymentBatch.objects.all()]
+    assert files == [b"ddd,2.00\nfff,2.00\n", b"eee,2.00\n"]
+    sheet = admin_url("play_pay_sheet", team.study.id)
+    assert "friday" in team.client("owner").get(sheet).text
+    assert "friday" not in team.client("experimenter").get(sheet).text
+
+
+def test_a_base_fee_is_paid_by_the_file_or_by_approval_and_never_by_both(make_study, visit, wait, play_round, clock):
+    session = lobby.open_next(None, study := make_study(seats=3, rounds=1))
+    people = [visit(study, f"?PROLIFIC_PID={name}").agree().get_ready() for name in ("stays", "before", "after")]
+    wait(people)
+    play_round(session)
+    for person, actions in zip(people, (["finish"], ["erase", "finish"], ["finish", "erase"]), strict=True):
+        for action in actions:
+            clock.skip(1)
+            if action == "erase":
+                person.client.post(f"{person.path}leave/", {"action": "erase", "keep_id": "on"})
+            else:
+                person.send(action)
+    payments.prepare_batches(None, study, payments.payees(study), with_part_fees=True)
+    rows = payments.sheet(payments.payees(study))
+    in_file = [(row.payment.amount if row.payment else 0) - row.owed.bonus for row in rows]
+    assert (in_file, [row.needs_approval for row in rows]) == ([0, 5, 0], [True, False, True])
