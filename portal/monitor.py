@@ -13,6 +13,7 @@ from sessions import lobby
 from sessions.game import game_of
 from sessions.models import ModelCall, Seat, Session, Turn
 from studies.models import ActivityFlag, Participant, SupportMessage
+from studies.recruitment import recruitment_of
 
 RECENT_CALLS = 200
 RECENT_CHAT = timedelta(hours=6)
@@ -42,6 +43,7 @@ def snapshot(session: Session) -> dict[str, Any]:
 
 
 def _lobby(session: Session, now: datetime) -> dict[str, Any]:
+    rules = recruitment_of(session.study)
     waiting = [
         {
             "name": each.pseudonym,
@@ -49,6 +51,7 @@ def _lobby(session: Session, now: datetime) -> dict[str, Any]:
             "minutes": max(now - (each.ready_at or now), timedelta()) // timedelta(minutes=1),
         }
         for each in lobby.waiting(session.study)
+        if lobby.is_present(each) or lobby.deadline(each, rules) > now
     ]
     steps = [
         Participant.Step.CONSENT,
@@ -63,6 +66,7 @@ def _lobby(session: Session, now: datetime) -> dict[str, Any]:
         "waiting": waiting,
         "present": sum(bool(each["is_present"]) for each in waiting),
         "arriving": arriving.count(),
+        "is_open": rules.plays_at_once or lobby.open_sessions(session.study).exists(),
     }
 
 

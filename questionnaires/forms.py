@@ -30,7 +30,14 @@ class StepForm(forms.Form):
         self.say = say
 
     def add(self, name: str, field: forms.Field) -> forms.BoundField:
-        field.error_messages["required"] = self.say["page"]["required"]
+        words = self.say["page"]
+        field.error_messages["required"] = words["required"]
+        if isinstance(field, forms.IntegerField):
+            field.error_messages["invalid"] = words[
+                "not_a_number" if isinstance(field, forms.FloatField) else "not_whole"
+            ]
+            for code, text in (("min_value", words["too_low"]), ("max_value", words["too_high"])):
+                field.error_messages[code] = text.replace("%", "%%") + " %(limit_value)s."
         self.fields[name] = field
         return self[name]
 

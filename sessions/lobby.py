@@ -186,5 +186,5 @@ def attend_all(**_: object) -> None:
     for study in Study.objects.filter(id__in=present.values("study")):
         try:
             attend(study)
-        except InputError:
+        except Exception:  # one study's fault must not hold up the lobbies after it
             log.exception("A lobby could not start a session")

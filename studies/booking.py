@@ -9,6 +9,7 @@ from icalendar import Alarm, Calendar, Event
 
 from studies.models import Participant, Study, TimeSlot
 from studies.recruitment import recruitment_of
+from studies.wording import words
 
 EARLY = timedelta(minutes=15)  # how long before its start a slot lets people in
 
@@ -44,18 +45,19 @@ def is_missed(slot: TimeSlot | None) -> bool:
     return timezone.now() > slot.starts_at + timedelta(minutes=recruitment_of(slot.study).wait_minutes)
 
 
-def calendar_file(participant: Participant, slot: TimeSlot, link: str) -> bytes:
+def calendar_file(participant: Participant, slot: TimeSlot) -> bytes:
     """One event. Its id is the participant's, so a calendar replaces it after a change of slot."""
+    title, link = words(participant.study)["booking"]["event"], participant.link
     event = Event.new(
         uid=f"{participant.pseudonym}@commonground",
-        summary=participant.study.name,
+        summary=title,
         description=link,
         start=slot.starts_at,
         end=slot.starts_at + timedelta(minutes=slot.minutes),
     )
     event.add("url", link)
     reminder = Alarm()
-    for name, value in (("action", "DISPLAY"), ("description", participant.study.name), ("trigger", -EARLY)):
+    for name, value in (("action", "DISPLAY"), ("description", title), ("trigger", -EARLY)):
         reminder.add(name, value)
     event.add_component(reminder)
     return bytes(Calendar.new(prodid="-//Commonground//EN", subcomponents=[event]).to_ical())

@@ -101,4 +101,4 @@ def _dump_consent(study: Study) -> dict[str, Any] | None:
 
 SECTIONS["recruitment"] = Section(_load_recruitment, _dump_recruitment)
 SECTIONS["wording"] = Section(_load_wording, _dump_wording)
-SECTIONS["consent"] = Section(_load_consent, _dump_consent)
+SECTIONS["consent"] = Section(_load_consent, _dump_consent, needs_conditions=True)  # it names their providers

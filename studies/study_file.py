@@ -12,6 +12,7 @@ import tomli_w
 from django.db import transaction
 from django.utils.text import slugify
 
+from language.encodings import decode
 from language.errors import InputError
 from studies.design import add_condition, create_study
 from studies.models import Study, User
@@ -29,6 +30,7 @@ class Section:
 
     load: Callable[[User | None, Study, Any], None]
     dump: Callable[[Study], Any]
+    needs_conditions: bool = False
 
 
 SECTIONS: dict[str, Section] = {}
@@ -72,11 +74,7 @@ def parse_study_file(content: bytes | str) -> StudyFile:
 
 def _decoded(content: bytes | str) -> str:
     if isinstance(content, bytes):
-        raw = content
-        try:
-            content = raw.decode("utf-16" if raw[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8")
-        except UnicodeDecodeError:
-            content = raw.decode("cp1252", errors="replace")
+        content = decode(content, "The study file")[0]
     if "\0" in content:
         raise InputError("The study file is not text. Save it as UTF-8.")
     return content.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
@@ -133,12 +131,16 @@ def load_study(actor: User | None, file: StudyFile) -> Study:
         raise SettingsError({"slug": f"The slug {file.study['slug']!r} is taken; choose another."})
     study = create_study(actor, Study(**file.study))
     for key, content in file.sections.items():
-        SECTIONS[key].load(actor, study, content)
+        if not SECTIONS[key].needs_conditions:
+            SECTIONS[key].load(actor, study, content)
     for condition in file.conditions:
         try:
             add_condition(study, condition["name"], condition["game"], _settings_of(condition))
         except SettingsError as error:
             raise InputError(f"Condition {condition['name']!r}: {error}") from None
+    for key, content in file.sections.items():
+        if SECTIONS[key].needs_conditions:
+            SECTIONS[key].load(actor, study, content)
     return study
 
 

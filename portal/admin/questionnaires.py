@@ -12,7 +12,7 @@ from django.utils.html import format_html
 
 from portal.admin.consent import DesignForm
 from portal.admin.own_pages import SignedIn, explained, page, route
-from portal.admin.recruitment import is_played
+from portal.admin.recruitment import BackToStudy, is_played
 from portal.admin.scoping import ScopedAdmin, ScopedInline, scoped_or_404
 from portal.hub import admin_url, study_page
 from questionnaires import building
@@ -24,14 +24,18 @@ from studies.models import Participant, Study
 
 
 class TemplateForm(DesignForm):
-    template = forms.ChoiceField(
-        label="Start from a template",
-        widget=forms.RadioSelect,
-        choices=[
+    def __init__(self, request: HttpRequest, study: Study) -> None:
+        super().__init__(request, study)
+        taken = set(study.questionnaires.values_list("stage", flat=True))
+        choices = [
             (name, f"{name.capitalize()}: “{template['title']}”, {template['stage']} the game")
             for name, template in building.TEMPLATES.items()
-        ],
-    )
+            if template["stage"] not in taken
+        ]
+        self.fields["template"] = forms.ChoiceField(
+            label="Start from a template", widget=forms.RadioSelect, choices=choices
+        )
+        self.order_fields(["template"])
 
 
 def _is_frozen(row: object) -> bool:
@@ -42,7 +46,7 @@ class QuestionInline(ScopedInline, admin.StackedInline[Question, Questionnaire])
     model, change_right, extra = Question, Right.DESIGN, 0
     max_num = building.MAX_QUESTIONS
     fields = [("key", "kind"), "text", ("required", "position"), "options", "rows", ("minimum", "maximum")]
-    formfield_overrides = {models.TextField: {"widget": forms.Textarea({"rows": 3, "cols": 60})}}
+    formfield_overrides = {models.TextField: {"widget": forms.Textarea({"rows": 5, "cols": 60})}}
 
     def _may_change(self, request: HttpRequest, obj: Any) -> bool:
         return super()._may_change(request, obj) and not _is_frozen(obj)
@@ -53,7 +57,7 @@ class QuestionInline(ScopedInline, admin.StackedInline[Question, Questionnaire])
 
 
 @admin.register(Questionnaire)
-class QuestionnaireAdmin(ScopedAdmin):
+class QuestionnaireAdmin(BackToStudy):
     change_right, is_design = Right.DESIGN, True
     list_display = ["title", "study", "stage", "state"]
     list_filter = ["study"]

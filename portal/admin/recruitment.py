@@ -16,6 +16,7 @@ from portal.admin.scoping import ScopedAdmin, log_identifier_view, scoped_or_404
 from portal.hub import admin_url, study_page
 from questionnaires.models import Screening
 from sessions import lobby, schedule
+from sessions.agents.checks import check_condition
 from sessions.models import Draw
 from studies import booking, recruitment, support
 from studies.access import Right, may
@@ -37,6 +38,10 @@ class InvitationForm(forms.Form):
 
 class BackToStudy(ScopedAdmin):
     """Saving leads back to the study's page."""
+
+    def render_change_form(self, request: HttpRequest, context: dict[str, Any], *args: Any, **kwargs: Any) -> Any:
+        context |= {"title": str(self.opts.verbose_name).capitalize(), "show_save_and_add_another": False}
+        return super().render_change_form(request, context, *args, **kwargs)
 
     def response_post_save_add(self, request: HttpRequest, obj: Any) -> Any:
         return redirect(admin_url("studies_study_change", obj.study_id))
@@ -79,6 +84,7 @@ class RecruitmentAdmin(BackToStudy):
             if not request.POST.get("condition"):
                 raise InputError("Choose a condition to rehearse.")
             condition = scoped_or_404(request, Right.RUN, Condition, pk=request.POST["condition"], study=study)
+            check_condition(request.user, condition)  # or its agents would miss every turn, with no word why
             return redirect(recruitment.rehearse(request.user, condition).path)
         return redirect(admin_url("studies_study_change", pk))
 
@@ -92,7 +98,7 @@ class RecruitmentAdmin(BackToStudy):
                 return redirect(request.path)
         log_identifier_view(request, study, "invitations")
         invited = study.recruitment_ids.filter(source=Participant.Source.INVITATION).select_related("participant")
-        context = {"form": form, "invited": invited.order_by("id"), "site": settings.SITE_URL}
+        context = {"form": form, "invited": invited.order_by("id")}
         return page(request, "admin/path/invitations.html", "Invitations", study, **context)
 
     def schedule_view(self, request: SignedIn, pk: int) -> HttpResponse:
@@ -125,6 +131,10 @@ def is_played(study: Study) -> bool:
     return study.origin != Study.Origin.IMPORTED
 
 
+def _seats_people(study: Study) -> bool:
+    return is_played(study) and bool(schedule.conditions_with_people(study))
+
+
 def _recruitment_url(study: Study) -> str | None:
     if not is_played(study):
         return None
@@ -137,7 +147,7 @@ def _recruitment_url(study: Study) -> str | None:
 
 
 def _panel(request: HttpRequest, study: Study) -> dict[str, Any] | None:
-    if not is_played(study) or not (conditions := schedule.conditions_with_people(study)):
+    if not _seats_people(study):
         return None
     rules, link, obstacle = (
         recruitment.recruitment_of(study),
@@ -158,7 +168,7 @@ def _panel(request: HttpRequest, study: Study) -> dict[str, Any] | None:
         "obstacle": obstacle,
         "links": [shown for kind, shown in links.items() if rules.admits in (Recruitment.Admits.ANYONE, kind)],
         "codes": [(outcome.label, recruitment.completion_code(study, outcome)) for outcome in Participant.Outcome],
-        "conditions": conditions,
+        "conditions": schedule.conditions_with_people(study),
         "present": sum(map(lobby.is_present, lobby.waiting(study))),
         "has_lobby": lobby.open_sessions(study).exists() or rules.plays_at_once,
         "to_review": Screening.objects.filter(participant__study=study, participant__step="review").count(),
@@ -168,6 +178,22 @@ def _panel(request: HttpRequest, study: Study) -> dict[str, Any] | None:
 
 
 study_page.panel("Participants' way in", Right.RUN, "admin/path/panel.html", _panel)
+study_page.link(
+    "Run",
+    "Rehearse and recruit",
+    Right.RUN,
+    lambda study: (
+        admin_url("studies_study_change", study.id) + "#participants-way-in" if _seats_people(study) else None
+    ),
+    "Try the path alone, and get the study's links.",
+)
+study_page.link(
+    "Run",
+    "Open a session",
+    Right.RUN,
+    lambda study: admin_url("play_session_add", study=study.id) if _seats_people(study) else None,
+    "It starts once its people are in the lobby.",
+)
 study_page.link("Design", "Recruitment", Right.DESIGN, _recruitment_url, "Screening, the lobby, waiting pay and codes.")
 study_page.link(
     "Run",

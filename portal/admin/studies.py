@@ -29,7 +29,10 @@ class LoadForm(forms.Form):
     file = forms.FileField(required=False, label="Or a study file", help_text="A TOML file, as a study's page gives.")
     name = forms.CharField(required=False, max_length=200, help_text="Leave it empty to keep the name that it has.")
     slug = forms.SlugField(
-        required=False, max_length=60, label="Short name", help_text="Used in links: /join/SHORT-NAME/. Optional too."
+        required=False,
+        max_length=60,
+        label="Short name",
+        help_text="Participants see it in their link, /join/SHORT-NAME/, so let it give nothing away.",
     )
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
@@ -107,7 +110,6 @@ class StudyAdmin(ScopedAdmin):
                 "games": GAMES,
                 "conditions": study.conditions.annotate(session_count=Count("sessions")).order_by("id"),
                 "sessions": study.sessions.select_related("condition").order_by("-id")[:RECENT_SESSIONS],
-                "join_link": request.build_absolute_uri(f"/join/{study.slug}/"),
                 "is_playable": study.origin != Study.Origin.IMPORTED,
             }
         return super().render_change_form(request, context, *args, **kwargs)

@@ -82,7 +82,8 @@ def instructions_page(visit: Visit) -> HttpResponse:
     except InputError as refusal:
         error = str(refusal)
     context = {"rules": _rules(visit), "game": visit.game, "settings": visit.settings, "sent": visit.posted}
-    return visit.show("instructions", feedback=feedback, error=error, stances=practice.STANCES, **context)
+    stances = practice.stances(visit.say["labels"])
+    return visit.show("instructions", feedback=feedback, error=error, stances=stances, **context)
 
 
 def lobby_page(visit: Visit) -> HttpResponse:

@@ -12,7 +12,9 @@ from sessions.game import GAMES
 from sessions.models import Turn
 from studies.models import Participant
 
-STANCES = [(str(stance), LABELS[stance].capitalize()) for stance in sorted(LABELS)]
+
+def stances(labels: Mapping[str, str]) -> list[tuple[str, str]]:
+    return [(str(stance), labels[name.lower().replace(" ", "_")]) for stance, name in sorted(LABELS.items())]
 
 
 def play(

@@ -11,7 +11,7 @@ from portal.path.visit import participant_of
 from sessions import lobby
 from studies import support
 from studies.recruitment import recruitment_of
-from studies.steps import Step
+from studies.steps import BEFORE_GAME, Step
 
 
 @csrf_exempt
@@ -26,10 +26,7 @@ def pulse(request: HttpRequest, token: str) -> HttpResponse:
     if participant.step == Step.BOOKING:
         route.catch_up(participant)
     # Another page of theirs, such as the one for leaving, would not notice the start.
-    if (
-        participant.step in (Step.BEFORE, Step.INSTRUCTIONS, Step.LOBBY)
-        and request.POST.get("step") == participant.step
-    ):
+    if participant.step in BEFORE_GAME and request.POST.get("step") == participant.step:
         lobby.call_in(participant)
     messages = participant.messages.values_list("from_researcher", "text")
     news: dict[str, object] = {"step": participant.step, "messages": list(messages)}

@@ -122,7 +122,7 @@ def consent_copy(request: HttpRequest, token: str) -> HttpResponse:
     participant = participant_of(token)
     given = None if participant.step == Step.CONSENT else participant.consents.last()
     form = given.version if given else consent.current_form(participant.study)
-    context = {"study": participant.study, "form": form, "given": given}
+    context = {"say": wording.words(participant.study), "form": form, "given": given}
     return _download(render(request, "participant/consent_copy.html", context), "consent-form.html")
 
 
@@ -132,7 +132,7 @@ def calendar(request: HttpRequest, token: str) -> HttpResponse:
     participant = participant_of(token)
     if participant.slot is None:
         raise Http404
-    content = booking.calendar_file(participant, participant.slot, request.build_absolute_uri(participant.path))
+    content = booking.calendar_file(participant, participant.slot)
     return _download(HttpResponse(content, content_type="text/calendar; charset=utf-8"), "study.ics")
 
 

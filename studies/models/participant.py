@@ -1,6 +1,7 @@
 import secrets
 from decimal import Decimal
 
+from django.conf import settings
 from django.db import models
 
 
@@ -80,8 +81,12 @@ class Participant(models.Model):
 
     @property
     def path(self) -> str:
-        """Their personal link, which is a secret."""
         return f"/p/{self.token}/"
+
+    @property
+    def link(self) -> str:
+        """Their personal link, which is a secret."""
+        return settings.SITE_URL + self.path
 
 
 class RecruitmentId(models.Model):

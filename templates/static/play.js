@@ -4,6 +4,7 @@ const $ = (id) => document.getElementById(id);
 const base = game.dataset.base;
 const form = $("answer");
 const text = form.elements.text;
+const labels = JSON.parse($("labels").textContent);
 
 let state = null;
 let receivedAt = 0; // on the monotonic clock, so that a wrong wall clock cannot matter
@@ -22,7 +23,8 @@ function fill(root, values) {
     if (root === game && node.closest("[data-row]")) continue;
     const { text: key, if: when, unless, phase, empty, closedBy } = node.dataset;
     if (key) {
-      const shown = String(values[key] ?? empty ?? "");
+      let shown = String(values[key] ?? empty ?? "");
+      if ("label" in node.dataset) shown = labels[shown.toLowerCase().replace(" ", "_")] ?? shown;
       if (node.textContent !== shown) node.textContent = shown;
       node.classList.toggle("absent", values[key] == null);
     }
@@ -86,8 +88,8 @@ function draw(before) {
   if (isNewRound || before.phase !== state.phase) {
     const heading = game.querySelector(`.turn > [data-phase="${state.phase}"] h2`)?.textContent;
     const feedback = isNewRound && before ? ($("history")?.querySelector("li")?.innerText ?? "") : "";
-    announce(`${feedback} ${heading ?? `Round ${state.round} is open.`}`);
-    document.title = heading ?? `Your turn: round ${state.round}`;
+    document.title = heading ?? `${game.querySelector(".turn").getAttribute("aria-label")}: ${game.querySelector("h1").innerText}`;
+    announce(`${feedback} ${document.title}`);
     if (state.phase === "answer") form.querySelector("input:enabled, textarea").focus({ preventScroll: true });
     if (state.phase === "over") $("continue").focus();
   }
@@ -100,7 +102,7 @@ function tick() {
   const left = Math.max(0, Math.ceil(state.deadline - state.now - (performance.now() - receivedAt) / 1000));
   const timer = $("clock").querySelector("b");
   const shown = `${Math.floor(left / 60)}:${String(left % 60).padStart(2, "0")}`;
-  if (timer.textContent !== shown && left === 15) announce("15 seconds left.");
+  if (timer.textContent !== shown && left === 15) announce(game.dataset.hurry);
   timer.textContent = shown;
   $("clock").classList.toggle("late", left <= game.dataset.seconds - game.dataset.advised);
 }
@@ -135,7 +137,9 @@ function overSocket(answer) {
 
 async function send(event) {
   event.preventDefault();
-  if (sending) return;
+  const unchosen = [...form.querySelectorAll("[data-unanswered]")].find((group) => !group.querySelector(":checked"));
+  $("error").textContent = unchosen?.dataset.unanswered ?? (text.value.trim() ? "" : game.dataset.noText);
+  if (sending || $("error").textContent) return;
   sending = true;
   form.ariaBusy = "true";
   const round = state.round;

@@ -8,6 +8,7 @@ from playwright.sync_api import expect
 from sessions import controls
 from sessions.game import Answer
 from studies.models import Participant
+from studies.wording import reword
 from tests.fixtures.play import submit
 
 pytestmark = pytest.mark.slow
@@ -71,12 +72,16 @@ def test_the_game_pages_cope_with_real_browsers(start_site, make_session, new_pa
     submit(other.turns.get(round=3), Answer("A fox."))
     expect(page.locator("#continue")).to_be_focused()
 
-    discussion = make_session(game="opinion", seats=2, rounds=1)
+    discussion = make_session(game="opinion", seats=2, rounds=1, identity="truth")
+    reword(discussion.study, {"labels.strongly_agree": "Oui", "labels.a_person": "humain", "game.turn": "À vous"})
     me, other = join(page, discussion)
+    expect(page).to_have_title("À vous: Your opening view")
+    page.locator("#answer button").click()
+    expect(page.locator("#error")).to_have_text("Please choose a stance.")
     page.get_by_label("Strongly disagree").check()
     page.locator("#text").fill("It goes too far.")
     page.locator("#answer button").click()
     submit(other.turns.get(), Answer("It is overdue.", 2))
-    expect(page.locator("#history li")).to_contain_text("It is overdue.")
+    expect(page.locator("#history li")).to_have_text(re.compile(r"Oui \(humain\)\s+It is overdue."))
     assert [radio.is_enabled() for radio in page.get_by_role("radio").all()] == [True, True, False, False, False]
     assert me.turns.get(round=1).stance == -2

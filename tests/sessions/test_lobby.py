@@ -4,6 +4,7 @@ import pytest
 
 from benchmarks.loopback import error
 from language.errors import InputError
+from portal.monitor import snapshot
 from sessions import controls, lobby, schedule
 from sessions.earnings import owed
 from studies.models import Participant, Protocol
@@ -192,3 +193,13 @@ def test_a_researcher_starts_with_those_present(make_study, ready, clock):
     gone.client.post(f"{gone.path}away/")
     assert lobby.start_now(None, session).seats.count() == 2
     assert gone.row.step == "lobby"
+
+
+def test_the_monitor_counts_arrivals_and_says_when_people_wait_for_nothing(make_study, seated, visit, ready, clock):
+    session, _ = seated(study := make_study())
+    visit(study).pulse()
+    ready(study, 1)
+    shown = snapshot(session)["lobby"]
+    assert (shown["arriving"], shown["present"], shown["is_open"]) == (1, 1, False)
+    clock.skip(16 * MINUTE)
+    assert snapshot(session)["lobby"]["waiting"] == []

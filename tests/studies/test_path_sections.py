@@ -1,6 +1,7 @@
 import pytest
 
 from language.errors import InputError
+from studies.consent import current_form
 from studies.models import Study
 from studies.study_file import dump_study, load_study, parse_study_file
 
@@ -34,6 +35,13 @@ def test_the_path_survives_a_download_and_a_load(db):
     assert dump_study(Study.objects.get(id=load(first.replace('"one"', '"two"')).id)) == first.replace('"one"', '"two"')
     assert "credit_token" in study.recruitment.sona_credit_url and "credit_token" not in first
     assert all(part in first for part in ("DONE", "Nearly there", "Please take part.", "Wholly AI", "ai_use"))
+
+
+def test_a_loaded_consent_form_is_the_one_that_people_see(endpoint):
+    wording = "[wording.consent]\nproviders = 'Sent to {providers}.'"
+    study = load(f"name = 'One'\n[consent]\ntext = 'Hello.'\n{wording}\n[defaults]\nagents = 1")
+    form = current_form(study)
+    assert (form.number, form.text) == (1, "Hello.\n\nSent to loopback (127.0.0.1).")
 
 
 QUESTION = '[[questionnaires]]\ntitle = "T"\n[[questionnaires.questions]]\nkey = "a"\ntext = "A?"\n'

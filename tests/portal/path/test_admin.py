@@ -1,5 +1,8 @@
+import re
+
 import pytest
 
+from benchmarks.loopback import error
 from portal.hub import admin_url
 from questionnaires import building
 from studies import recruitment
@@ -49,7 +52,7 @@ def test_a_rehearsal_walks_the_whole_path_with_no_approval_and_freezes_nothing(t
 def test_publishing_consent_and_rewording_need_a_reason_once_frozen(team, owner):
     study = team.study
     publish, reword = admin_url("consent_publish", study.id), admin_url("wording", study.id)
-    assert "We invite you to take part in **Our study**" in owner.get(publish).text
+    assert "We invite you to take part in a study" in owner.get(publish).text
     assert "First form." in owner.post(publish, {"body": "First form."}, follow=True).text
     assert "Unknown placeholder" in owner.post(reword, {"lobby.title": "{nope}"}).text
     freeze(study)
@@ -114,3 +117,22 @@ def test_closing_to_newcomers_is_no_amendment(own_study, owner, visit, client):
     assert not recruitment.recruitment_of(study).is_open and not study.amendments.exists()
     assert client.get(f"/join/{study.slug}/").status_code == 403
     assert person.get_ready().step == "lobby"
+
+
+def test_a_rehearsal_whose_model_is_not_served_says_so_at_once(own_study, owner, loopback, told):
+    study = own_study(agents=1)
+    loopback.respond = lambda body: error(404, "No such model")
+    reply = owner.post(admin_url("rehearse", study.id), {"condition": study.conditions.get().id})
+    assert "failed its check" in told(reply) and not study.participants.exists()
+
+
+def test_every_link_for_participants_has_the_public_address(team, owner, settings):
+    settings.SITE_URL = "https://lab.example"
+    page = owner.get(admin_url("studies_study_change", team.study.id)).text
+    assert set(re.findall(r"(https?://[^/]+)/join/", page)) == {"https://lab.example"}
+
+
+def test_a_list_leads_back_to_its_study_for_the_team_alone(team, owner):
+    url = admin_url("studies_participant_changelist", study=team.study.id)
+    crumb = f'<a href="{admin_url("studies_study_change", team.study.id)}">Our study</a>'
+    assert crumb in owner.get(url).text and crumb not in team.client("outsider").get(url).text

@@ -284,3 +284,20 @@ def test_every_visitor_of_the_demo_plays_at_once(endpoint, visit, client):
     assert people[0].client.get("/join/demo/").url != people[0].path
     Recruitment.objects.update(is_open=False)
     assert "/join/demo/" not in client.get("/").text
+
+
+def test_the_studys_name_which_may_give_its_question_away_is_never_shown(make_study, visit, clock):
+    study = make_study({"booking": True})
+    person = visit(study).agree()
+    person.send("book", slot=study.slots.create(starts_at=clock.now + timedelta(days=1)).id)
+    seen = [person.client.get(person.path + end).text for end in ("", "consent/", "calendar/")]
+    assert "Online group study" in seen[2] and study.name not in str([*seen, wording.words(study)])
+
+
+def test_a_mangled_link_and_a_number_out_of_range_are_explained(make_study, visit):
+    study = make_study()
+    building.build(study, {"template": "demographics"})
+    wording.reword(study, {"page.too_high": "100% at most:"})
+    person = visit(study).agree()
+    assert "100% at most: 120." in person.send(**{"q-age": 130}).text
+    assert "copied the whole link" in person.client.get(person.path[:-3] + "/").text
