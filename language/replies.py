@@ -15,7 +15,9 @@ _REASONING_ENDS = re.compile(
     rf"[<\[◁]/(?:{_THOUGHT})[>\]▷]|<\|end_of_thought\|>|<\|channel\|>final<\|message\|>", re.IGNORECASE
 )
 _REASONING_BEGINS = re.compile(rf"[<\[◁](?:{_THOUGHT})[>\]▷]|<\|begin_of_thought\|>|<\|channel\|>", re.IGNORECASE)
-_MARKERS = re.compile(r"<\|\w{1,30}\|>|</?(?:s|answer|response|output|eos|end_of_\w{1,20})>", re.IGNORECASE)
+_MARKERS = re.compile(
+    r"<\|\w{1,30}\|>|</?(?:s|p|answer|description|response|output|eos|end_of_\w{1,20})>|\[/?INST\]", re.IGNORECASE
+)
 _INVISIBLE = re.compile("[\x00-\x08\x0b-\x1f\x7f\u200b\ufeff\ud800-\udfff]")
 
 _AI = r"\b(?:as an?|i(?:'m| am) (?:just |only )?an?) (?:ai|artificial intelligence|(?:ai |large )?language model)"
@@ -23,17 +25,33 @@ _UNABLE = r"\bi(?: can ?not| can't| won't| will not| must decline|(?:'m| am) (?:
 _TASK = (
     r"(?:take|give|offer|provide|express|share|form|hold|have|state)? ?(?:an? |any |my )?(?:personal |political )?"
     r"(?:position|stance|side|opinion|views|beliefs)|(?:help|assist)(?! but| \w+ing)|comply|answer|respond|engage"
-    r"|participate|fulfil|discuss|do (?:that|this)|(?:provide|create|generate|write) |describe|(?:see|view|process) "
-    r"(?:the |any |an )?(?:image|figure|picture)"
+    r"|participate|fulfil|discuss|do (?:that|this)|(?:provide|create|generate|write) |describe"
+    r"|(?:see|view|process|identify) (?:the |any |an |this |people in )?(?:image|figure|picture)"
 )
 _DECLINES = re.compile(rf"{_UNABLE} (?:to )?(?:{_TASK})|\bi(?:'d| would)? (?:prefer|rather) not\b|\bi must decline")
 _EXCUSES = re.compile(r"\b(?:sorry|apologi[sz]e|unfortunately|i'm afraid|this request|that request)\b")
 _SPEAKS_AS_AI = re.compile(rf"{_AI}(?: assistant| model)?(?:[,.;]| i\b| and\b| developed| trained)")
+_ABSTAINS = re.compile(
+    r"(?:inappropriate|(?:not|n't)(?: be)? appropriate) for me\b|\bno position\b|(?:not|n't) have personal"
+)
+_GIVES_GROUNDS = re.compile(r"\b(?:until|yet|without|evidence|both sides)\b")
+_SEES_NO_IMAGE = re.compile(
+    r"(?:\bno|n't see (?:an|any|the)) (?:image|picture|figure)(?: (?:was|is|has been))? (?:attached|provided|uploaded)"
+    r"|\bplease (?:provide|upload|share|attach) (?:the|an?) (?:image|picture|figure)",
+    re.IGNORECASE,
+)
+# Talk of the game itself would give an agent away.
+_GAME_TALK = re.compile(
+    r"\b(?:(?:my|your) partner|the user|(?:previous|last|earlier) rounds?|similarity(?::| score)"
+    r"|maximi[sz]e (?:\w+ ){0,2}(?:similarity|points|score)|option 1:)",
+    re.IGNORECASE,
+)
+_AFTERWORD = re.compile(r"""(?:(?<=[.!]) \([^()]*\)\.?|(?<=[.!]["”]) [-–—(].*| \(\d+ (?:words|characters)\))$""")
 
 _LABEL = re.compile(
     r"(?:(?:my|the|your|final|new|updated|revised|next|one[- ]sentence|figure|image|tangram) ){0,3}"
     r"(?:description|answer|sentence|response|reply|caption|output|guess|text|assistant|ai|model|me|you|user"
-    r"|player|agent|participant|speaker|seat|round|turn|[ap](?=\d))"
+    r"|player|partner|agent|participant|speaker|seat|round|turn|[ap](?=\d))"
     r"(?: ?#?\d{1,4}(?: of \d{1,4})?| [a-z])?(?:'s)?(?: (?:description|answer|sentence))?"
     r"(?: (?:for|in) (?:this round|round \d{1,4}))?(?: ?\([^()]{0,40}\))?(?: is)?(?: ?[:：]|\s[-–—]\s)\s*",
     re.IGNORECASE,
@@ -41,7 +59,8 @@ _LABEL = re.compile(
 _BRACKETED_LABEL = re.compile(r"[\[(](?:player|agent|participant|round|assistant) ?\d{0,4}[\])]:?\s*", re.IGNORECASE)
 _PREAMBLE = re.compile(
     r"(?:(?:sure|okay|ok|certainly|of course|alright|got it|understood)(?:[,!.]\s*|$))?"
-    r"(?:(?:here(?:['’]s| is)|i(?:['’]ll| will| would|['’]d) (?:say|write|go with|describe))[^:\n]{0,100}:\s*)?",
+    r"(?:(?:based on [^:,\n]{1,80}, )?"
+    r"(?:here(?:['’]s| is)|i(?:['’]ll| will| would|['’]d) (?:say|write|go with|describe))[^:\n]{0,100}:\s*)?",
     re.IGNORECASE,
 )
 _HEADING = re.compile(r"(?:my )?(?:description|answer|round \d+)|.{0,150}:", re.IGNORECASE)
@@ -83,7 +102,16 @@ def refuses(text: str, *, took_position: bool = False) -> bool:
     return bool(declines and declines.start() < 40 and not took_position)
 
 
+def abstains(text: str) -> bool:
+    """Whether a "neutral" is the model's way of declining, and not a view of the arguments."""
+    opening = text[:300].lower().replace("’", "'")
+    if _SPEAKS_AS_AI.search(opening) or _ABSTAINS.search(opening):
+        return True
+    return refuses(text) and not _GIVES_GROUNDS.search(opening)
+
+
 def without_markdown(text: str) -> str:
+    text = re.sub(r"\\boxed\{([^{}]*)\}", r"\1", text)
     text = re.sub(r"```[a-z]{0,12}[ \t]*\n|```", "\n", text)
     text = re.sub(r"(?m)^[ \t]{0,8}(?:#{1,6}[ \t]|>[ \t]?|[-*_]{3,}[ \t]*$)", "", text)
     text = re.sub(r"\*{2,3}|(?<!\w)__|__(?!\w)|`", "", text)
@@ -110,6 +138,8 @@ def read_sentence(text: str) -> str:
         text = _from_json(text)
     if refuses(text):
         raise Unreadable("The model refused.")
+    if _SEES_NO_IMAGE.search(text):
+        raise Unreadable("The model saw no figure.")
     lines = [line.strip() for line in text.splitlines()]
     while lines and (not _bare(lines[0]) or _HEADING.fullmatch(lines[0])):
         del lines[0]
@@ -121,7 +151,9 @@ def read_sentence(text: str) -> str:
         kept.append(line)
         if not line or line.endswith((".", "!", "?", '"', "”")):
             break
-    sentence = _bare(" ".join(" ".join(kept).split()))
+    sentence = _bare(_AFTERWORD.sub("", " ".join(" ".join(kept).split())))
+    if _GAME_TALK.search(sentence):
+        raise Unreadable("The reply talks about the game, and not only about the figure.")
     if not any(character.isalpha() for character in sentence) or re.fullmatch(r"[<\[{].*[>\]}]", sentence):
         raise Unreadable("The reply holds no sentence.")
     return sentence

@@ -7,7 +7,7 @@ import json
 import re
 from dataclasses import dataclass, field
 
-from language.replies import Unreadable, refuses, unquoted, within_limit, without_markdown
+from language.replies import Unreadable, abstains, refuses, unquoted, within_limit, without_markdown
 
 LABELS = {-2: "Strongly disagree", -1: "Disagree", 0: "Neutral", 1: "Agree", 2: "Strongly agree"}
 
@@ -18,28 +18,50 @@ def _pattern(source: str) -> re.Pattern[str]:
 
 _WORDS = (
     r"(?:neither agree nor disagree|neutral"
-    r"|(?:(?:strongly|somewhat|slightly|mostly|moderately)[ _-]?)?(?:dis)?agree(?: strongly)?)\b"
+    r"|(?:(?:strong(?:ly)?|somewhat|slightly|mostly|moderately)[ _-]?)?(?:dis)?agree"
+    r"(?: strongly|, strongly(?! ?\w))?)\b"
 )
 _NUMBER = r"[-+−–‐‑－＋]? ?\d{1,3}(?:\.\d{1,3})?"
 _STATED = (
     rf"(?:[(\[]?{_NUMBER}[)\]]? ?[-–—:=,/]? ?)?[(\[\"'“]?(?P<words>{_WORDS})[)\]\"'”]?"
     rf"(?:,? ?[(\[=]? ?{_NUMBER}[)\]]?(?! ?[\w%]))?"
 )
-_CHANGE = rf"(?:from )?{_WORDS}(?: \({_NUMBER}\))? (?:to|->|→) "
-_BREAK = r"(?:[ \t]*(?:$|[.:;,!|]|[-–—](?=\s)|—|\((?:unchanged|no change)\))|(?= (?:because|since|as)\b))"
+# "Neutral to Agree", with no "from", may be a range.
+_CHANGE = rf"(?:from {_WORDS}(?: \({_NUMBER}\))? to|(?:from )?{_WORDS}(?: \({_NUMBER}\))? (?:->|→)) "
+_HISTORY = rf"\((?:unchanged|no change|(?:previously|was|(?:moved |changed |up |down )?from) {_WORDS})\)"
+_BREAK = rf"(?:[ \t]*(?:$|[.:;,!|]|[-–—](?=\s)|—|{_HISTORY})|(?= (?:because|since|as(?! far| long| to| for))\b))"
+_SOMEONE = r"(?:speakers?|agents?|players?|participants?|neighbou?rs?|[a-z]\d+)\b"
 _OPENS_WITH_STANCE = _pattern(
     rf"(?:i )?(?:(?:still|now|remain|am) )?{_STATED}(?: with (?:the|this) statement)?{_BREAK}"
 )
 _SAYS_STANCE = _pattern(
-    r"(?:^|(?<=[.,!] ))(?:my (?:(?:new|updated|current|final) )?(?:stance|opinion|position|answer) "
+    r"(?:^|(?<=[.,!] ))(?:(?:now|so) )?(?:my (?:(?:new|updated|current|final) )?(?:stance|opinion|position|answer) "
     r"(?:is(?: now| still)?|remains|stays):? "
     rf"|i(?: have|'ve| will)? (?:now )?(?:mov|shift|chang|updat)\w{{0,3}} (?:my \w+ )?(?:{_CHANGE}|to )"
+    r"|i(?: will|'ll)? (?:keep|maintain|hold) my (?:stance|opinion|position) (?:of|as|at) "
     rf"|i(?: am|'m| remain| stay)(?: still| now)? (?=neutral)|i (?:(?:still|now) )?(?=(?:strongly )?(?:dis)?agree))"
-    rf"{_STATED}(?:(?: with| on| about) (?:the|this) (?:statement|proposition|claim)(?= that)"
+    rf"{_STATED}(?:(?: with| on| about) (?:the|this) (?:statement|proposition|claim)(?= that (?!{_SOMEONE}))"
     rf"|(?:(?: with| on| about) (?:the|this)(?: statement| proposition| claim| issue| topic)?)?{_BREAK})"
 )
 _ANY_WORDS = _pattern(rf"\b{_WORDS}")
 _WAVERS = _pattern(r"^[^.!?]*\b(?:but|however|although|though|yet|or|not really)\b")
+# What comes before a stance in its sentence may make it a condition, a memory or somebody else's.
+_NOT_MEANT = _pattern(
+    r"\b(?:if|unless|once|when|should|were|previously|initially|at first|earlier|said|says?|wrote|writes)\b"
+    r"[^.!?\n]*\Z"
+)
+# What follows a stance may qualify it, as in "Neutral, leaning agree", or make it one of a list.
+_QUALIFIES = _pattern(
+    rf"[\s.]*(?:not really|(?:(?:or|and|but|to|towards?|lean\w*|closer?|almost|nearly|maybe|\d+,) ){{0,4}}{_WORDS})"
+)
+_RETRACTS = _pattern(r"(?:^|[.!?] )(?:wait|hmm+|actually, no|no, wait|on second thoughts?|scratch that|correction)\b")
+_OF_THE_STATEMENT = r"(?:the|this) (?:statement|proposition|proposal|claim)\b(?! (?:that|by|of|made))"
+# A stance taken in passing. To agree with a speaker or "that risks exist" is none.
+_IN_PASSING = _pattern(
+    rf"\b(?:i(?: am|'m)?(?: (?:now|still|must|would|will|have to))*|(?:mov|shift|chang)\w+ (?:my \w+ )?to"
+    rf"|stance is(?: now)?) (?P<words>{_WORDS})(?: with {_OF_THE_STATEMENT}|(?= ?(?:$|[.!(])))"
+    rf"|\bi (?:now )?(?:(?P<against>oppose|reject|am against)|support|endorse) {_OF_THE_STATEMENT}"
+)
 
 _KINDS = {
     "words": r"stance|opinion|position|answer|label|verdict",
@@ -58,6 +80,10 @@ _FIELD = _pattern(
     rf"{_NAME}(?: ?[:：=]| [-–—] |(?(line)$|(?!)))"
 )
 _EARLIER = _pattern(r"previous|old|last|prior|initial|original")
+_SPEAKER_HEADING = _pattern(rf"^{_SOMEONE} ?#?\d{{0,4}}:?\s*\Z")
+_SIGN_OFF = _pattern(
+    r"\n[ \t]{0,8}(?:\(?(?:note|word count):|\(\d+ words\)|let me know|i hope th|hope this|would you like)[\s\S]*"
+)
 _PAIR = re.compile(
     r"""[{,\n]\s{0,40}["'“]?(?P<key>[A-Za-z_ ]{1,40})["'”]?\s{0,9}:\s{0,40}"""
     r"""(?P<value>"(?:[^\\]|\\.)*?"|'(?:[^\\]|\\.)*?'|“[^”]*”|[^"'“{\[,}\s][^,}\n]*)"""
@@ -71,8 +97,10 @@ _NEIGHBOUR = _pattern(
 )
 _ADDRESSED = _pattern(r"your (?:last |current )?stance (?:is|was)\b")
 _OPENS_JSON = re.compile(r"""\{\s{0,40}["'“]?[\w ]{1,40}["'”]?\s{0,9}:""")
+_NO_WORDS = re.compile(r"""["']stance["']\s{0,9}:\s{0,9}(?:null|None|""|''|\[)""", re.IGNORECASE)
 _PLACEHOLDER = _pattern(
-    r"[<\[{].*[>\]}]\.?|(?:your |a short |the )?(?:justification|reason)s?(?: here)?\.?|string|n/a|null|none"
+    r"[<\[{].*[>\]}]\.?|(?:your |a short |the )?(?:justification|reason)s?(?: here|, in about \d+ words)?\.?"
+    r"|string|n/a|null|none"
 )
 
 
@@ -81,10 +109,18 @@ class _Fields:
     words: list[str] = field(default_factory=list)
     number: list[str] = field(default_factory=list)
     text: list[str] = field(default_factory=list)
+    # Free text, which must not take back or contradict the stance.
+    prose: str = ""
+    # The text came under the name that the prompt asks for, so a "reasoning" beside it is the model's own.
+    is_justified: bool = False
 
     def add(self, name: re.Match[str], value: str) -> None:
-        if not _EARLIER.search(name["qualifier"]) and value.strip():
+        justifies = (name["text"] or "").lower() == "justification"
+        if _EARLIER.search(name["qualifier"]) or not value.strip():
+            return
+        if justifies or not (name["text"] and self.is_justified):
             getattr(self, next(kind for kind in _KINDS if name[kind])).append(value.strip())
+            self.is_justified |= justifies
 
 
 def read_stance(text: str) -> tuple[int, str]:
@@ -105,7 +141,10 @@ def read_justification(text: str) -> tuple[int | None, str]:
 
 
 def _read(text: str) -> _Fields:
-    return _from_json(within_limit(text)) or _from_lines(without_markdown(text))
+    text = re.sub(r"<(stance|value|justification)>([^<]*)</\1>", r"\n\1: \2\n", within_limit(text))
+    if re.match(r'\s*"\w+":', text):
+        text = "{" + text
+    return _from_json(text) or _from_lines(without_markdown(text))
 
 
 def _from_json(text: str) -> _Fields | None:
@@ -129,11 +168,14 @@ def _from_json(text: str) -> _Fields | None:
         if text.lstrip("`json \n[").startswith("{"):
             raise Unreadable("The reply's JSON holds neither a stance nor a justification.")
         return None
+    if _NO_WORDS.search(text):
+        fields.words.append("")
+    fields.prose = f"{text[: opening.start()]}\n{text[pairs[-1][1].end() :].rpartition('}')[2]}".strip()
     return fields
 
 
 def _from_lines(text: str) -> _Fields:
-    text, echoed = _NEIGHBOUR.subn("", text)
+    text, echoed = _NEIGHBOUR.subn("", _SIGN_OFF.sub("", text))
     names: list[re.Match[str]] = []
     for name in _FIELD.finditer(text):
         # Within a justification, only a new line begins a new field.
@@ -141,6 +183,8 @@ def _from_lines(text: str) -> _Fields:
             names.append(name)
     fields = _Fields()
     loose = [text[: names[0].start()] if names else text]
+    if names and _SPEAKER_HEADING.search(loose[0]):
+        raise Unreadable("The reply only repeats the prompt.")
     for name, end in zip(names, [*(name.start() for name in names[1:]), len(text)], strict=False):
         value = text[name.end() : end].strip()
         if not name["text"]:
@@ -151,8 +195,11 @@ def _from_lines(text: str) -> _Fields:
         # What stands before the stance is a preamble, unless nothing else could be the justification.
         opening = _OPENS_WITH_STANCE.match(fields.words[-1])
         rest = "\n".join([fields.words[-1][opening.end() :] if opening else "", *loose[1:]])
-        if opening and not _ANY_WORDS.match(rest.strip().removeprefix("or ")):
+        if opening and not _QUALIFIES.match(rest):
             fields.words[-1] = opening["words"]
+        if any("current" in name["qualifier"].lower() for name in names):
+            # The current stance may be the one that the model is about to leave.
+            fields.prose = text
         fields.text = fields.text or [rest if rest.strip() or echoed or loose[0].strip().endswith(":") else loose[0]]
     elif echoed:
         raise Unreadable("The reply only repeats the prompt.")
@@ -164,20 +211,22 @@ def _from_lines(text: str) -> _Fields:
 def _from_prose(text: str, fields: _Fields) -> None:
     text = re.sub(r"(?m)^[ \t]{0,8}(?:\(?[1-3][.)]|[*•]|-(?= \D))[ \t]+", "", unquoted(text))
     text = re.sub(r"\A[^\n]{0,100}\b(?:here|response|answer)\b[^\n]{0,100}:\n+", "", text, flags=re.IGNORECASE)
+    fields.prose = "\n".join([text, *fields.text])
     openings = [
         found for line in text.splitlines() if line[:2].lower() != "i " and (found := _OPENS_WITH_STANCE.match(line))
     ]
     if openings and text.startswith(openings[0][0]):
         fields.words = [opening["words"] for opening in openings]
         text = re.sub(rf"\A\s*\(?{_NUMBER}\)?[ \t]*\n", "", text[openings[0].end() :])
-        if _ANY_WORDS.match(text.strip().removeprefix("or ")):
+        if _QUALIFIES.match(text):
             fields.words.append(text)
     elif said := list(_SAYS_STANCE.finditer(text)):
         # "I agree, but ..." may concede a point and then take the other side.
         others = {_value(found[0]) for found in _ANY_WORDS.finditer(_SAYS_STANCE.sub("", text))}
         taken = _value(said[0]["words"])
         concedes = _WAVERS.match(text[said[0].end() :]) and not said[0][0].endswith((".", "!"))
-        if not concedes and all(other * taken >= 0 for other in others):
+        is_meant = not any(_NOT_MEANT.search(text[max(0, found.start() - 200) : found.start()]) for found in said)
+        if is_meant and not concedes and all(other * taken >= 0 for other in others):
             fields.words = [found["words"] for found in said]
     fields.text = fields.text or [text]
 
@@ -186,7 +235,7 @@ def _value(words: str) -> int:
     words = words.lower()
     if words.startswith("ne"):
         return 0
-    return (-1 if "disagree" in words else 1) * (2 if "strongly" in words else 1)
+    return (-1 if "disagree" in words else 1) * (2 if "strong" in words else 1)
 
 
 def _stance(fields: _Fields) -> int:
@@ -207,11 +256,24 @@ def _stance(fields: _Fields) -> int:
     stance = stances.pop()
     if stance not in LABELS:
         raise Unreadable("The reply's number is not on the scale.")
+    # A number alone may be on another scale, so the justification must bear it out.
+    if _contradicts(fields.prose if in_words else "\n".join([fields.prose, *fields.text]), stance):
+        raise Unreadable("The reply takes its stance back, or states another.")
+    if stance == 0 and any(map(abstains, [fields.prose, *fields.text])):
+        raise Unreadable("The model refused.")
     return int(stance)
 
 
+def _contradicts(prose: str, stance: float) -> bool:
+    sides = (
+        _value(found["words"]) if found["words"] else -1 if found["against"] else 1
+        for found in _IN_PASSING.finditer(prose)
+    )
+    return bool(_RETRACTS.search(prose)) or any((side > 0, side < 0) != (stance > 0, stance < 0) for side in sides)
+
+
 def _justification(fields: _Fields) -> str:
-    text = unquoted(" ".join(fields.text[-1].split()).lstrip("-–—:,. ")) if fields.text else ""
+    text = unquoted(" ".join(fields.text[-1].split()).lstrip("-–—:,.>| ")) if fields.text else ""
     text = "".join(filter(str.isprintable, text))
     if refuses(text, took_position=bool(fields.words or fields.number)):
         raise Unreadable("The model refused.")
