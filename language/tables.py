@@ -19,6 +19,8 @@ MAX_BYTES = 500_000_000
 MAX_ROWS = 2_000_000
 HEADER_SEARCH_ROWS = 50
 DELIMITERS = ",;\t|"
+# What R, pandas and spreadsheets write for a missing number or label. A text or a name that reads so stays as it is.
+MISSING = {"", "-", ".", "na", "n/a", "#n/a", "nan", "null", "none", "<na>"}
 
 Source = str | Path | bytes
 Rows = Iterator[list[str]]
@@ -203,12 +205,17 @@ def _check_header(header: _Header, name: str, required: Sequence[str], mapping: 
             raise InputError(f"{name}, row {header.number}: the column {header.cells[position]!r} appears twice.")
 
 
+def _is_fence(cells: list[str]) -> bool:
+    """The end of a Markdown code block, as around a table that was copied from a chat."""
+    return cells[0] in ("```", "~~~") and not any(cells[1:])
+
+
 def _fill(table: Table, header: _Header) -> None:
     width = max(position for position, cell in enumerate(header.cells) if cell) + 1
     # A spreadsheet may hold remarks beside the table; in a text file, extra cells mean a shifted row.
     for number, row in enumerate(header.body, start=header.number + 1):
         cells = [tidy(cell) for cell in row]
-        if not any(cells[:width]) or cells[:width] == header.cells[:width]:
+        if not any(cells[:width]) or cells[:width] == header.cells[:width] or _is_fence(cells):
             continue
         if not header.sheet and any(cells[len(header.cells) :]):
             raise InputError(

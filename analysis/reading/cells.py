@@ -8,11 +8,9 @@ import numpy as np
 import pandas as pd
 
 from language.errors import InputError
-from language.tables import Source, header_key, parse_number, read_table, tidy
+from language.tables import MISSING, Source, header_key, parse_number, read_table, tidy
 
 MAX_TEXT_LENGTH = 20_000
-# What R, pandas and spreadsheets write for a missing number or label. A text or a name that reads so stays as it is.
-MISSING = {"", "-", ".", "na", "n/a", "#n/a", "nan", "null", "none", "<na>"}
 
 Value = TypeVar("Value")
 

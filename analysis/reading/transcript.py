@@ -8,9 +8,9 @@ from typing import Any
 
 import pandas as pd
 
-from analysis.reading.cells import MISSING, Cells, read_frame, whole_number
+from analysis.reading.cells import Cells, read_frame, whole_number
 from language.errors import InputError
-from language.tables import Source
+from language.tables import MISSING, Source
 
 REQUIRED = ("round", "player", "text")
 OPTIONAL = (

@@ -12,7 +12,7 @@ def test_the_default_norms_are_whole():
 
 
 def test_the_publisher_s_layout_is_read():
-    table = pd.DataFrame({" WORD": ["Ice  cream", "null", ""], "Bigram": [1, 0, 0], "conc.m": ["4,9", 2.5, None]})
+    table = pd.DataFrame({" WORD": ["Ice  cream", "null", "", "x"], "Bigram": 0, "conc.m": ["4,9", 2.5, None, "NA"]})
     assert norms_from_table(table) == {"ice cream": 4.9, "null": 2.5}
 
 
@@ -20,7 +20,7 @@ def test_the_publisher_s_layout_is_read():
     ("columns", "message"),
     [
         ({"Word": ["dog"]}, "no Conc.M column"),
-        ({"Word": ["dog"], "Conc.M": ["high"]}, "'dog' the rating 'high'"),
+        ({"Word": ["dog"], "Conc.M": ["high"]}, "row 0: 'dog' has the rating 'high'"),
         ({"Word": ["dog"], "Conc.M": [485]}, "from 1 to 5"),
         ({"Word": [], "Conc.M": []}, "no rated word"),
     ],

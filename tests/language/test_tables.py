@@ -43,6 +43,10 @@ def test_every_separator_and_encoding_gives_the_same_cells(delimiter, encoding):
     assert cells(text_of([HEADER, *ROWS], delimiter).encode(encoding)) == ROWS
 
 
+def test_a_markdown_fence_is_no_row():
+    assert cells(f"```csv\n{text_of([HEADER, *ROWS])}```\n".encode()) == ROWS
+
+
 @pytest.mark.parametrize(
     ("encoding", "text"),
     [
