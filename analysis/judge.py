@@ -4,7 +4,7 @@ import hashlib
 import json
 import re
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import Any, Protocol
@@ -15,6 +15,7 @@ from language.replies import Unreadable, answer_text
 
 DIMENSIONS = ("analogical", "holistic", "event")
 ATTEMPTS = 4
+CONCURRENCY = 4
 MAX_TOKENS = 50
 TIMEOUT_SECONDS = 120
 PAUSE_SECONDS = 1.0
@@ -82,7 +83,7 @@ def read_scores(reply: str) -> Scores:
 
 
 class TableJudge:
-    """Scores from a clean table. A text that is not there as written is matched whatever its case and spacing."""
+    """Scores from a clean table. A text that is not there as written is matched whatever its case and typography."""
 
     failure = ""
 
@@ -99,7 +100,7 @@ class TableJudge:
 
 
 def _loosely(text: str) -> str:
-    return " ".join(text.casefold().split())
+    return " ".join(text.casefold().translate(str.maketrans("‘’“”–—", "''\"\"--")).split())
 
 
 class ModelJudge:
@@ -111,13 +112,14 @@ class ModelJudge:
         *,
         name: str = "",
         cache: Cache | None = None,
-        concurrency: int = 4,
+        concurrency: int = CONCURRENCY,
         prompt: str = PROMPT,
+        complete: Callable[[chat.Target, chat.Request, float], chat.Reply] = chat.complete,
     ) -> None:
         self.name = name or target.model
         self.identity = text_digest(json.dumps([target.model, prompt]))
         self.failure = ""
-        self._target, self._concurrency, self._prompt = target, concurrency, prompt
+        self._target, self._concurrency, self._prompt, self._complete = target, concurrency, prompt, complete
         self._cache: Cache = {} if cache is None else cache
 
     def score(self, texts: Sequence[str]) -> dict[str, Scores]:
@@ -151,7 +153,7 @@ class ModelJudge:
         while not self.failure:
             target = self._target
             try:
-                return chat.complete(target, request, TIMEOUT_SECONDS)
+                return self._complete(target, request, TIMEOUT_SECONDS)
             except ChatError as error:
                 if adjustment := chat.remedy(target, error):
                     self._target = replace(target, adjustments=self._target.adjustments | {adjustment})

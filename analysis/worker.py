@@ -3,6 +3,7 @@
 import json
 import logging
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import pandas as pd
@@ -18,6 +19,7 @@ from analysis.reading.judge_scores import clean_judge_scores
 from analysis.report.page import render_report
 from analysis.study_tables import study_tables
 from language.errors import InputError
+from sessions.agents import loans
 from studies import audit
 from studies.approval import check_endpoint
 from studies.endpoints import find_endpoint
@@ -25,7 +27,7 @@ from studies.endpoints import find_endpoint
 log = logging.getLogger(__name__)
 
 MAX_ATTEMPTS = 5
-# Agents in live sessions may need the same endpoint.
+# The most places that a judge takes from a sweep.
 JUDGE_CONCURRENCY = 2
 
 
@@ -94,10 +96,9 @@ def _judges(analysis: Analysis, lease: Lease) -> tuple[list[Judge], list[str]]:
         try:
             endpoint = find_endpoint(name)
             check_endpoint(analysis.study, endpoint)
-            concurrency = min(JUDGE_CONCURRENCY, endpoint.concurrency)
-            judges.append(
-                ModelJudge(endpoint.target(model), name=f"{model} at {name}", cache=cache, concurrency=concurrency)
-            )
+            in_turn = partial(loans.complete, endpoint, partial(lease.write, step=f"Judging, whenever {name} has room"))
+            target, title = endpoint.target(model), f"{model} at {name}"
+            judges.append(ModelJudge(target, name=title, cache=cache, concurrency=JUDGE_CONCURRENCY, complete=in_turn))
         except InputError as error:
             notes.append(f"The judge {model} was not used. {error}")
         else:

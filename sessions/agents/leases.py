@@ -34,13 +34,20 @@ def playing_seats(endpoint_id: int) -> QuerySet[Seat]:
     return Seat.objects.filter(session__in=_playing(), endpoint=endpoint_id, left_at=None)
 
 
+def kept_for_people(endpoint: Endpoint) -> int:
+    """People's sessions keep a place free for each of their agents, even between rounds."""
+    attended = Session.objects.filter(status=Session.Status.RUNNING, seats__kind=Seat.Kind.HUMAN)
+    return playing_seats(endpoint.id).filter(session__in=attended).count()
+
+
 @transaction.atomic
 def take(endpoint: Endpoint, holder: str, own: Collection[int]) -> list[int]:
     """Lease as many turns as there is room for, the nearest deadline first. `own` are the holder's calls under way."""
     state, now = throttle.locked(endpoint), timezone.now()
     leases = Lease.objects.filter(endpoint=endpoint)
     leases.filter(expires_at__lte=now).exclude(turn__in=own).delete()
-    limit, under_way = throttle.limit(state, endpoint, now), list(leases.values_list("turn__deadline", flat=True))
+    limit = throttle.limit(state, endpoint, now) - len(throttle.loans(state, now))
+    under_way = list(leases.values_list("turn__deadline", flat=True))
     room = min(limit - len(under_way), BATCH)
     if room <= 0:
         return []
@@ -49,9 +56,7 @@ def take(endpoint: Endpoint, holder: str, own: Collection[int]) -> list[int]:
     found = list(queue.values_list("id", "deadline", "session__sweep")[:room])
     taken = [turn for turn, deadline, _ in found if deadline]
     if len(taken) < len(found):
-        # People's sessions keep a place free for each of their agents, even between rounds.
-        attended = Session.objects.filter(status=Session.Status.RUNNING, seats__kind=Seat.Kind.HUMAN)
-        spare = limit - playing_seats(endpoint.id).filter(session__in=attended).count() - under_way.count(None)
+        spare = limit - kept_for_people(endpoint) - under_way.count(None)
         unattended = [(turn, sweep) for turn, deadline, sweep in found if not deadline][: max(spare, 0)]
         for sweep_id in sorted({sweep or 0 for _, sweep in unattended}):
             turns = [turn for turn, sweep in unattended if (sweep or 0) == sweep_id]

@@ -25,6 +25,10 @@ def limit(throttle: Throttle, endpoint: Endpoint, now: datetime) -> int:
     return min(int(throttle.allowed), endpoint.concurrency)
 
 
+def loans(throttle: Throttle, now: datetime) -> dict[str, float]:
+    return {loan: lapses for loan, lapses in throttle.loans.items() if lapses > now.timestamp()}
+
+
 def _is_forgotten(throttle: Throttle, now: datetime) -> bool:
     return throttle.held_until is None or now > throttle.held_until + FORGOTTEN_AFTER
 

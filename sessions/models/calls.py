@@ -52,6 +52,7 @@ class Throttle(models.Model):
     held_until = models.DateTimeField(null=True)
     strikes = models.PositiveIntegerField(default=0, help_text="Back-offs since the last reply.")
     failures = models.PositiveIntegerField(default=0, help_text="Those of them in which it was not merely busy.")
+    loans = models.JSONField(default=dict, help_text="The places lent to a judge's calls, and when each loan lapses.")
 
     def __str__(self) -> str:
         return f"Throttle of endpoint {self.pk}"

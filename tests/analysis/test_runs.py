@@ -9,7 +9,7 @@ from analysis.curves import curve_points, session_curve_svg
 from analysis.models import Analysis, CachedValue, Result
 from analysis.options import Options
 from language.errors import InputError
-from sessions.models import Session
+from sessions.models import Session, Throttle
 from sessions.signals import clock_ticked
 from studies.models import Endpoint, Study
 from studies.signals import data_changed
@@ -149,6 +149,7 @@ def test_a_rehearsal_counts_only_when_asked_for(played, analyse_now):
 
 
 @slow
+@pytest.mark.django_db(transaction=True)
 def test_a_judge_is_asked_once_a_text_and_an_erasure_reaches_everything(played, analyse_now, loopback):
     session = played()
     study = session.study
@@ -161,6 +162,7 @@ def test_a_judge_is_asked_once_a_text_and_an_erasure_reaches_everything(played, 
     running = lease.Lease(study.id)
     running.take()
     assert len(loopback.requests) == 4 == CachedValue.objects.filter(kind="judge").count()
+    assert Throttle.objects.get(endpoint__name="judge").loans == {}
     assert "zzrare" in Result.objects.get().data
 
     session.turns.filter(seat__position=3).update(text="")

@@ -96,14 +96,17 @@ def _options(defaults: dict[str, Any], flags: dict[str, Any]) -> Options:
 
 def _judges(models: list[str], url: str | None) -> list[Any]:
     from analysis.files import FolderCache
-    from analysis.judge import ModelJudge
+    from analysis.judge import CONCURRENCY, ModelJudge
     from language.chat import Target
 
     if url and not models:
         raise InputError("--judge-url needs --judge with the model's name.")
     # The default endpoint's key goes to the default endpoint only.
     key = os.environ.get("COMMONGROUND_JUDGE_KEY" if url else "COMMONGROUND_LLM_KEY", "")
+    most = "" if url else os.environ.get("COMMONGROUND_LLM_CONCURRENCY", "")
+    concurrency = min(CONCURRENCY, int(most)) if most.isdecimal() and int(most) else CONCURRENCY
     url = url or os.environ.get("COMMONGROUND_LLM_URL", "")
     if models and not url.startswith(("http://", "https://")):
         raise InputError("--judge needs an http(s) endpoint: give --judge-url, or set COMMONGROUND_LLM_URL.")
-    return [ModelJudge(Target(url, model, key), cache=FolderCache(settings.HOME / "judge-scores")) for model in models]
+    cache = FolderCache(settings.HOME / "judge-scores")
+    return [ModelJudge(Target(url, model, key), cache=cache, concurrency=concurrency) for model in models]

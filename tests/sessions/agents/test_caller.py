@@ -8,7 +8,7 @@ from django.db import OperationalError
 
 from benchmarks.loopback import Answer, error
 from sessions import controls
-from sessions.agents import leases
+from sessions.agents import leases, loans
 from sessions.agents.caller import Caller
 from sessions.agents.prompts import image_of, prompt_hash, request_for
 from sessions.models import Lease, ModelCall, Throttle
@@ -219,6 +219,28 @@ def test_the_limit_holds_over_workers_and_people_come_first(simulated, live, end
     # While its people type, the live session's places stay free.
     finish(first)
     assert len(first.under_way) == 2
+
+
+def test_a_judge_goes_before_a_sweep_and_within_the_limit(simulated, endpoint, held, clock):
+    limit(endpoint, 3)
+    simulated(seats=10, agents=10)
+    caller = Caller(endpoint.id)
+    caller.step()
+    assert not loans.ask(endpoint, "judge")
+    held.set()
+    finish(caller)
+    assert len(caller.under_way) == 2 and loans.ask(endpoint, "judge")
+    # A killed judge's place comes back.
+    clock.skip(leases.LEASE.seconds + 1)
+    finish(caller)
+    assert len(caller.under_way) == 3
+
+
+def test_a_judge_leaves_a_live_session_its_places(live, endpoint):
+    limit(endpoint, 3)
+    live(seats=3, agents=2)
+    assert [loans.ask(endpoint, loan) for loan in ("first", "second")] == [True, False]
+    assert len(leases.take(endpoint, "worker", [])) == 2
 
 
 def test_a_dead_workers_turns_are_taken_over_and_no_recorded_call_is_repeated(simulated, endpoint, run_agents, clock):
