@@ -14,7 +14,7 @@ from analysis.options import Options, read_groups
 from analysis.summaries import conditions, description, questionnaire
 from analysis.summaries.content import content_summary, judge_agreement
 from analysis.summaries.contribution import contribution_summary
-from analysis.summaries.opinion import opinion_summary
+from analysis.summaries.opinion import broken_rules, opinion_summary
 from analysis.summaries.session import KINDS, Session, check_size, in_order, is_opinion
 from analysis.summaries.sweep import left_out_of_alignment, sweep_summary
 from analysis.summaries.undefined import Tree, settle
@@ -150,6 +150,7 @@ def _session_notes(session: Session, summary: Tree) -> list[str]:
             notes.append(f"There is no round 0, so the stances of round {session.rounds[0]} are the starting stances.")
         if not any(session.per_player("role")):
             notes.append("No role is given, so every seat is taken as adaptive.")
+        notes += broken_rules(session)
         if opinion["turns"]["flagged"] is True:
             notes.append(f"Flagged: {opinion['turns']['failed_share']:.1%} of the turns failed, which is over 5%.")
     return notes

@@ -14,6 +14,8 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from analysis.figures.fonts import FONT, fallbacks
+
 # Okabe and Ito's blue and vermilion mean humans and agents, and nothing else. Other series take Paul Tol's colours.
 HUMAN, AGENT, INK, GREY = "#0072B2", "#D55E00", "#222222", "#888888"
 KIND_STYLES = {"Humans": (HUMAN, "o"), "Agents": (AGENT, "s")}
@@ -25,8 +27,7 @@ WIDTH = 7.2
 PNG_DPI = 300
 MAX_PANELS = 48
 STYLE: dict[Any, Any] = {
-    "font.family": "sans-serif",
-    "font.sans-serif": ["DejaVu Sans", "Helvetica", "Arial"],
+    "font.sans-serif": [FONT, "Helvetica", "Arial"],
     "font.size": 8,
     "axes.titlesize": 8.5,
     "axes.labelsize": 8,
@@ -60,7 +61,8 @@ _lock = threading.Lock()
 def render(draw: Draw, data: pd.DataFrame, formats: Sequence[str] = ("svg", "png")) -> dict[str, bytes]:
     """The figure in each format. The same data give the same bytes."""
     files = {}
-    with _lock, matplotlib.rc_context(STYLE), warnings.catch_warnings():
+    families = ["sans-serif", *fallbacks(data.to_csv())]
+    with _lock, matplotlib.rc_context(STYLE | {"font.family": families}), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from")
         figure = Figure(figsize=(WIDTH, 3), layout="constrained")
         draw(figure, data)
@@ -79,7 +81,8 @@ def label(text: object, width: int = 28, lines: int = 2) -> str:
     wrapped = textwrap.wrap(printable, width)
     if len(wrapped) > lines:
         # Long names tend to differ at their ends.
-        wrapped = [*wrapped[: lines - 1], "…" + printable[-(width - 1) :].lstrip()]
+        end = printable[-width:]
+        wrapped = [*wrapped[: lines - 1], "…" + (end.partition(" ")[2] or end[1:])]
     return "\n".join(wrapped)
 
 
@@ -153,7 +156,7 @@ def facets(
 
 
 def legend(figure: Figure, handles: dict[Any, Any], title: str | None = None) -> None:
-    names = [label(name, 36) for name in handles]
+    names = [label(name, 44) for name in handles]
     widest = max(len(line) for name in names for line in name.split("\n"))
     fits_one_row = sum(len(name) + 8 for name in names) <= 120
     columns = len(names) if fits_one_row else max(1, min(len(names), 105 // (widest + 8)))

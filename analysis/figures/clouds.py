@@ -8,6 +8,7 @@ from PIL import ImageFont
 from wordcloud import WordCloud
 
 from analysis.figures.canvas import AGENT, GREY, HUMAN, WIDTH, label, legend, panels
+from analysis.figures.fonts import FONT
 
 MAX_WORDS = 60
 ORIGINS = {"Mostly humans at first": HUMAN, "Mostly agents at first": AGENT, "Even or unknown": GREY}
@@ -16,7 +17,7 @@ PIXELS_WIDE, PIXELS_HIGH = 480, 260
 
 def clouds(figure: Figure, data: pd.DataFrame, most: int) -> None:
     """Each session's `word`s, sized by `uses` and coloured by `origin`."""
-    font = str(font_manager.findfont("DejaVu Sans"))
+    font = str(font_manager.findfont(FONT))
     placed = []
     for axes, part in panels(
         figure, data, "session", WIDTH / 2 * PIXELS_HIGH / PIXELS_WIDE + 0.3, columns=2, most=most

@@ -25,7 +25,10 @@ def curves(
     share_scale: bool = True,
     limits: tuple[float, float] | None = None,
 ) -> None:
-    """Plots `value` against `round`, in a band from `low` to `high`. `ordered` series run from light to dark."""
+    """Plots `value` against `round`, in a band from `low` to `high`. `ordered` series run from light to dark.
+
+    Without `limits`, the values are cosines.
+    """
     names = sorted(levels(data, series)) if ordered else levels(data, series)
     looks = styles(names)
     if ordered and len(names) > 1:
@@ -37,6 +40,11 @@ def curves(
             line = where(part, series, name)
             handles[name] = _line(axes, line, colour, marker=marker, markersize=2.6)
         _frame(axes, limits)
+    if not limits:
+        # The t interval of two sessions can reach far past anything that a cosine can be.
+        for axes in figure.axes:
+            bottom, top = axes.get_ylim()
+            axes.set_ylim(max(bottom, min(0, data["value"].min()) - 0.03), min(top, 1.03))
     _name_axes(figure, axis)
     if series:
         legend(figure, handles, None if series == "kind" else series.capitalize())

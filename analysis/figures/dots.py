@@ -49,7 +49,8 @@ def dots(
             axes.set_xlim(low - 0.06 * (high - low), high + 0.06 * (high - low))
             axes.set_xticks([low, (low + high) / 2, high])
         if logarithmic and name == logarithmic:
-            reach = max(4.0, *(1.5 * max(ratio, 1 / ratio) for ratio in [1, *part["value"].dropna()]))
+            ratios = pd.Series(part.reindex(columns=["value", "low", "high"]).to_numpy(float).ravel()).dropna()
+            reach = max(4.0, *(1.5 * max(ratio, 1 / ratio) for ratio in [1, *ratios]))
             ticks = [0.25, 0.5, 1, 2, 4] if reach < 10 else [0.1, 1, 10]
             axes.set(xscale="log", xlim=(1 / reach, reach))
             axes.set_xticks(ticks, map(str, ticks))

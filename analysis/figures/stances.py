@@ -16,6 +16,8 @@ STANCES = {
     2: ("+2 strongly agree", "#1B7837"),
 }
 GAP = 0.03
+# A narrower colour scale would make noise look like a difference.
+NARROWEST_SCALE = 0.1
 
 
 def heat_map(figure: Figure, data: pd.DataFrame) -> None:
@@ -25,12 +27,15 @@ def heat_map(figure: Figure, data: pd.DataFrame) -> None:
     figure.set_size_inches(WIDTH, min(0.45 * len(topics) + 1.2, 14))
     axes = figure.subplots()
     mesh = axes.pcolormesh(np.ma.masked_invalid(values), cmap="viridis", edgecolors="white", linewidth=1.5)
+    low, high = np.nanmin(values), np.nanmax(values)
+    margin = max(0, NARROWEST_SCALE - (high - low)) / 2
+    mesh.set_clim(low - margin, high + margin)
     for (top, left), value in np.ndenumerate(values):
         if not np.isnan(value):
             colour = "white" if np.less(mesh.norm(value), 0.6) else INK
             axes.text(left + 0.5, top + 0.5, f"{value:.3f}", ha="center", va="center", color=colour)
     axes.set_xticks(np.arange(len(counts)) + 0.5, map(str, counts))
-    axes.set_yticks(np.arange(len(topics)) + 0.5, [label(topic, 36) for topic in topics])
+    axes.set_yticks(np.arange(len(topics)) + 0.5, [label(topic, 40, 3) for topic in topics])
     axes.set(xlabel="Committed seats", ylim=(len(topics), 0))
     axes.tick_params(length=0)
     axes.spines[:].set_visible(False)

@@ -135,7 +135,8 @@ def movement(found: Findings) -> Section:
             Exhibit(
                 "movement",
                 "Movement toward the other kind",
-                "Right of the dashed line, a kind ended closer to where the other kind began; small marks are "
+                "The further right, the further a kind moved toward where the other began, though only a cosine gain "
+                "above 0 means that it ended closer; small marks are "
                 f"{'sessions' if found.pooled else 'players'} and large ones their mean.",
                 found.players(),
                 moves,
@@ -155,6 +156,11 @@ def movement(found: Findings) -> Section:
     )
 
 
+def _kinds(session: Row) -> dict[str, str]:
+    """The two kinds, or everyone together where the transcript does not tell them apart."""
+    return KINDS if set(session["players"].values()) & set(KINDS) else {"all": "All"}
+
+
 def _by_phase(found: Findings, measures: dict[str, str]) -> list[Row]:
     return [
         {
@@ -167,7 +173,7 @@ def _by_phase(found: Findings, measures: dict[str, str]) -> list[Row]:
         for measure, title in measures.items()
         for phase in PHASES
         for session in found.descriptions
-        for kind, kinds in (KINDS if any((session["players"] or {}).values()) else {"all": "All"}).items()
+        for kind, kinds in _kinds(session).items()
     ]
 
 
@@ -191,7 +197,7 @@ def habits(found: Findings) -> Section:
                 reference=0 if measure == "adoption" else None,
                 axis="Gain in cosine with the text seen" if measure == "adoption" else "Cosine with own previous text",
             ),
-            found.session_reasons(*(f"{measure}.{kind}.{phase}" for kind in KINDS for phase in PHASES)),
+            found.session_reasons(*(f"{measure}.{kind}.{phase}" for kind in ("all", *KINDS) for phase in PHASES)),
         )
         for measure, title in HABITS.items()
     ]

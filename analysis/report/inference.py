@@ -28,14 +28,14 @@ BETWEEN_SESSIONS = {
     "n_a": "n",
     "n_b": "n against",
     "difference": "Difference",
-    "low": "95% from",
-    "high": "95% to",
+    "low": "Difference low",
+    "high": "Difference high",
     "t": "Welch t",
     "df": "df",
     "p_welch": "p",
     "p_welch_holm": "p, Holm",
-    "p_permutation": "p, permutation",
-    "p_permutation_holm": "p, permutation, Holm",
+    "p_permutation": "p, permuted",
+    "p_permutation_holm": "p, permuted, Holm",
 }
 BETWEEN_PLAYERS = {
     "measure": "Measure",
@@ -231,7 +231,7 @@ def tests(found: Findings) -> Section:
         Exhibit(
             "tests",
             "Tests between conditions",
-            "Each session gives one value; rely on the p values after Holm's correction.",
+            "Each session gives one value; brackets are 95% intervals, and the p to rely on is Holm's.",
             count(len(found.sessions), "session"),
             [_test_row(row, BETWEEN_SESSIONS) for row in comparisons.get("tests") or []],
             reasons=found.reasons("comparisons.tests"),

@@ -28,7 +28,21 @@ RHETORIC = {
     "cohesion": "Among adaptive seats",
     "alignment_predicts_step": "Alignment with next step (r)",
 }
-CAMPS = {"shift_toward": "Shift toward the camp", "distance": "Distance", "alignment": "Alignment"}
+CAMPS = {
+    "shift_toward": "Shift toward the camp",
+    "distance": "Distance",
+    **{key: title for key, title in BASELINES.items() if key.endswith("distance")},
+}
+ALIGNMENT_CURVES = {
+    "alignment_by_round": (
+        "Alignment by round",
+        "A rising line means that the adaptive seats took up the committed seats' wording",
+    ),
+    "lagged_alignment_by_round": (
+        "Alignment with the round before",
+        "Here the committed texts are those that the adaptive seats had just read, and could have copied",
+    ),
+}
 
 
 def _cells(found: Findings) -> list[Row]:
@@ -118,7 +132,8 @@ def stances(found: Findings) -> Section:
         if len(cell["camps"]) > 1
     ]:
         reading = "Where two committed camps oppose each other, each measure is taken against each camp in turn."
-        exhibits.append(Exhibit("camps", "Each camp", reading, _seats(found), camps, reasons=_reasons(found, "camps")))
+        reasons = _camp_reasons(found, *CAMPS)
+        exhibits.append(Exhibit("camps", "Each camp", reading, _seats(found), camps, reasons=reasons, fold_by="Topic"))
     return Section("stances", "Stances", exhibits)
 
 
@@ -127,25 +142,42 @@ def _per_camp(cell: Row) -> list[tuple[Row, Row]]:
     camps = cell["camps"] or []
     if len(camps) < 2:
         return [(_place(cell), cell)]
-    return [({**_place(cell), "topic": f"{cell['series']}, camp at {camp['anchor']:+g}"}, camp) for camp in camps]
+    signed = (f"{camp['anchor']:+g}".replace("-", "\u2212") for camp in camps)
+    return [
+        ({**_place(cell), "topic": f"{cell['series']} (camp at {anchor})"}, cell | camp)
+        for anchor, camp in zip(signed, camps, strict=True)
+    ]
+
+
+def _camp_reasons(found: Findings, *paths: str) -> list[str]:
+    """Why these are null in whatever `_per_camp` gives."""
+    return found.reasons(
+        *(
+            f"opinion.cells.{at}.{path}" if path.startswith("cohesion") else f"opinion.cells.{at}.camps.{camp}.{path}"
+            for at, cell in enumerate(found.result["opinion"]["cells"])
+            for camp in range(len(cell["camps"]))
+            for path in paths
+        )
+    )
 
 
 def alignment(found: Findings) -> Section:
     cells = _cells(found)
-    covered = len(found.result["opinion"]["alignment_sessions"] or [])
-    n = f"{covered:,} of {count(len(found.opinions), 'session')}"
+    aligned = set(found.result["opinion"]["alignment_sessions"] or [])
+    n = f"{len(aligned):,} of {count(len(found.opinions), 'session')}"
     points = [
         {
-            **_place(cell),
+            **place,
             "session": name,
             "anchor": camp["anchor"],
             "value": camp["alignment"],
             "distance": camp["distance"],
         }
         for cell in cells
+        for place, source in _per_camp(cell)
         for name in cell["sessions"]
         for camp in dig(found.result["sessions"][name], "opinion.camps") or []
-        if camp["alignment"] is not None and camp["distance"] is not None
+        if camp["anchor"] == source.get("anchor", camp["anchor"]) and None not in (camp["alignment"], camp["distance"])
     ]
     link = found.result["opinion"]["alignment_against_distance"] or {}
     return Section(
@@ -160,23 +192,25 @@ def alignment(found: Findings) -> Section:
                 n,
                 [{**place, **interval(source["alignment"])} for cell in cells for place, source in _per_camp(cell)],
                 heat_map,
-                _reasons(found, "alignment.mean"),
+                _camp_reasons(found, "alignment.mean"),
             ),
-            Exhibit(
-                "alignment-by-round",
-                "Alignment by round",
-                "A rising line means that the adaptive seats took up the committed seats' wording; bands "
-                "are 95% t intervals.",
-                n,
-                [
-                    {**place, **row}
-                    for cell in cells
-                    for place, source in _per_camp(cell)
-                    for row in curve(cell["rounds"], source["alignment_by_round"])
-                    if cell["committed"]
-                ],
-                partial(curves, axis="Alignment (mean cosine)", series="committed", panel="topic", ordered=True),
-                _reasons(found, "alignment_by_round.mean"),
+            *(
+                Exhibit(
+                    key.replace("_", "-"),
+                    title,
+                    f"{reading}; bands are 95% t intervals.",
+                    n,
+                    [
+                        {**place, **row}
+                        for cell in cells
+                        for place, source in _per_camp(cell)
+                        for row in curve(cell["rounds"], source[key])
+                        if cell["committed"]
+                    ],
+                    partial(curves, axis="Alignment (mean cosine)", series="committed", panel="topic", ordered=True),
+                    _camp_reasons(found, f"{key}.mean"),
+                )
+                for key, (title, reading) in ALIGNMENT_CURVES.items()
             ),
             Exhibit(
                 "alignment-against-distance",
@@ -195,8 +229,14 @@ def alignment(found: Findings) -> Section:
                 "Alignment that is no higher than the likeness among adaptive seats may only show that "
                 "everyone writes alike.",
                 n,
-                [_heading(cell) | _estimates(cell, RHETORIC) for cell in cells],
-                reasons=_reasons(found, *RHETORIC),
+                [
+                    _heading(cell)
+                    | {"Topic": place["topic"], "Sessions": len(aligned.intersection(cell["sessions"]))}
+                    | _estimates(source, RHETORIC)
+                    for cell in cells
+                    for place, source in _per_camp(cell)
+                ],
+                reasons=_camp_reasons(found, *RHETORIC),
                 fold_by="Topic",
             ),
         ],

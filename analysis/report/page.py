@@ -32,6 +32,7 @@ OPINION_SECTIONS = (opinion.stances, opinion.alignment, opinion.flow)
 MEDIA_TYPES = {"svg": "image/svg+xml", "png": "image/png", "csv": "text/csv"}
 MAX_TABLE_ROWS = 2000
 OPEN_TABLE_ROWS = 30
+LONG_CELL = 60
 
 
 def sections(found: Findings) -> list[Section]:
@@ -118,7 +119,7 @@ def _sessions(found: Findings) -> Section:
 
 
 def _show(exhibit: Exhibit, numbers: dict[str, int]) -> Row:
-    shown: Row = {"about": exhibit, "reasons": [reason[:1].upper() + reason[1:] for reason in exhibit.reasons]}
+    shown: Row = {"about": exhibit, "reasons": exhibit.reasons}
     if not exhibit.rows or (exhibit.draw and all(row.get(exhibit.needs) is None for row in exhibit.rows)):
         return shown
     columns = list(dict.fromkeys(column for row in exhibit.rows for column in row))
@@ -153,12 +154,16 @@ def _tables(exhibit: Exhibit, columns: list[str]) -> list[Row]:
     ends = {f"{column} {end}" for column in columns for end in ("low", "high")}
     headings = [column for column in columns if column != exhibit.fold_by and column not in ends]
     numeric = {heading for heading in headings if not any(isinstance(row.get(heading), str) for row in exhibit.rows)}
+    is_short = len(exhibit.rows) <= OPEN_TABLE_ROWS and not any(
+        "\n" in str(c) for row in exhibit.rows for c in row.values()
+    )
     folds = defaultdict(list)
     for row in exhibit.rows[:MAX_TABLE_ROWS]:
         cells = [
             {
                 "text": _cell(heading, row.get(heading)),
                 "numeric": heading in numeric,
+                "long": len(str(row.get(heading))) > LONG_CELL,
                 "interval": _interval(row, heading),
             }
             for heading in headings
@@ -167,7 +172,7 @@ def _tables(exhibit: Exhibit, columns: list[str]) -> list[Row]:
     return [
         {
             "title": title or (count(len(rows), "row") if len(rows) > OPEN_TABLE_ROWS else None),
-            "open": len(exhibit.rows) <= OPEN_TABLE_ROWS or (at == 0 and len(rows) <= OPEN_TABLE_ROWS),
+            "open": (is_short or at == 0) and len(rows) <= OPEN_TABLE_ROWS,
             "headings": [{"text": heading, "numeric": heading in numeric} for heading in headings],
             "rows": rows,
         }
@@ -179,7 +184,7 @@ def _cell(heading: str, value: Any) -> str:
     if isinstance(value, str):
         return value
     if isinstance(value, int):
-        return f"{value:,}"
+        return f"{value:,}".replace("-", "\u2212")
     is_p_value = heading.partition(",")[0] == "p"
     return "< 0.001" if is_p_value and value is not None and value < 0.001 else number(value)
 

@@ -4,6 +4,7 @@ from functools import partial
 
 from analysis.figures.clouds import ORIGINS, clouds
 from analysis.figures.dots import dots
+from analysis.measures.contribution import conceptual_lexical_ratio
 from analysis.report.parts import KINDS, SESSIONS_IN_PANELS, Exhibit, Findings, Row, Section, count, dig, some
 
 LEVELS = {"lexical": "Lexical (words)", "conceptual": "Conceptual (clusters)"}
@@ -22,6 +23,12 @@ def _stable(found: Findings) -> str:
     words, clusters = (sum(len(_items(one, kind)) for one in found.descriptions) for kind in ("words", "clusters"))
     sessions = count(len(found.descriptions), "session")
     return f"{sessions}, {count(words, 'stable word')}, {count(clusters, 'stable cluster')}"
+
+
+def _ratio_range(own: Row) -> Row:
+    if dig(own, "clr") is None or dig(own, "range.low") is None:
+        return {}
+    return {end: conceptual_lexical_ratio(own["range"][end], own["lexical"]) for end in ("low", "high")}
 
 
 def contribution(found: Findings) -> Section:
@@ -44,7 +51,7 @@ def contribution(found: Findings) -> Section:
                 {**place, "measure": title, "window": f"Window of {count(int(width), 'round')}", "value": value}
                 for width, value in (dig(own, f"windows.{level}") or {}).items()
             ]
-        scores.append({**place, "measure": RATIO, "value": dig(own, "clr")})
+        scores.append({**place, "measure": RATIO, "value": dig(own, "clr"), **_ratio_range(own)})
         settings.append(
             {
                 "Session": found.name(session),
@@ -121,7 +128,7 @@ def contribution(found: Findings) -> Section:
 def _item_row(found: Findings, session: Row, item: Row, noun: str) -> Row:
     kinds = session["players"] or {}
     players = [
-        f"{player} ({kinds[player]})" if kinds.get(player) and kinds[player] not in player else player
+        f"{player} ({kinds[player]})" if kinds.get(player) in KINDS and kinds[player] not in player else player
         for player in item["introduced_by"]
     ]
     return {

@@ -1,6 +1,7 @@
 """Means over the sessions of each condition, and the tests between conditions."""
 
 import math
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import combinations, product
@@ -25,7 +26,7 @@ MEASURES = {
     "opinion": tuple(f"opinion.{name}" for name in ("shift", "distance", "alignment", "cohesion")),
 }
 MAX_PAIRS = 1000
-FEW_SESSIONS = "A mean needs one session with this measure, and an interval needs two."
+FEW_SESSIONS = "An interval needs two sessions with this measure."
 
 Groups = Mapping[str, Sequence[Tree]]
 
@@ -42,7 +43,16 @@ def values_of(results: Sequence[Tree], path: str) -> list[float]:
 
 
 def over_sessions(results: Sequence[Tree], path: str) -> Tree:
-    return explain(estimate(values_of(results, path)), FEW_SESSIONS)
+    return _explained(estimate(values_of(results, path)), results, path)
+
+
+def _explained(pooled: Tree, results: Sequence[Tree], path: str) -> Tree:
+    """Where no session has a value, the sessions' own reason is passed on."""
+    within = [path[: step.start()] for step in re.finditer(r"\.|$", path)]
+    given = (result.get("undefined", {}).get(key) for result in results for key in within)
+    absent = next(filter(None, given), "No session has this measure.")
+    interval = FEW_SESSIONS if 1 in np.ravel(pooled["n"]) else absent
+    return explain(pooled | {"mean": explain(pooled["mean"], absent)}, interval)
 
 
 def rounds_of(results: Sequence[Tree]) -> list[int]:
@@ -57,7 +67,7 @@ def curve_over_sessions(results: Sequence[Tree], path: str) -> Tree:
             for number, value in zip(result["rounds"], curve, strict=True):
                 columns[number].append(value)
     estimates = [estimate(values) for values in columns.values()]
-    return explain({key: [point[key] for point in estimates] for key in ("mean", "low", "high", "n")}, FEW_SESSIONS)
+    return _explained({key: [point[key] for point in estimates] for key in ("mean", "low", "high", "n")}, results, path)
 
 
 def _measures(results: Sequence[Tree]) -> list[str]:

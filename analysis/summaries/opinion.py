@@ -14,7 +14,7 @@ from analysis.summaries.undefined import Tree, Undefined, explain
 
 DEFAULT_ANCHOR = 2
 FLAGGED_SHARE = 0.05
-PER_CAMP = "The session has more than one camp, so this is given for each under opinion.camps."
+PER_CAMP = "The session has more than one camp, so this is given for each camp (opinion.camps)."
 NOT_IN_SUBSET = "Alignment covers a subset of the sessions, which leaves this one out; see the alignment limit."
 OF_A_CAMP = ("anchor", "distance", "alignment", "alignment_by_round", "lagged_alignment_by_round")
 
@@ -82,6 +82,17 @@ def opinion_summary(session: Session, *, aligned: bool = True) -> Tree:
     return explain(summary, reason)
 
 
+def broken_rules(session: Session) -> list[str]:
+    """Notes on stances that the game could not have given, which may be a sign of miscoded data."""
+    steps = np.abs(np.diff(session.numbers("stance"), axis=1))
+    committed = np.array(session.per_player("role")) == "committed"
+    found = {
+        "A committed seat changes its stance; its first is taken as its camp's.": (steps[committed] > 0).any(),
+        "A stance moves by more than one step in a round; it is taken as given.": (steps[~committed] > 1).any(),
+    }
+    return [note for note, applies in found.items() if applies]
+
+
 def _camps(session: Session, held: Floats, committed: Flags) -> list[tuple[int, Flags]]:
     """Each camp's anchor and seats. A session with no committed seat has one camp, with nobody in it."""
     own = np.array([next(iter(present(seat)), math.nan) for seat in held])
@@ -114,7 +125,7 @@ def _baselines(session: Session, held: Floats, committed: Flags) -> dict[str, Fl
 
 
 def _alignment(session: Session, rows: Flags, adaptive: Floats, camp: Floats, steps: Floats, unaligned: str) -> Tree:
-    lacking = unaligned if len(camp) else "The session has no committed seat."
+    lacking = unaligned if len(camp) else "A session with no committed seat has no alignment."
     missing = "The round lacks an adaptive or a committed justification."
     by_round = alignment(adaptive, camp)
     # A seat that gave no answer kept its stance without choosing to.

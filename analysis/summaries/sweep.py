@@ -26,6 +26,11 @@ MEANS = {
     "alignment_predicts_step": "alignment_predicts_step.r",
     **{f"{b}_{m}": f"{b}.{m}" for b in ("baseline", "baseline_current") for m in ("shift", "distance")},
 }
+CAMP_MEANS = {
+    **{name: name for name in ("shift_toward", "distance", "baseline_distance", "baseline_current_distance")},
+    **{name: MEANS[name] for name in ("alignment", "alignment_predicts_step")},
+}
+CAMP_CURVES = ("alignment_by_round", "lagged_alignment_by_round")
 NO_CONTROL = "No single condition with this topic and no committed seat shows the model's own drift."
 
 
@@ -68,7 +73,9 @@ def sweep_summary(results: Sequence[Tree]) -> tuple[Tree, Tree]:
         net = welch(shifts, drift)
         bounds = {key: net[key] for key in ("low", "high")}
         if cell == control:
-            bounds = explain(dict.fromkeys(bounds, math.nan), "This is the drift itself, so its net shift is 0.")
+            bounds = explain(
+                dict.fromkeys(bounds, math.nan), "With no committed seat the net shift is 0, with no interval."
+            )
         summaries.append(
             {
                 **cell._asdict(),
@@ -145,15 +152,16 @@ def _cell_summary(results: Sequence[Tree]) -> Tree:
 def _camps(results: Sequence[Tree]) -> list[Tree]:
     camps = defaultdict(list)
     for result in results:
-        for camp in result["opinion"]["camps"]:
-            camps[camp["anchor"]].append(camp | {"rounds": result["rounds"]})
+        for place, camp in enumerate(result["opinion"]["camps"]):
+            reasons = {path.removeprefix(f"opinion.camps.{place}."): why for path, why in result["undefined"].items()}
+            camps[camp["anchor"]].append(camp | {"rounds": result["rounds"], "undefined": reasons})
     # A session with no value keeps each camp's curve on the rounds of the whole cell.
     padding = {"rounds": rounds_of(results)}
     return [
         {
             "anchor": anchor,
-            **{name: over_sessions(camps[anchor], name) for name in ("shift_toward", "distance", "alignment")},
-            "alignment_by_round": curve_over_sessions([*camps[anchor], padding], "alignment_by_round"),
+            **{name: over_sessions(camps[anchor], path) for name, path in CAMP_MEANS.items()},
+            **{name: curve_over_sessions([*camps[anchor], padding], name) for name in CAMP_CURVES},
         }
         for anchor in sorted(camps, reverse=True)
     ]

@@ -162,3 +162,13 @@ def test_a_notebook_gets_curves_by_round(opinion_turns):
         [2, 3],
     ]
     assert table[table["measure"] == "opinion.camps.1.distance"]["value"].tolist() == [3]
+
+
+def test_stances_that_break_the_rules_get_a_note(opinion_turns):
+    def notes(turns):
+        return analyse(turns, alignment_limit=0)["sessions"]["one"]["notes"]
+
+    turns = opinion_turns([[0, 1, 2]])
+    assert notes(turns) == []
+    assert "more than one step" in notes(opinion_turns([[0, 2, 2]]))[0]
+    assert "committed seat changes" in notes(turns.assign(role="committed"))[0]

@@ -160,6 +160,19 @@ def test_the_opinion_report_leaves_undefined_alignment_blank_and_parts_the_camps
         ("0", False),
         ("1", True),
     ]
+    assert "lagged-alignment-by-round.svg" in saved
     assert len({row["series"] for row in table(saved["mean-stance.csv"])}) == 3
     camps = downloads(report(opinion(levels=[2], anchors=(2, -2))))
     assert [row["Camp's anchor"] for row in table(camps["camps.csv"])] == ["2", "-2"]
+    assert [bool(row["Alignment"]) for row in table(camps["rhetoric.csv"])] == [True, True]
+
+
+def test_a_subset_of_alignment_is_counted_and_a_blank_cell_has_its_sessions_reason():
+    page = report(opinion(), QUICK.model_copy(update={"alignment_limit": 7}))
+    assert [row["Sessions"] for row in table(downloads(page)["rhetoric.csv"])] == ["1", "1"]
+    assert "no committed seat has no alignment" in page.split('id="exhibit-alignment"')[1].split("</figure>")[0]
+
+
+def test_adoption_and_persistence_are_drawn_without_a_kind_column():
+    saved = downloads(report(description().drop(columns="kind")))
+    assert {row["kind"] for row in table(saved["adoption.csv"]) + table(saved["persistence.csv"])} == {"All"}
