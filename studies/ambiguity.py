@@ -56,6 +56,8 @@ def read_descriptions(content: bytes, file_name: str) -> dict[str, list[str]]:
                 f"{file_name}, row {number}: a figure may have {MAX_DESCRIPTIONS:,} descriptions "
                 f"of {MAX_CHARACTERS:,} characters at most."
             )
+    if not found:
+        raise InputError(f"{file_name} has no text in its description column.")
     return dict(found)
 
 

@@ -17,6 +17,9 @@ from studies.signals import study_created
 
 def save_valid(row: models.Model) -> None:
     """Save a row, or refuse it with the field named."""
+    for field in row._meta.fields:
+        if isinstance(value := field.value_from_object(row), str) and "\0" in value:
+            raise SettingsError({field.name: "A NUL character is not allowed."})
     try:
         row.full_clean()
     except ValidationError as error:

@@ -10,6 +10,7 @@ from language.tables import parse_number, read_table
 
 MAX_BYTES = 10_000_000
 HEADERS = (("source", "target"), ("from", "to"))
+COMMENT = re.compile(r"#(?!N/A|[A-Z/0]+[!?])")  # a spreadsheet's #REF! is a lost seat number, not a comment
 
 Edges = list[tuple[int, int]]
 
@@ -33,7 +34,7 @@ def read_edge_file(content: bytes, name: str) -> Edges:
 
 def read_edges(text: str) -> Edges:
     """One link a line, such as `1, 2` or `1 2`. A header and # comments are skipped."""
-    lines = (line.partition("#")[0].replace("{}", "") for line in text.splitlines())  # networkx writes the braces
+    lines = (COMMENT.split(line)[0].replace("{}", "") for line in text.splitlines())  # networkx writes the braces
     rows = [(number, cells) for number, line in enumerate(lines, 1) if (cells := re.findall(r"[^\s,;|\"]+", line))]
     return _edges(rows[1:] if rows and not _has_number(rows[0][1]) else rows)
 

@@ -49,8 +49,8 @@ def measure_from_file(actor: User | None, study: Study, content: bytes, file_nam
     described = read_descriptions(content, file_name)
     known = set(study.figures.values_list("name", flat=True))
     if not (matched := described.keys() & known):
-        example = f", such as {next(iter(described))[:100]!r}," if described else ""
-        raise InputError(f"None of the figures that {file_name} describes{example} is in this study.")
+        example = next(iter(described))[:100]
+        raise InputError(f"None of the figures that {file_name} describes, such as {example!r}, is in this study.")
     for name in matched:
         study.figures.filter(name=name).update(
             descriptions=described[name], described_by=file_name[:400], index=None, problem="", queued_at=timezone.now()

@@ -137,7 +137,7 @@ class FigureAdmin(ScopedAdmin):
     list_display = ["name", "thumbnail", "study", "index"]
     list_filter = ["study"]
     list_select_related = ["study"]
-    search_fields = ["name"]
+    search_fields = ordering = ("name",)
     fields = ["name", "study", "picture", "index", "described_by", "texts"]
 
     def get_queryset(self, request: HttpRequest) -> Any:

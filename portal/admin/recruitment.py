@@ -64,6 +64,12 @@ class RecruitmentAdmin(BackToStudy):
         ),
     ]
 
+    def get_fieldsets(self, request: HttpRequest, obj: Any = None) -> Any:
+        """SONA's URL grants credit to whoever has it, so those who only read the page do not get it."""
+        if obj is None or self.has_change_permission(request, obj):
+            return self.fieldsets
+        return [("Who can join", {"fields": ["study", "admits"]}), *self.fieldsets[1:]]
+
     def get_urls(self) -> list[URLPattern]:
         return [
             route("study/<int:pk>/door/", self.door_view, "recruitment_door", "POST"),

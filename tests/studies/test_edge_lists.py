@@ -34,7 +34,15 @@ def test_the_usual_forms_give_the_same_links(content):
 
 @pytest.mark.parametrize(
     ("content", "cause"),
-    [(b"1,2\n2,x", "Row 2"), (b"1,x\n2,3", "Row 1"), (b"0,1,2\n", "Row 1"), (b"1 2.5", "Row 1"), (b"a,b\n", "no link")],
+    [
+        (b"1,2\n2,x", "Row 2"),
+        (b"1,x\n2,3", "Row 1"),
+        (b"0,1,2\n", "Row 1"),
+        (b"1 2.5", "Row 1"),
+        (b"a,b\n", "no link"),
+        (b"1,2\n#N/A,3", "Row 2"),
+        (b"#DIV/0!,2\n2,3", "Row 1"),
+    ],
 )
 def test_a_doubtful_row_is_named(content, cause):
     with pytest.raises(InputError, match=cause):

@@ -56,6 +56,7 @@ def test_a_file_reads_the_same_however_it_was_saved(encoding):
         ("[grid]\nagents = 3", "grid.agents: It must be a list"),
         (f"[grid]\nrounds = {list(range(1, 99))}\nmemory = {list(range(99))}", "the limit is 1,000"),
         ('slug = "a b"', "slug: "),
+        ('[[conditions]]\nname = "a\\u0000"', "name: A NUL"),
         ("seed = -1", "seed: "),
         ("[defaults", "not valid TOML.*line 2|not valid TOML.*end of document"),
     ],

@@ -7,7 +7,7 @@ from portal.hub import admin_url
 from questionnaires import building
 from studies import recruitment
 from studies.freeze import freeze
-from studies.models import Membership
+from studies.models import Membership, Recruitment
 from tests.fixtures.path import Visitor
 
 
@@ -136,3 +136,9 @@ def test_a_list_leads_back_to_its_study_for_the_team_alone(team, owner):
     url = admin_url("studies_participant_changelist", study=team.study.id)
     crumb = f'<a href="{admin_url("studies_study_change", team.study.id)}">Our study</a>'
     assert crumb in owner.get(url).text and crumb not in team.client("outsider").get(url).text
+
+
+def test_sonas_secret_is_shown_only_to_those_who_can_change_it(team):
+    rules = Recruitment.objects.create(study=team.study, sona_credit_url="https://s.example/?token=t0t0&survey_code=X")
+    pages = [team.client(role).get(admin_url("studies_recruitment_change", rules.id)) for role in ("owner", "analyst")]
+    assert [(page.status_code, "t0t0" in page.text) for page in pages] == [(200, True), (200, False)]
