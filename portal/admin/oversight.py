@@ -19,6 +19,16 @@ from studies.access import Right
 from studies.models import AuditEntry, Participant, Protocol, Study
 
 
+def _in_words(value: Any) -> str:
+    if isinstance(value, dict):
+        return "; ".join(f"{key.replace('_', ' ')}: {_in_words(each)}" for key, each in value.items())
+    if isinstance(value, list):
+        return ", ".join(map(_in_words, value)) or "none"
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    return "none" if value in (None, "") else str(value)
+
+
 @admin.register(AuditEntry)
 class AuditEntryAdmin(ScopedAdmin):
     view_right = Right.OVERSIGHT
@@ -45,7 +55,7 @@ class AuditEntryAdmin(ScopedAdmin):
 
     @admin.display(description="Details")
     def summary(self, entry: AuditEntry) -> str:
-        return "; ".join(f"{key.replace('_', ' ')}: {value}" for key, value in entry.details.items())
+        return _in_words(entry.details)
 
     def get_urls(self) -> list[URLPattern]:
         return [

@@ -2,6 +2,7 @@
 
 import difflib
 from typing import Any
+from urllib.parse import urlsplit
 
 from django import forms
 from django.contrib import admin
@@ -11,12 +12,20 @@ from django.utils.html import format_html
 
 from governance import retention
 from portal.admin.own_pages import attachment, route
+from portal.admin.recruitment import BackToStudy
 from portal.admin.scoping import ScopedAdmin, scoped_or_404
 from studies import audit
 from studies.access import Right
-from studies.models import Amendment, FrozenDesign, Protocol
+from studies.models import Amendment, Endpoint, FrozenDesign, Protocol
 
 PERIODS = ["keep_identifiers_days", "keep_responses_days"]
+
+
+class EndpointsField(forms.ModelMultipleChoiceField[Endpoint]):
+    widget = forms.CheckboxSelectMultiple
+
+    def label_from_instance(self, obj: Endpoint) -> str:
+        return f"{obj.name} ({urlsplit(obj.url).hostname})"
 
 
 class ProtocolForm(forms.ModelForm[Protocol]):
@@ -34,12 +43,11 @@ class ProtocolForm(forms.ModelForm[Protocol]):
 
 
 @admin.register(Protocol)
-class ProtocolAdmin(ScopedAdmin):
+class ProtocolAdmin(BackToStudy):
     form = ProtocolForm
     view_right, change_right = Right.VIEW, Right.MANAGE
     list_display = ["approval_number", "study", "investigator", "approved_on", "expires_on", "current"]
     list_filter = ["study"]
-    filter_horizontal = ["endpoints"]
 
     def get_fieldsets(self, request: HttpRequest, obj: Any = None) -> Any:
         approval = ["study", "approval_number", "board", "investigator", "approved_on", "expires_on"]
@@ -50,6 +58,9 @@ class ProtocolAdmin(ScopedAdmin):
             ("What is approved", {"fields": ["incomplete_disclosure", "endpoints"]}),
             ("Retention", {"fields": periods, "description": f"{counted} What is erased cannot be brought back."}),
         ]
+
+    def formfield_for_manytomany(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:
+        return db_field.formfield(form_class=EndpointsField)
 
     @admin.display(boolean=True)
     def current(self, protocol: Protocol) -> bool:

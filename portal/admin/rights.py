@@ -55,7 +55,7 @@ class WithdrawalAdmin(ScopedAdmin):
         person = scoped_or_404(request, Right.MANAGE, Participant, pk=pk)
         if request.method == "POST" and request.POST.get("pseudonym", "").strip() == person.pseudonym:
             erasure.erase(request.user, person)
-            messages.success(request, f"{person} is erased. The study's analysis will be computed again.")
+            messages.success(request, f"Participant {person} is erased.")
             return redirect(admin_url("studies_withdrawal_changelist", participant__study__id__exact=person.study_id))
         if request.method == "POST":
             messages.error(request, "That is not this participant's pseudonym. Nothing was erased.")

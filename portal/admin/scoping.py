@@ -8,10 +8,11 @@ from django.contrib import admin, messages
 from django.contrib.admin.models import ADDITION, CHANGE, DELETION, LogEntry
 from django.contrib.admin.options import BaseModelAdmin, get_content_type_for_model
 from django.contrib.admin.utils import flatten_fieldsets, get_fields_from_path
+from django.contrib.admin.widgets import RelatedFieldWidgetWrapper
 from django.core.exceptions import BadRequest, PermissionDenied, ValidationError
 from django.db import models, transaction
 from django.db.models import Model, QuerySet
-from django.http import Http404, HttpRequest, HttpResponseRedirect
+from django.http import Http404, HttpRequest, HttpResponseRedirect, QueryDict
 
 from language.errors import InputError
 from sessions.models import Round, Seat, Session, Turn
@@ -42,6 +43,28 @@ def log_identifier_view(request: Any, study: Study, page: str) -> None:
     if study.id not in logged:
         logged.add(study.id)
         audit.record(request.user, audit.IDENTIFIERS_VIEWED, study, page=page)
+
+
+def asked_study(request: HttpRequest) -> str | None:
+    """The id of the study that an add page was opened for, directly or from that study's list."""
+    listed = QueryDict(request.GET.get("_changelist_filters"))
+    return request.GET.get("study") or listed.get("study") or listed.get("study__id__exact")
+
+
+def explaining(view: Callable[..., Any], request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
+    """One of Django's admin views, with a refusal as a message, and 400 for values that no page of ours sends."""
+    has_nul = any("\0" in value for _, values in request.GET.lists() for value in values)  # PostgreSQL refuses it
+    if has_nul or not all(map(str.isdecimal, request.POST.getlist("_selected_action"))):
+        raise BadRequest
+    try:
+        return view(request, *args, **kwargs)
+    except OverflowError:
+        raise BadRequest from None
+    except InputError as error:
+        if request.method != "POST":
+            raise
+        messages.error(request, str(error))
+        return HttpResponseRedirect(request.get_full_path())
 
 
 def _allowed(request: HttpRequest, right: Right | None, study: Study | None) -> bool:
@@ -79,6 +102,12 @@ class OwnValuesFilter(admin.AllValuesFieldListFilter):
         self.lookup_choices = rows.order_by(field_path).values_list(field_path, flat=True).distinct()
 
 
+class OwnRowsFilter(admin.RelatedOnlyFieldListFilter):
+    def has_output(self) -> bool:
+        """Django ignores a filter that has one choice, so one study's empty list would show another study's rows."""
+        return bool(self.used_parameters) or super().has_output()
+
+
 class Scoped(BaseModelAdmin[Any]):
     view_right: Right = Right.VIEW
     change_right: Right | None = None  # None makes the pages read-only
@@ -110,6 +139,8 @@ class Scoped(BaseModelAdmin[Any]):
         if isinstance(field, forms.ModelChoiceField) and field.queryset is not None:
             studies = studies_for(request.user, self.change_right or self.view_right)
             field.queryset = within(field.queryset, studies, or_shared=True)
+            if isinstance(field.widget, RelatedFieldWidgetWrapper):
+                field.widget = field.widget.widget  # without Django's pop-ups, which the study's page does not suit
         return field
 
 
@@ -179,7 +210,7 @@ class ScopedAdmin(Scoped, admin.ModelAdmin[Any]):
     def _own_filter(self, path: str) -> Any:
         field: Any = get_fields_from_path(self.model, path)[-1]
         if field.is_relation:
-            return path, admin.RelatedOnlyFieldListFilter
+            return path, OwnRowsFilter
         has_fixed_choices = field.choices or isinstance(field, models.BooleanField | models.DateField)
         return path if has_fixed_choices else (path, OwnValuesFilter)
 
@@ -190,9 +221,9 @@ class ScopedAdmin(Scoped, admin.ModelAdmin[Any]):
         keys = {field.name for field in self.opts.concrete_fields if field.is_relation or field.primary_key}
         named = {getattr(each, "parameter_name", None) for each in self.list_filter}
         path = lookup.split("__")
-        while len(path) > 1 and path[-1] in ("id", "exact", "in", "isnull", "gte", "lt", "year", "month", "day"):
+        while len(path) > 1 and path[-1] in ("id", "exact", "in", "isnull", "gte", "lt"):
             path.pop()
-        return "__".join(path) in {*listed, *keys, *named, self.date_hierarchy, study_path(self.model)}
+        return "__".join(path) in {*listed, *keys, *named, study_path(self.model)}
 
     def get_readonly_fields(self, request: HttpRequest, obj: Any = None) -> Any:
         """A row never moves to another study."""
@@ -245,28 +276,20 @@ class ScopedAdmin(Scoped, admin.ModelAdmin[Any]):
         return super().response_action(request, queryset, *more, **named)
 
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> Any:
-        if any("\0" in value for _, values in request.GET.lists() for value in values):
-            raise BadRequest  # PostgreSQL cannot even search for it
-        response = self._explaining(super().changelist_view, request, extra_context)
+        response = explaining(super().changelist_view, request, extra_context)
         if self.view_right is Right.IDENTIFIERS and (page := (getattr(response, "context_data", None) or {}).get("cl")):
             for study in Study.objects.filter(id__in=page.queryset.values(str(study_path(self.model)))):
                 log_identifier_view(request, study, str(self.opts.verbose_name_plural))
         return response
 
     def changeform_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
-        return self._explaining(super().changeform_view, request, *args, **kwargs)
+        return explaining(super().changeform_view, request, *args, **kwargs)
 
     def delete_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
-        return self._explaining(super().delete_view, request, *args, **kwargs)
+        return explaining(super().delete_view, request, *args, **kwargs)
 
-    def _explaining(self, view: Callable[..., Any], request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
-        try:
-            return view(request, *args, **kwargs)
-        except InputError as error:
-            if request.method != "POST":
-                raise
-            messages.error(request, str(error))
-            return HttpResponseRedirect(request.get_full_path())
+    def get_changeform_initial_data(self, request: HttpRequest) -> dict[str, Any]:
+        return {"study": study} if (study := asked_study(request)) else {}
 
     def log_addition(self, request: HttpRequest, obj: Any, message: Any) -> Any:
         if not isinstance(obj, Study):  # create_study logs itself

@@ -13,6 +13,7 @@ from governance.api.tokens import MAX_DAYS, issue_token, revoke_token, tokens_fo
 from governance.models import ApiToken
 from portal.admin.exports import lines_for
 from portal.admin.own_pages import page
+from portal.admin.scoping import asked_study, explaining
 from studies.access import Right, may, studies_for
 
 
@@ -58,9 +59,12 @@ class TokenAdmin(admin.ModelAdmin[ApiToken]):
         """A token goes only with its study."""
         return obj is not None and getattr(request.resolver_match, "url_name", "") == "studies_study_delete"
 
+    def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
+        return explaining(super().changelist_view, request, extra_context)
+
     def add_view(self, request: Any, form_url: str = "", extra_context: Any = None) -> HttpResponse:
         """The secret is in this one response, and not in a message, which would be stored."""
-        form: Any = TokenForm(request.POST or None, initial={"study": request.GET.get("study")})
+        form: Any = TokenForm(request.POST or None, initial={"study": asked_study(request)})
         form.fields["study"].queryset = studies_for(request.user, Right.VIEW)
         form.fields["study"].empty_label = "None: only to create studies"
         if not form.is_valid():

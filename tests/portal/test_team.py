@@ -5,8 +5,9 @@ from axes.models import AccessAttempt
 from django.db.models import F
 from django.test import Client
 
+from governance import erasure
 from studies.access import Right, may
-from studies.models import AuditEntry, User
+from studies.models import AuditEntry, Membership, User
 
 ROLES = "/admin/studies/membership/"
 
@@ -83,3 +84,25 @@ def test_a_superuser_lifts_a_lockout(locked_out, team):
     assert team.client("owner").post("/admin/studies/user/", form).status_code == 403
     team.client("superuser").post("/admin/studies/user/", form)
     assert sign_in("a long phrase") == 302
+
+
+def test_a_studys_empty_list_shows_nothing_of_my_other_study(team):
+    Membership.objects.create(study=team.other, user=team.owner, role="owner")
+    gone = erasure.withdraw(team.other.participants.first()).participant.pseudonym
+    owner, address = team.client("owner"), "/admin/studies/withdrawal/?participant__study__id__exact="
+    assert gone in owner.get(f"{address}{team.other.id}").text
+    assert gone not in owner.get(f"{address}{team.study.id}").text
+
+
+@pytest.mark.parametrize("page", ["studies/membership", "governance/apitoken"])
+def test_an_add_page_reached_from_a_studys_list_has_that_study_chosen(team, page):
+    query = f"_changelist_filters=study%3D{team.study.id}&expires_at=x"
+    assert f'<option value="{team.study.id}" selected>' in team.client("owner").get(f"/admin/{page}/add/?{query}").text
+
+
+@pytest.mark.parametrize(("page", "action"), [("play/turn", "hide"), ("governance/apitoken", "revoke")])
+def test_a_key_that_is_no_number_or_too_large_is_no_server_error(team, page, action):
+    owner, address = team.client("owner"), f"/admin/{page}/"
+    for key in ("x", "9" * 30):
+        assert owner.post(address, {"action": action, "_selected_action": key}).status_code < 500
+        assert owner.get(f"{address}?study={key}").status_code < 500

@@ -168,7 +168,7 @@ TURNS = Transcript(
         Column("round", "The round's number. The opinion game starts at 0."),
         Column("player", "The seat's name in its session.", "seat__name"),
         Column("kind", "Who held the seat.", "seat__kind"),
-        Column("text", "What the player wrote; empty if the turn was not answered.", free_text=True),
+        Column("text", "What the player wrote; empty if the turn was not answered, or was erased.", free_text=True),
         Column("status", "How the turn closed.", categories=OUTCOMES),
         Column("partner", "The player that they were paired with.", "partner__name"),
         Column("similarity", "The cosine similarity of the two partners' texts.", scale="-1 to 1"),
