@@ -81,19 +81,21 @@ def fill(study: Study, turns: int) -> int:
 
 
 def _watch(pid: int, work: Callable[[], object]) -> dict[str, float]:
-    """The work's seconds, and the process's resident memory at its start and at its peak, sampled every 20 ms."""
+    """The work's seconds, and the resident memory of the process and of its children, sampled every 20 ms."""
     process, started = psutil.Process(pid), time.monotonic()
-    sizes = [process.memory_info().rss]
+    sizes, children = [process.memory_info().rss], [0]
     with ThreadPoolExecutor(1) as pool:
         task = pool.submit(work)
         while not wait([task], timeout=0.02).done:
             with suppress(psutil.NoSuchProcess):
                 sizes.append(process.memory_info().rss)
+                children.append(sum(child.memory_info().rss for child in process.children()))
         task.result()
     return {
         "seconds": round(time.monotonic() - started, 1),
         "start_mb": sizes[0] // 10**6,
         "peak_mb": max(sizes) // 10**6,
+        "children_peak_mb": max(children) // 10**6,
     }
 
 
