@@ -16,7 +16,6 @@ class Command(BaseCommand):
         found = list(retention.due()) if options["dry_run"] else retention.apply_retention()
         state = "due" if options["dry_run"] else "done"
         for each in found:
-            counts = f"participants erased whole: {len(each.erasures)}; recruitment ids alone: {len(each.identifiers)}"
-            self.stdout.write(f"{each.study.slug} ({state}): {counts}")
+            self.stdout.write(f"{each.study.slug} ({state}): {each}")
         if not found:
             self.stdout.write("Nothing is due.")
