@@ -134,6 +134,10 @@ def stances(found: Findings) -> Section:
         reading = "Where two committed camps oppose each other, each measure is taken against each camp in turn."
         reasons = _camp_reasons(found, *CAMPS)
         exhibits.append(Exhibit("camps", "Each camp", reading, _seats(found), camps, reasons=reasons, fold_by="Topic"))
+    if named := {cell["series"]: cell["statement"] for cell in cells if cell["statement"] not in cell["series"]}:
+        rows = [{"Topic": series, "Statement": statement} for series, statement in named.items()]
+        reading = "What the sessions under each of the figures' labels discussed."
+        exhibits.append(Exhibit("statements", "The statements", reading, count(len(rows), "topic"), rows))
     return Section("stances", "Stances", exhibits)
 
 

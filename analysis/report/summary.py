@@ -35,4 +35,7 @@ def summary(result: Row) -> str:
 
 
 def _table(rows: dict[str, Row]) -> str:
-    return pd.DataFrame.from_dict(rows, orient="index", dtype=float).to_string(float_format="%.3f", na_rep="-")
+    # Adding 0 turns the -0.0 that rounding leaves into 0.0.
+    return (pd.DataFrame.from_dict(rows, orient="index", dtype=float).round(3) + 0.0).to_string(
+        float_format="%.3f", na_rep="-"
+    )

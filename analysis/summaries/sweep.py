@@ -95,12 +95,15 @@ def sweep_summary(results: Sequence[Tree]) -> tuple[Tree, Tree]:
 
 
 def _without_level(cell: Cell) -> str:
-    """The condition with N for its level: the number beside the word "committed", or else the last that fits."""
+    """The condition with N for its level: the number beside the word "committed", or else the last that fits.
+
+    A grid's name, as in "committed 2, network ring", loses that part altogether.
+    """
     level = rf"(?<![\d.]){cell.committed}(?!\.?\d)"
     for pattern in (rf"(committed\W*){level}", rf"(){level}(?=\W*committed)", rf"^(.*){level}"):
         label, replaced = re.subn(pattern, r"\1N", cell.condition, count=1, flags=re.IGNORECASE)
         if replaced:
-            return label
+            return re.sub(r"^committed N, |, committed N(?=,|$)", "", label)
     return cell.condition
 
 
@@ -109,6 +112,8 @@ def _series(cells: Sequence[Cell]) -> dict[Cell, str]:
     if len({(cell.statement, cell.committed) for cell in cells}) == len(cells):
         return {cell: cell.statement or "All sessions" for cell in cells}
     labels = {cell: _without_level(cell) for cell in cells}
+    if len({(label, cell.statement, cell.committed) for cell, label in labels.items()}) < len(cells):
+        labels = {cell: cell.condition for cell in cells}
     if len({(label, cell.committed) for cell, label in labels.items()}) < len(cells):
         labels = {cell: f"{cell.statement} ({label})" if cell.statement else label for cell, label in labels.items()}
     return labels

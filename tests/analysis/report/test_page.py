@@ -173,6 +173,14 @@ def test_a_subset_of_alignment_is_counted_and_a_blank_cell_has_its_sessions_reas
     assert "no committed seat has no alignment" in page.split('id="exhibit-alignment"')[1].split("</figure>")[0]
 
 
+def test_a_grid_is_labelled_without_its_level_and_its_statements_are_listed():
+    turns = opinion().assign(statement="Tax more.")
+    level = "committed " + turns["session"].str[0]
+    grid = [turns.assign(condition=level + f", network {net}", session=net + turns["session"]) for net in "ab"]
+    saved = downloads(report(pd.concat(grid)))
+    assert table(saved["statements.csv"]) == [{"Topic": f"network {net}", "Statement": "Tax more."} for net in "ab"]
+
+
 def test_adoption_and_persistence_are_drawn_without_a_kind_column():
     saved = downloads(report(description().drop(columns="kind")))
     assert {row["kind"] for row in table(saved["adoption.csv"]) + table(saved["persistence.csv"])} == {"All"}
