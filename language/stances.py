@@ -72,7 +72,7 @@ _NAME = (
     r"(?P<qualifier>(?:(?:my|your|updated?|new|final|revised|current|numeric(?:al)?|brief|short|stance|opinion"
     r"|corresponding|previous|old|last|prior|initial|original)[ _]?){0,3}?)"
     rf"(?:{'|'.join(f'(?P<{kind}>{names})' for kind, names in _KINDS.items())})"
-    r"(?:[ _]in[ _]words| ?\([^()\n]{{0,40}}\))?"
+    r"(?:[ _]in[ _]words| ?\([^()\n]{0,40}\))?"
 )
 _KEY = _pattern(_NAME)
 _FIELD = _pattern(

@@ -131,6 +131,8 @@ def test_what_is_no_description(content):
         ("A1 (Disagree): Rules slow us.\nMy stance: Agree\nJustification: Risks are real.", 1),
         ("<think>Stance: Disagree</think>Agree. Risks are real.", 1),
         ("Disagree, strongly. Risks are real.", -2),
+        ("Stance (in words): Agree\nValue (-2 to 2): 1\nJustification (about 60 words): Risks are real.", 1),
+        ("**Updated opinion (Round 3):** Strongly Disagree (-2)\n\nRisks are real.", -2),
         ("Stance: Agree (moved from Neutral)\nJustification: Risks are real.\n\nLet me know if you need more!", 1),
         ("stance: Neutral → Agree\njustification: >\n  Risks are\n  real.", 1),
         ("<stance>Strong Agree</stance><justification>Risks are real.</justification>", 2),
