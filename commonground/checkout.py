@@ -32,7 +32,7 @@ def run_checks(pytest_arguments: list[str], slow: bool) -> None:
     """Run every check, even after one fails. With pytest arguments, run those tests alone."""
     _require_checkout()
     tests = ["python", "-m", "pytest", "-q", *([] if slow else ["-m", "not slow"]), *pytest_arguments]
-    checks = {"tests": tests} if pytest_arguments else {**STATIC_CHECKS, "tests": tests}
+    checks = {"tests": tests} if pytest_arguments else {**STATIC_CHECKS, "tests": [*tests, "--numprocesses=2"]}
     failed = []
     for name, (program, *arguments) in checks.items():
         print(f"== {name}", file=sys.stderr, flush=True)
