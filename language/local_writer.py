@@ -82,7 +82,10 @@ class Model:
         from PIL import Image
 
         parts: list[dict[str, Any]] = []
-        for part in [{"type": "text", "text": content}] if isinstance(content, str) else content:
+        given: Iterable[Mapping[str, Any]] = (
+            [{"type": "text", "text": content}] if isinstance(content, str) else content
+        )
+        for part in given:
             if part["type"] == "text":
                 # A player who types the model's own markers must not be taken for an image or a new speaker.
                 parts.append({"type": "text", "text": re.sub(r"<(?=[\w|]+>)", "< ", part["text"])})

@@ -11,6 +11,7 @@ from studies.access import Right
 from studies.models import Condition, Study
 
 site = admin.AdminSite(name="admin")
+site.register(Study, ScopedAdmin, fields=["name"])
 
 
 @pytest.fixture(autouse=True)
