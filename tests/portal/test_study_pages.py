@@ -9,14 +9,13 @@ from studies.models import Condition, Study, User
 LOAD = "studies_study_load"
 
 
-def test_a_new_researcher_creates_a_study_and_owns_it(client, db, settings):
-    settings.SITE_URL = "https://lab.example"
+def test_a_new_researcher_creates_a_study_and_owns_it(client, db):
     client.force_login(User.objects.create(username="new", is_staff=True), "django.contrib.auth.backends.ModelBackend")
     assert "not on any study" in client.get(admin_url("index")).text
     data = {"name": "<b>Mine</b>", "slug": "mine", "seed": 4, "sessions_per_condition": 2}
     page = client.post(admin_url("studies_study_add"), data, follow=True)
     assert Study.objects.get().team.get().role == "owner"
-    assert "https://lab.example/join/mine/" in page.text and "<b>Mine</b>" not in page.text
+    assert "&lt;b&gt;Mine" in page.text and "<b>Mine</b>" not in page.text
 
 
 def test_a_template_loads_downloads_and_loads_again(team):
