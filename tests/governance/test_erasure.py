@@ -20,7 +20,6 @@ from studies.models import Participant, RecruitmentId, Withdrawal
 
 MARKER, PID = "quokkamarker", "5f3a9prolificmarker"
 SAID = f'A "{MARKER}" by the café, sitting.'
-on_sqlite = pytest.mark.skipif(connection.vendor != "sqlite", reason="about SQLite's own files")
 
 
 def files_holding(text):
@@ -52,7 +51,7 @@ def game(team, approve, consent_form, make_session, play_round, leave_traces):
     return play
 
 
-@on_sqlite
+@pytest.mark.sqlite
 @pytest.mark.slow
 @pytest.mark.django_db(transaction=True)
 @pytest.mark.parametrize("name", ["description", "opinion"])
@@ -76,7 +75,7 @@ def test_no_byte_of_the_marker_is_left_in_the_data_folder(team, game, play_round
     assert files_holding(MARKER) == []
 
 
-@on_sqlite
+@pytest.mark.sqlite
 @pytest.mark.django_db(transaction=True)
 def test_rows_that_moved_between_pages_leave_nothing_behind(team):
     person, other = (Participant.objects.create(study=team.study) for _ in range(2))
@@ -89,7 +88,7 @@ def test_rows_that_moved_between_pages_leave_nothing_behind(team):
     assert files_holding(MARKER) == [] and other.messages.count() == 100
 
 
-@on_sqlite
+@pytest.mark.sqlite
 @pytest.mark.django_db(transaction=True)
 def test_a_long_reader_only_delays_the_clearing(game):
     _, person = game()
@@ -101,7 +100,7 @@ def test_a_long_reader_only_delays_the_clearing(game):
     assert Withdrawal.objects.get().purged_at and files_holding(MARKER) == []
 
 
-@on_sqlite
+@pytest.mark.sqlite
 @pytest.mark.django_db(transaction=True)
 def test_the_clearing_of_a_deleted_id_is_put_off_for_a_lobby_and_not_forgotten(team, monkeypatch):
     monkeypatch.setattr(purge, "QUICK_BYTES", 0)
