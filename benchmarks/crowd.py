@@ -108,7 +108,9 @@ def measure_site(site: Site, sessions: int, rounds: int, think: tuple[float, flo
                     crowd.note_round(session, shown)
                 if "receipt" in message:
                     receipts += 1
-                    acknowledged.add((link.split("/")[-2], message["receipt"]["round"], message["receipt"]["answer"]))
+                    receipt = message["receipt"] or {}
+                    if receipt.keys() == {"round", "answer"}:
+                        acknowledged.add((link.split("/")[-2], receipt["round"], receipt["answer"]))
 
             for number in range(1, rounds + 1):
                 while shown < number:
@@ -128,4 +130,8 @@ def measure_site(site: Site, sessions: int, rounds: int, think: tuple[float, flo
     playing = study.sessions.filter(status__in=Session.PLAYING)
     site.supervisor.wait_until(lambda: crowd.errors or not playing.exists(), "the last round to settle", timeout=60)
     stored = Turn.objects.filter(session__study=study).values_list("seat__participant__token", "round", "text")
-    return crowd.figures() | {"answers": len(acknowledged), "lost_answers": len(acknowledged - set(stored))}
+    return crowd.figures() | {
+        "answers": len(acknowledged),
+        "refused_answers": sessions * SEATS * rounds - len(acknowledged),  # as late, or never sent after an error
+        "lost_answers": len(acknowledged - set(stored)),
+    }

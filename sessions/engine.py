@@ -6,7 +6,7 @@ from functools import cache, partial
 from django.db.models import F, Q
 from django.utils import timezone
 
-from language.embedder import Vectors, embed_one
+from language.embedder import embed_one
 from sessions import outages, pacing, rounds
 from sessions.game import Answer, game_of
 from sessions.models import Seat, Session, Turn
@@ -14,11 +14,14 @@ from sessions.models import Seat, Session, Turn
 
 def follow_up(turn: Turn) -> None:
     """Embed a recorded answer now, so that the round's last answer finds the others done, and settle if it is last."""
-    session = turn.session
-    if game_of(session).needs_embeddings:
-        _keep_embedding(turn, embed_one(turn.text, session.design["embedder"]))
+    session, vectors = turn.session, _embed(turn.session, [turn], {})
     others = Turn.objects.filter(session=session, round=turn.round, status=Turn.Status.OPEN)
-    if session.settings.pacing == "flow" or not others.exists():
+    is_flow = session.settings.pacing == "flow"
+    if not is_flow and not others.exists():
+        advance(session.id, vectors)  # First, since any write may have to wait for another writer.
+    if vectors:
+        Turn.objects.filter(id=turn.id, settled_at=None, text=turn.text).update(embedding=vectors[turn.text])
+    if is_flow:
         advance(session.id)
 
 
@@ -42,13 +45,13 @@ def record_failure(turn: Turn) -> bool:
     return bool(open_turn.update(status=Turn.Status.FAILED, held_until=F("deadline")))
 
 
-def advance(session_id: int) -> None:
-    """Close overdue turns, settle all that are ready and open the next ones."""
-    while _step(session_id):
+def advance(session_id: int, vectors: dict[str, bytes] | None = None) -> None:
+    """Close overdue turns, settle all that are ready and open the next ones. `vectors` are embeddings at hand."""
+    while _step(session_id, vectors or {}):
         pass
 
 
-def _step(session_id: int) -> bool:
+def _step(session_id: int, vectors: dict[str, bytes]) -> bool:
     """Look without a lock, since most answers complete nothing. True if there may be more to do."""
     session = Session.objects.filter(id=session_id, status=Session.Status.RUNNING).first()
     if session is None:
@@ -64,15 +67,15 @@ def _step(session_id: int) -> bool:
     ready = pacing.ready_turns(session, unsettled, lambda turn: game.hears(turn, seats()), now)
     if unsettled and not ready:
         return False
-    for turn in ready:
-        if game.needs_embeddings and turn.text and not turn.embedding:
-            _keep_embedding(turn, embed_one(turn.text, session.design["embedder"]))
+    vectors = _embed(session, ready, vectors)
 
     with rounds.locked(session_id) as session:
         if session.status != Session.Status.RUNNING:
             return False
         unsettled, current = _unsettled(session), session.seats.in_bulk()
         ready = pacing.ready_turns(session, unsettled, partial(game.hears, seats=current), now)
+        for turn in ready:
+            turn.embedding = turn.embedding or vectors.get(turn.text)
         if game.needs_embeddings and any(turn.text and not turn.embedding for turn in ready):
             return True
         if ready or not unsettled:
@@ -97,5 +100,9 @@ def _close_overdue(session_id: int, now: datetime) -> None:
             overdue.filter(~people).update(status=Turn.Status.FAILED)
 
 
-def _keep_embedding(turn: Turn, vector: Vectors) -> None:
-    Turn.objects.filter(id=turn.id, settled_at=None, text=turn.text).update(embedding=vector.tobytes())
+def _embed(session: Session, turns: list[Turn], vectors: dict[str, bytes]) -> dict[str, bytes]:
+    """`vectors`, and those that the turns still lack, by text."""
+    if not game_of(session).needs_embeddings:
+        return {}
+    texts = {turn.text for turn in turns if turn.text and not turn.embedding} - vectors.keys()
+    return vectors | {text: embed_one(text, session.design["embedder"]).tobytes() for text in texts}

@@ -1,6 +1,7 @@
 """One watcher per web process follows session versions and tells the connected players what changed."""
 
 import asyncio
+import gc
 import json
 import logging
 import threading
@@ -122,6 +123,7 @@ async def lifespan(
         await asyncio.to_thread(embed_one, "Load the model before a player needs it.")
     except InputError as error:
         log.error("%s", error)
+    gc.freeze()  # Searching all the libraries' objects for garbage would stop every player for a moment.
     watcher.start()
     await send({"type": "lifespan.startup.complete"})
     await receive()

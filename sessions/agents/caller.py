@@ -22,6 +22,8 @@ log = logging.getLogger(__name__)
 POLL_SECONDS = 0.1
 RENEW_SECONDS = 2
 RECONNECT_SECONDS = 1
+# While people play, a sweep takes small steps and rests between them, so that answers seldom wait for the database.
+GENTLE_BATCH, GENTLE_REST_SECONDS = 8, 0.25
 
 
 class Caller:
@@ -33,6 +35,7 @@ class Caller:
         self.under_way: dict[int, attempts.Attempt] = {}
         self.news = threading.Event()
         self.is_stopping = False
+        self.is_gentle = False
         self._images: dict[int, bytes | None] = {}
         self._renewed = time.monotonic()
 
@@ -42,6 +45,8 @@ class Caller:
             self.news.clear()
             try:
                 if self.step():
+                    if self.is_gentle:
+                        time.sleep(GENTLE_REST_SECONDS)
                     continue
                 if not self.under_way and (self.is_stopping or not leases.playing_seats(self.endpoint_id).exists()):
                     return
@@ -60,7 +65,10 @@ class Caller:
             return False
         if self.under_way and time.monotonic() - self._renewed > RENEW_SECONDS:
             self._renew()
-        ended = [attempt for attempt in self.under_way.values() if attempt.future.done()][: leases.BATCH]
+        is_sweeping = {attempt.turn.deadline for attempt in self.under_way.values()} == {None}
+        self.is_gentle = is_sweeping and leases.attended().exists()
+        batch = GENTLE_BATCH if self.is_gentle else leases.BATCH
+        ended = [attempt for attempt in self.under_way.values() if attempt.future.done()][:batch]
         if ended:
             attempts.record(endpoint, self.holder, ended)
             for attempt in ended:
@@ -71,7 +79,7 @@ class Caller:
             for session in {attempt.turn.session for attempt in ended}:
                 if session.id not in calling or session.settings.pacing == "flow":
                     self.advance(session.id)
-        return self._begin(endpoint) or bool(ended)
+        return self._begin(endpoint, batch) or bool(ended)
 
     def _renew(self) -> None:
         leases.renew(self.holder, self.under_way)
@@ -81,13 +89,13 @@ class Caller:
         playing = {attempt.turn.session_id for attempt in self.under_way.values()}
         self._images = {session: image for session, image in self._images.items() if session in playing}
 
-    def _begin(self, endpoint: Endpoint) -> bool:
+    def _begin(self, endpoint: Endpoint, batch: int) -> bool:
         if self.is_stopping or len(self.under_way) >= endpoint.concurrency:
             return False
         # Look before taking the lock, which on SQLite holds up every other writer.
         if not leases.waiting().filter(seat__endpoint=endpoint).exists():
             return False
-        taken = leases.take(endpoint, self.holder, self.under_way)
+        taken = leases.take(endpoint, self.holder, self.under_way, batch)
         turns = list(Turn.objects.filter(id__in=taken).select_related("seat").order_by("session", "id"))
         sessions = Session.objects.in_bulk({turn.session_id for turn in turns})
         for session_id, own in groupby(turns, key=lambda turn: turn.session_id):

@@ -34,21 +34,24 @@ def playing_seats(endpoint_id: int) -> QuerySet[Seat]:
     return Seat.objects.filter(session__in=_playing(), endpoint=endpoint_id, left_at=None)
 
 
+def attended() -> QuerySet[Session]:
+    return Session.objects.filter(status=Session.Status.RUNNING, seats__kind=Seat.Kind.HUMAN)
+
+
 def kept_for_people(endpoint: Endpoint) -> int:
     """People's sessions keep a place free for each of their agents, even between rounds."""
-    attended = Session.objects.filter(status=Session.Status.RUNNING, seats__kind=Seat.Kind.HUMAN)
-    return playing_seats(endpoint.id).filter(session__in=attended).count()
+    return playing_seats(endpoint.id).filter(session__in=attended()).count()
 
 
 @transaction.atomic
-def take(endpoint: Endpoint, holder: str, own: Collection[int]) -> list[int]:
+def take(endpoint: Endpoint, holder: str, own: Collection[int], most: int = BATCH) -> list[int]:
     """Lease as many turns as there is room for, the nearest deadline first. `own` are the holder's calls under way."""
     state, now = throttle.locked(endpoint), timezone.now()
     leases = Lease.objects.filter(endpoint=endpoint)
     leases.filter(expires_at__lte=now).exclude(turn__in=own).delete()
     limit = throttle.limit(state, endpoint, now) - len(throttle.loans(state, now))
     under_way = list(leases.values_list("turn__deadline", flat=True))
-    room = min(limit - len(under_way), BATCH)
+    room = min(limit - len(under_way), most)
     if room <= 0:
         return []
     queue = waiting().filter(seat__endpoint=endpoint).exclude(id__in=own)

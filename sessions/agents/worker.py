@@ -1,8 +1,10 @@
 """The callers of one worker process: at most one per endpoint."""
 
+import gc
 import logging
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 
 from django.db import DatabaseError, InterfaceError, connection
 
@@ -39,8 +41,15 @@ def stop() -> None:
         caller.is_stopping = True
 
 
+@cache
+def _freeze_libraries() -> None:
+    """By the first replies they are loaded. Searching their objects for garbage would hold a transaction open."""
+    gc.freeze()
+
+
 def _advance(session_id: int) -> None:
     """The clock does the same within a second, so a failure here loses nothing."""
+    _freeze_libraries()
     try:
         engine.advance(session_id)
         for sweep in Sweep.active().filter(sessions=session_id, sessions__ended_at__isnull=False):

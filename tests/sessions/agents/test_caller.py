@@ -9,7 +9,7 @@ from django.db import OperationalError
 from benchmarks.loopback import Answer, error
 from sessions import controls
 from sessions.agents import leases, loans
-from sessions.agents.caller import Caller
+from sessions.agents.caller import GENTLE_BATCH, Caller
 from sessions.agents.prompts import image_of, prompt_hash, request_for
 from sessions.models import Lease, ModelCall, Throttle
 from sessions.views import prompts_of
@@ -219,6 +219,18 @@ def test_the_limit_holds_over_workers_and_people_come_first(simulated, live, end
     # While its people type, the live session's places stay free.
     finish(first)
     assert len(first.under_way) == 2
+
+
+@pytest.mark.parametrize(("people_play", "recorded"), [(True, GENTLE_BATCH), (False, 20)])
+def test_a_sweep_takes_small_steps_while_people_play(simulated, live, endpoint, people_play, recorded):
+    limit(endpoint, 20)
+    simulated(seats=20, agents=20)
+    if people_play:
+        live(agents=0)
+    caller = Caller(endpoint.id)
+    caller.step()
+    finish(caller)
+    assert len(calls("id")) == recorded
 
 
 def test_a_judge_goes_before_a_sweep_and_within_the_limit(simulated, endpoint, held, clock):
