@@ -94,8 +94,10 @@ def _require_prices(budget: Budget, has_prices: bool) -> None:
 def feed(sweep: Sweep) -> None:
     """Start as many sessions as keep the endpoints full, and end the sweep after the last."""
     running = list(sweep.sessions.filter(status=Session.Status.RUNNING))
-    for session in sweep.sessions.filter(status=Session.Status.LOBBY)[:STARTED_AT_ONCE]:
-        if _is_full(running, session):
+    waiting = sweep.sessions.filter(status=Session.Status.LOBBY)
+    for session in waiting[:STARTED_AT_ONCE]:
+        # The last few join the others, since by themselves they would leave places idle between rounds.
+        if _is_full(running, session) and not waiting.count() < len(running) < MOST_AT_ONCE:
             return
         try:
             running.append(start_session(None, session))

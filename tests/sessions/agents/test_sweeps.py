@@ -125,3 +125,13 @@ def test_the_environment_sets_the_default_endpoint(db, monkeypatch):
     monkeypatch.setenv("COMMONGROUND_LLM_CONCURRENCY", "many")
     with pytest.raises(InputError, match="COMMONGROUND_LLM_CONCURRENCY"):
         default_endpoint.configure()
+
+
+@pytest.mark.parametrize(("runs", "started"), [(3, 3), (4, 2)])
+def test_the_last_session_does_not_play_alone(endpoint, make_condition, runs, started):
+    Endpoint.objects.update(concurrency=1)
+    study = make_condition(**SMALL).study
+    study.sessions_per_condition = runs
+    study.save()
+    sweeps.feed(sweeps.start(None, study, Budget()))
+    assert Session.objects.filter(status="running").count() == started
