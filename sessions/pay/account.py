@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
+from typing import NamedTuple
 
 from sessions.models import LedgerEntry, Payment, PaymentBatch
 from sessions.pay.earnings import NOTHING, Owed
@@ -14,8 +15,19 @@ Reason = LedgerEntry.Reason
 FEES = (Reason.BASE_FEE, Reason.SCREENING_PAY)
 
 
-def sum_of(entries: Iterable[LedgerEntry], kind: Kind, reasons: Sequence[Reason] = tuple(Reason)) -> Decimal:
-    return sum((entry.amount for entry in entries if entry.kind == kind and entry.reason in reasons), NOTHING)
+class Entry(NamedTuple):
+    """What an account needs of a `LedgerEntry`. A pay sheet reads tens of thousands."""
+
+    id: int
+    participant_id: int
+    kind: str
+    reason: str
+    amount: Decimal
+    currency: str
+
+
+def sum_of(entries: Iterable[Entry], kind: Kind, reasons: Sequence[Reason] = tuple(Reason)) -> Decimal:
+    return sum([entry.amount for entry in entries if entry.kind == kind and entry.reason in reasons], NOTHING)
 
 
 def is_rehearsal(person: Participant) -> bool:
@@ -38,7 +50,7 @@ class Account:
     owed: Owed
     payment: Payment | None
     lines: Sequence[Payment] = ()
-    entries: Sequence[LedgerEntry] = ()
+    entries: Sequence[Entry] = ()
 
     @property
     def channel(self) -> Channel:

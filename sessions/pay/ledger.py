@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from django.db import transaction
 from django.db.models import Q, QuerySet
@@ -16,21 +16,22 @@ from django.dispatch import receiver
 
 from sessions import signals
 from sessions.models import LedgerEntry, Payment, PaymentBatch, Seat, Session
-from sessions.pay.account import FEES, Account, Kind, Reason, is_rehearsal, reasons_of, sum_of
+from sessions.pay.account import FEES, Account, Entry, Kind, Reason, is_rehearsal, reasons_of, sum_of
 from sessions.pay.earnings import Owed, earnings, with_play
 from studies.locks import locking, piecewise
 from studies.models import Participant, Study
 from studies.participants import steps
 from studies.prepared import prepared
 
-Line = TypeVar("Line", LedgerEntry, Payment)
+Line = TypeVar("Line", Entry, Payment)
 Fact = tuple[int, *tuple[object, ...]]  # a participant's id, and something that is stored about them
 
 
 def accounts(people: QuerySet[Participant]) -> list[Account]:
     """The same few queries serve any number of people."""
     lines = Payment.objects.filter(participant__in=people).select_related("batch").order_by("id")
-    return _accounts(with_play(people).all, LedgerEntry.objects.filter(participant__in=people).all, lines.all)
+    entries = LedgerEntry.objects.filter(participant__in=people).values_list(*Entry._fields)
+    return _accounts(with_play(people).all, entries.all, lines.all)
 
 
 @prepared
@@ -41,8 +42,8 @@ def _play_of(participant_id: int) -> QuerySet[Participant]:
 
 
 @prepared
-def _entries_of(participant_id: int) -> QuerySet[LedgerEntry]:
-    return LedgerEntry.objects.filter(participant=participant_id)
+def _entries_of(participant_id: int) -> QuerySet[LedgerEntry, tuple[Any, ...]]:
+    return LedgerEntry.objects.filter(participant=participant_id).values_list(*Entry._fields)
 
 
 @prepared
@@ -52,13 +53,14 @@ def _lines_of(participant_id: int) -> QuerySet[Payment]:
 
 def _accounts(
     read_play: Callable[[], Iterable[Participant]],
-    read_entries: Callable[[], Iterable[LedgerEntry]],
+    read_entries: Callable[[], Iterable[tuple[Any, ...]]],
     read_lines: Callable[[], Iterable[Payment]],
 ) -> list[Account]:
-    earned, entries, lines = list(earnings(read_play())), _by_person(read_entries()), _by_person(read_lines())
+    earned = list(earnings(read_play()))
+    entries, lines = _by_person(map(Entry._make, read_entries())), _by_person(read_lines())
     if missing := [entry for person, pay in earned for entry in _missing(person, pay, entries[person.id])]:
         piecewise(missing, partial(LedgerEntry.objects.bulk_create, ignore_conflicts=True))
-        entries = _by_person(read_entries())
+        entries = _by_person(map(Entry._make, read_entries()))
     return [_account(person, pay, entries[person.id], lines[person.id]) for person, pay in earned]
 
 
@@ -78,7 +80,7 @@ def _by_person(rows: Iterable[Line]) -> dict[int, list[Line]]:
     return grouped
 
 
-def _missing(person: Participant, pay: Owed, entries: Sequence[LedgerEntry]) -> Iterator[LedgerEntry]:
+def _missing(person: Participant, pay: Owed, entries: Sequence[Entry]) -> Iterator[LedgerEntry]:
     """A fee is entered once, even at zero, so that no later setting moves it. A leaver's last turn can add a bonus."""
     if not pay.is_final or is_rehearsal(person):
         return
@@ -91,7 +93,7 @@ def _missing(person: Participant, pay: Owed, entries: Sequence[LedgerEntry]) -> 
         yield owe(reason=rest, amount=more, on_top_of=before)
 
 
-def _account(person: Participant, pay: Owed, entries: Sequence[LedgerEntry], lines: Sequence[Payment]) -> Account:
+def _account(person: Participant, pay: Owed, entries: Sequence[Entry], lines: Sequence[Payment]) -> Account:
     """Someone with no entry is still playing, rehearses or is owed nothing, and is shown what they have earned."""
     if entries:
         pay = replace(
@@ -115,9 +117,10 @@ def _account(person: Participant, pay: Owed, entries: Sequence[LedgerEntry], lin
     )
 
 
-def lock(study_id: int) -> None:
+@prepared
+def lock(study_id: int) -> QuerySet[Study, int]:
     """Inside a transaction, hold off every other decision on how the study's people are paid."""
-    locking(Study.objects.all()).get(id=study_id)
+    return locking(Study._base_manager.filter(id=study_id)).values_list("id", flat=True)
 
 
 def as_now(earlier: Sequence[Account]) -> list[Account]:
@@ -152,12 +155,16 @@ def approval(account: Account, batch: PaymentBatch | None = None) -> LedgerEntry
     )
 
 
+def _awaits_approval(account: Account) -> bool:
+    return account.has_finished and bool(account.open_fee)
+
+
 def fix_approval(participant: Participant) -> None:
     """`fix_approvals` for someone who is about to get their code."""
     if participant.source == Participant.Source.PROLIFIC:
         with transaction.atomic():
             lock(participant.study_id)
-            if (account := account_of(participant)).open_fee and account.has_finished:
+            if _awaits_approval(account := account_of(participant)):
                 LedgerEntry.objects.bulk_create([approval(account)])
 
 
@@ -167,19 +174,19 @@ def fix_approvals(people: QuerySet[Participant]) -> list[Account]:
     It runs before a finisher gets their code or a researcher is told to approve them, so that a withdrawal after
     that cannot put the same fee into a file.
     """
-
-    def finishers(found: list[Account]) -> list[Account]:
-        return [each for each in found if each.open_fee and each.has_finished]
+    found = {each.participant.id: each for each in accounts(people)}
 
     def approve(some: Sequence[Account]) -> None:
         for study_id in sorted({each.participant.study_id for each in some}):
             lock(study_id)
-        LedgerEntry.objects.bulk_create(approval(each) for each in finishers(as_now(some)))
+        found.update((each.participant.id, each) for each in as_now(some))
+        waiting = filter(_awaits_approval, (found[each.participant.id] for each in some))
+        for row in LedgerEntry.objects.bulk_create(map(approval, waiting)):
+            before, entry = found[row.participant_id], Entry._make(getattr(row, name) for name in Entry._fields)
+            found[row.participant_id] = replace(before, entries=[*before.entries, entry])
 
-    if not (waiting := finishers(found := accounts(people))):
-        return found
-    piecewise(waiting, approve)
-    return accounts(people)
+    piecewise(list(filter(_awaits_approval, found.values())), approve)
+    return list(found.values())
 
 
 @receiver([signals.last_turns_settled, signals.session_ended])
