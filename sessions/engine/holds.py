@@ -24,6 +24,8 @@ TYPICAL_BETWEEN, TYPICAL_WITHIN, TYPICAL_WEIGHT = 0.3**2, 0.5**2, 2
 FEWEST_FOR_MISSES = 6  # among fewer people, one missed turn would keep most machines to the deadline
 FAR_TOO_LATE = timedelta(seconds=10)  # for an answer, unless the system clock stepped forward before it
 QUICKEST_SECONDS = 1.0  # if nobody took this long, the people are scripts, and there is nothing to imitate
+# The machines' answers that have yet to get their time. Where holding applies, they are held until they do.
+UNTIMED = Q(status=Status.ANSWERED, held_until=None, deadline__isnull=False) & ~Q(seat__kind=Seat.Kind.HUMAN)
 
 
 def applies(session: Session) -> bool:
@@ -31,13 +33,6 @@ def applies(session: Session) -> bool:
     has_machines = session.is_rehearsal or settings.replace_dropouts
     has_machines |= any(phase.settings.seats > phase.settings.humans for phase in session.phases)
     return session.is_attended and settings.identity != "truth" and has_machines
-
-
-def undrawn(session: Session) -> Q:
-    """The machines' answers that have yet to get their time, and are held until they do."""
-    if not applies(session):
-        return Q(pk__in=[])
-    return Q(status=Status.ANSWERED, held_until=None, deadline__isnull=False) & ~Q(seat__kind=Seat.Kind.HUMAN)
 
 
 @dataclass(frozen=True, order=True)
@@ -112,9 +107,11 @@ class Pace:
             return seconds
         if self.times[-1].seconds < QUICKEST_SECONDS:
             return 0
-        # Few times spread less than all people's do, and their centre is uncertain. This adds what is missing.
-        unseen = sqrt(self.between / self.people) * (group.gauss() + seat.gauss())
-        return seconds * exp(unseen + sqrt(2 * self.within / self.turns) * own.gauss())
+        # Few times spread less than all people's do, so each machine gets more spread. Their centre is uncertain too,
+        # which moves all machines alike: a lone person must be the last of a round as often as anyone.
+        of_people = sqrt(self.between / self.people) * (seat.gauss() + group.gauss())
+        of_turns = sqrt(self.within / self.turns) * (own.gauss() + session.random("typing", turn.round).gauss())
+        return seconds * exp(of_people + of_turns)
 
     def _quantile(self, share: float) -> float | None:
         """By Kaplan and Meier's estimate, since leaving out open turns would leave out the slow."""

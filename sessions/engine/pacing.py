@@ -6,11 +6,12 @@ from datetime import datetime
 from functools import lru_cache
 from typing import NamedTuple
 
-from django.db.models import Case, F, Q, Value, When
+from django.db.models import Case, Q, QuerySet, Value, When
 
 from sessions.engine import holds
 from sessions.game import Seats, game_of
-from sessions.models import Session, Turn
+from sessions.models import Round, Session, Turn
+from studies.prepared import prepared
 
 Status = Turn.Status
 OVERDUE, UNDRAWN, HELD = "overdue", "undrawn", "held"
@@ -33,15 +34,22 @@ class Unsettled(NamedTuple):
         return self.state in (Status.WAITING, Status.OPEN, OVERDUE, UNDRAWN, HELD)
 
 
-def unsettled_turns(session: Session, now: datetime) -> list[Unsettled]:
+@prepared
+def _unsettled(session_id: int, now: datetime) -> QuerySet[Turn, tuple[int, int, int, str]]:
     state = Case(
         When(Q(status=Status.OPEN, deadline__lte=now), then=Value(OVERDUE)),
-        When(holds.undrawn(session), then=Value(UNDRAWN)),
-        # A hold that ends after its deadline was worked out just as the system clock stepped back.
-        When(held_until__gt=now, held_until__lte=F("deadline"), then=Value(HELD)),
+        When(holds.UNTIMED, then=Value(UNDRAWN)),
+        When(held_until__gt=now, then=Value(HELD)),
         default="status",
     )
-    return sorted(map(Unsettled._make, session.turns.filter(settled_at=None).values_list("round", "seat", "id", state)))
+    return Turn.objects.filter(session=session_id, settled_at=None).values_list("round", "seat", "id", state)
+
+
+def unsettled_turns(session: Session, now: datetime) -> list[Unsettled]:
+    turns = sorted(map(Unsettled._make, _unsettled(session.id, now)))
+    if holds.applies(session):
+        return turns
+    return [turn._replace(state=Status.ANSWERED) if turn.state == UNDRAWN else turn for turn in turns]
 
 
 def to_be_timed(session: Session, unsettled: Sequence[Unsettled]) -> list[int]:
@@ -93,13 +101,19 @@ class Plan(NamedTuple):
     newcomers: set[int]
 
 
+@prepared
+def _rounds(session_id: int, first: int, last: int) -> QuerySet[Round, tuple[int, datetime | None]]:
+    return Round.objects.filter(session=session_id, number__range=(first, last)).values_list("number", "opened_at")
+
+
 def _plans(session: Session, turns: Sequence[Unsettled]) -> dict[int, Plan]:
-    rounds = session.rounds.filter(number__in={turn.round for turn in turns}).values_list("number", "opened_at")
-    return {number: _plan(session, number, opened_at) for number, opened_at in rounds}
+    numbers = {turn.round for turn in turns}
+    rounds = _rounds(session.id, min(numbers), max(numbers)) if numbers else []
+    return {number: _plan(session, number, opened_at) for number, opened_at in rounds if number in numbers}
 
 
 @lru_cache(maxsize=256)
-def _plan(session: Session, number: int, opened_at: datetime) -> Plan:
+def _plan(session: Session, number: int, opened_at: datetime | None) -> Plan:
     """`opened_at` tells the round from an earlier plan of it that was rolled back."""
     game, seats = game_of(session), session.seats.in_bulk()
     return Plan(

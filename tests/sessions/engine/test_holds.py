@@ -1,4 +1,4 @@
-from statistics import median
+from statistics import fmean, median
 
 import pytest
 from django.utils import timezone
@@ -6,6 +6,7 @@ from django.utils import timezone
 from benchmarks import hiding
 from sessions.engine import controls, holds
 from sessions.engine.holds import Pace, Time
+from sessions.models import Seat, Session, Turn
 from sessions.seating.lifecycle import open_session, start_session
 from studies.models import Participant
 
@@ -90,7 +91,7 @@ def test_a_pause_does_not_count_as_typing_time(clock, make_session, play_round):
 def test_answers_that_wait_for_their_time_cost_no_query_each(make_session, play_round, django_assert_max_num_queries):
     session = make_session(seats=16, agents=12, pacing="flow")
     play_round(session, only("agent"))
-    waiting = list(session.turns.filter(holds.undrawn(session)).values_list("id", flat=True))
+    waiting = list(session.turns.filter(holds.UNTIMED).values_list("id", flat=True))
     with django_assert_max_num_queries(5):
         assert len(waiting) == 12 and not holds.draw(session, waiting, timezone.now())
 
@@ -100,8 +101,15 @@ def test_the_slow_count_while_they_are_still_typing():
     assert [pace._quantile(share) for share in (0.2, 0.45, 0.55)] == [10, 20, None]
 
 
+def test_a_lone_person_is_the_last_of_six_in_one_first_round_of_six():
+    pace, turns = Pace([Time(20, False, 1)]), [Turn(round=1, seat=Seat(position=n)) for n in range(2, 7)]
+    is_last = [max(pace.seconds(Session(seed=seed), turn) for turn in turns) < 20 for seed in range(1500)]
+    assert fmean(is_last) == pytest.approx(1 / 6, abs=0.025)
+
+
 def test_the_benchmark_sees_the_waits_that_hide_agents(db, monkeypatch):
     monkeypatch.setattr(hiding, "ROUNDS", 2)
+    monkeypatch.setattr(hiding, "SEATS", 24)
     monkeypatch.setattr(hiding, "typing_seconds", lambda *_: 20)
     held = list(hiding.cases_of(1, "naming", "lockstep", "quick", people=1))
     monkeypatch.setattr(holds, "applies", lambda session: False)
