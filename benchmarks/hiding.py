@@ -1,8 +1,8 @@
 """Whether a classifier can tell agents from people by all that a browser receives, except the texts.
 
 A case is one round of one person, and asks whether most of those whom they were shown are agents. Sessions of every
-shipped game and both pacings have 1 to 8 people in 8 seats. Each study's people have their own median time, from 3 to
-30 s, and miss 2% of their turns. A third of the endpoints reply in about 2 s, a third in about 8 s, and a third fail 5%
+shipped game and both pacings have 1 to 6 people in 6 seats. Each study's people have their own median time, from 5 to
+40 s, and miss 2% of their turns. A third of the endpoints reply in about 2 s, a third in about 8 s, and a third fail 5%
 of their turns and the whole of one round. Each session is judged by a classifier that was fitted to others.
 The control plays with nothing held back, and shows how much the classifier finds there.
 """
@@ -15,9 +15,9 @@ from unittest import mock
 
 import pandas as pd
 from pydantic import JsonValue
-from sklearn.ensemble import RandomForestClassifier
+from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.metrics import balanced_accuracy_score
-from sklearn.model_selection import GroupKFold, cross_val_predict
+from sklearn.model_selection import StratifiedGroupKFold, cross_val_predict
 
 from benchmarks.flow import typing_seconds
 from benchmarks.site import empty_home
@@ -27,19 +27,20 @@ from sessions.engine import holds
 from sessions.game import Move, game_of
 from sessions.models import Seat, Turn
 
-SEATS, ROUNDS, MISSED, FAILED = 8, 4, 0.02, 0.05
+SEATS, ROUNDS, MISSED, FAILED = 6, 5, 0.02, 0.05
 GAMES: dict[str, dict[str, JsonValue]] = {"description": {}, "naming": {}, "opinion": {"max_neighbours": 3}}
-PEOPLE = (1, 8, 2, 4, 1, 6, 4)
+PEOPLE = (1, 6, 1, 2, 1, 3, 4)
 REPLY_SECONDS = {"quick": 2, "slow": 8, "failing": 2}
 TEXTS = ("A fox.", "A tall dancer.", "Two boats.")
 STRATA = ["game", "pacing", "endpoint"]
+TIMES = ["own", "wait", "whole", "since_start"]
 
 Case = dict[str, object]
 
 
 def cases_of(seed: int, name: str, pacing: str, endpoint: str, people: int) -> Iterator[Case]:
     random = Random(seed)
-    median, outage = exp(random.uniform(log(3), log(30))), random.randint(1, ROUNDS)
+    median, outage = exp(random.uniform(log(5), log(40))), random.randint(1, ROUNDS)
 
     def behave(turn: Turn) -> tuple[float, Move | None]:
         move = Move(random.choice(TEXTS), random.randint(-1, 1))
@@ -71,6 +72,7 @@ def _cases(game: Stepped) -> Iterator[Case]:
             "wait": news["now"] - answered,
             "whole": news["now"] - opened,
             "since_start": opened - states[0]["now"],
+            "limit": during[0]["deadline"] - opened,
             "pushes": len(during),
             **dict(_numbers("state", _untimed(news))),
         }
@@ -97,19 +99,17 @@ def _numbers(path: str, value: object) -> Iterator[tuple[str, float]]:
 
 def _judged(cases: pd.DataFrame) -> pd.DataFrame:
     """The classifier also gets the game, the pacing, and what the person saw over the whole session."""
-    by_seat = cases.groupby("seat")[["own", "wait", "whole"]]
-    overall = [by_seat.transform(how).add_suffix(f"_{how}") for how in ("mean", "std", "min", "max")]
-    usual = by_seat.transform("median")["own"]
-    relative = (
-        pd.concat([cases[["own", "wait", "whole", "since_start"]], *overall], axis=1)
-        .div(usual, axis=0)
-        .add_suffix("_relative")
-    )
     # Times in seconds would mostly say which session it is, and the classifier would learn the sessions by heart.
-    fields = cases.drop(columns=["is_agent", "seat", "session", "endpoint", "own", "whole", "since_start"])
-    known = pd.get_dummies(pd.concat([fields, relative], axis=1))
-    forest = RandomForestClassifier(max_depth=5, min_samples_leaf=30, class_weight="balanced", random_state=0)
-    guesses = cross_val_predict(forest, known, cases["is_agent"], groups=cases["session"], cv=GroupKFold(5))
+    times = cases[TIMES].div(cases.groupby("seat")["own"].transform("median"), axis=0)
+    times["at_once"], times["at_deadline"] = cases["wait"] < 0.01, cases["whole"] > cases["limit"] - 0.01
+    by_seat = times.astype(float).groupby(cases["seat"])
+    overall = [by_seat.transform(how).add_suffix(f"_{how}") for how in ("mean", "std", "min", "max")]
+    fields = cases.drop(columns=["is_agent", "seat", "session", "endpoint", *TIMES])
+    known = pd.get_dummies(pd.concat([fields, times, *overall], axis=1))
+    trees = HistGradientBoostingClassifier(
+        learning_rate=0.05, max_iter=80, max_depth=3, min_samples_leaf=60, class_weight="balanced", early_stopping=False
+    )
+    guesses = cross_val_predict(trees, known, cases["is_agent"], groups=cases["session"], cv=StratifiedGroupKFold(5))
     return cases.assign(guess=guesses)
 
 
@@ -138,7 +138,7 @@ def measure(sessions: int, seed: int) -> dict[str, object]:
     }
 
 
-def run(sessions: int = 378, control_sessions: int = 126, seed: int = 1) -> dict[str, object]:
+def run(sessions: int = 504, control_sessions: int = 126, seed: int = 1) -> dict[str, object]:
     with empty_home():
         result = measure(sessions, seed)
         with mock.patch.object(holds, "applies", return_value=False):
