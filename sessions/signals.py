@@ -9,7 +9,7 @@ session_opening = Signal()
 seat_left = Signal()
 session_ended = Signal()
 turns_settled = Signal()  # sent with `turns` and `seats` too
-last_turns_settled = Signal()  # sent with the `seat_ids` whose play is over and whose totals are saved
+last_turns_settled = Signal()  # sent with the `seat_ids` whose play is over before the session is
 
 # After the commit: turns opened, or what players see changed. Only a hint to go sooner.
 session_changed = Signal()

@@ -99,5 +99,5 @@ def write_fields(rows: Collection[Model], names: Collection[str], **still: str |
         for row in rows
     ]
     with transaction.mark_for_rollback_on_error(), _keeping_the_plan(connection), connection.cursor() as cursor:
-        cursor.executemany(sql, values)
+        cursor.executemany(sql, values) if values[1:] else cursor.execute(sql, values[0])
         return int(cursor.rowcount)

@@ -1,6 +1,6 @@
 """The steps that change a session. Each runs inside a transaction that holds the session's lock."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime, timedelta
 from itertools import groupby
@@ -11,7 +11,7 @@ from django.db.models import F
 from sessions import signals
 from sessions.engine import events, hiding, pacing
 from sessions.engine.pacing import Unsettled
-from sessions.engine.rows import BySeat, Row, read_session, seats_around
+from sessions.engine.rows import BySeat, read_session, seats_around
 from sessions.game import game_of
 from sessions.models import Round, Seat, Session, Turn
 from studies.prepared import write_fields
@@ -38,14 +38,10 @@ def locked(session_id: int, *, is_play: bool = False) -> Iterator[Session]:
         transaction.on_commit(lambda: signals.session_changed.send_robust(Session, session=session))
 
 
-def _save(rows: Iterable[Row], fields: list[str]) -> None:
-    write_fields(list(rows), fields)
-
-
 def begin(session: Session, now: datetime) -> None:
     seats = seats_around(session, [])
     _open(session, seats, _plan(session, seats, game_of(session).first_round, now), [], now)
-    _save(seats.at_hand.values(), SEAT_STATE)
+    write_fields(seats.at_hand.values(), SEAT_STATE)
 
 
 def settle(session: Session, seats: Seats, unsettled: list[Unsettled], ready: list[Turn], now: datetime) -> None:
@@ -54,14 +50,15 @@ def settle(session: Session, seats: Seats, unsettled: list[Unsettled], ready: li
     _drop_absent(session, seats, ready, now)
     last, of_leavers = session.settings.rounds, [turn for turn in ready if seats[turn.seat_id].left_at]
     if done := {turn.seat_id for turn in ready if turn.round == last or seats[turn.seat_id].left_at}:
-        _save(seats.at_hand.values(), SEAT_STATE)
-        signals.last_turns_settled.send(Session, session=session, seat_ids=done)
+        write_fields(seats.at_hand.values(), SEAT_STATE)  # The session may end below, and pay follows the totals.
     settled, left = {turn.id for turn in ready}, {turn.seat_id for turn in of_leavers}
     rest = [turn for turn in unsettled if turn.id not in settled and (turn.is_closed or turn.seat_id not in left)]
     session.rounds.filter(settled_at=None).exclude(number__in={turn.round for turn in rest}).update(settled_at=now)
     if not (any(turn.round < last for turn in of_leavers) and end_if_deserted(session, now)):
         _go_on(session, seats, rest, ready, now)
-    _save(seats.at_hand.values(), SEAT_STATE)
+    write_fields(seats.at_hand.values(), SEAT_STATE)
+    if done and not session.ended_at:
+        signals.last_turns_settled.send(Session, session=session, seat_ids=done)
 
 
 def _score(session: Session, seats: Seats, ready: list[Turn], now: datetime) -> None:
@@ -69,7 +66,7 @@ def _score(session: Session, seats: Seats, ready: list[Turn], now: datetime) -> 
         game_of(session).settle(session.at(number), seats, list(turns))
     for turn in ready:
         turn.settled_at, turn.embedding, turn.draft = now, None, ""
-    _save(ready, SETTLED)
+    write_fields(ready, SETTLED)
     signals.turns_settled.send(Session, session=session, turns=ready, seats=seats)
 
 
@@ -122,7 +119,7 @@ def _open(session: Session, seats: Seats, opening: list[Turn], settled: Sequence
             turn.text, turn.status, turn.answered_at = move.text, Turn.Status.ANSWERED, now
             turn.opened_at, turn.values = now, {**turn.values, **move.values}
             turn.is_hidden = hiding.is_hidden(session.at(turn.round), move.text)
-    _save([turn for turn in opening if turn.pk], OPENED)
+    write_fields([turn for turn in opening if turn.pk], OPENED)
     Turn.objects.bulk_create([turn for turn in opening if not turn.pk])
 
 

@@ -20,6 +20,11 @@ def _still_open(session_id: int, number: int) -> QuerySet[Turn, int]:
     return others.values_list("id", flat=True)[:1]
 
 
+@prepared
+def _running(session_id: int) -> QuerySet[Session]:
+    return Session.objects.filter(id=session_id, status=Session.Status.RUNNING)
+
+
 def follow_up(turn: Turn) -> None:
     """Embed a recorded answer now, so that the round's last answer finds the others done, and settle if it is last."""
     session, vectors = turn.session, _embed(turn.session, [turn], {})
@@ -67,16 +72,13 @@ def advance(session_id: int, vectors: dict[str, bytes] | None = None) -> None:
 
 def _step(session_id: int, vectors: dict[str, bytes]) -> bool:
     """Look without a lock, since most answers complete nothing. True if there may be more to do. `vectors` grows."""
-    session = Session.objects.filter(id=session_id, status=Session.Status.RUNNING).first()
-    if session is None:
+    if not (running := _running(session_id)):
         return False
-    now = timezone.now()
+    session, now = running[0], timezone.now()
     unsettled = pacing.unsettled_turns(session, now)
-    if any(turn.state == pacing.OVERDUE for turn in unsettled):
-        served = outages.last_served(now)
-        if session.turns.filter(status=Turn.Status.OPEN, settled_at=None, deadline__lte=served).exists():
-            _close_overdue(session_id)
-            unsettled = pacing.unsettled_turns(session, now)
+    if any(turn.state == pacing.OVERDUE for turn in unsettled) and _overdue(session).exists():
+        _close_overdue(session_id)
+        unsettled = pacing.unsettled_turns(session, now)
     if (untimed := pacing.to_be_timed(session, unsettled)) and holds.draw(session, untimed, outages.counted_now()):
         unsettled = pacing.unsettled_turns(session, now)
     ready = pacing.ready_turns(session, unsettled)
@@ -104,11 +106,15 @@ def _step(session_id: int, vectors: dict[str, bytes]) -> bool:
     return session.settings.pacing == "flow"
 
 
+def _overdue(session: Session) -> QuerySet[Turn]:
+    served = outages.last_served(timezone.now())
+    return session.turns.filter(status=Turn.Status.OPEN, settled_at=None, deadline__lte=served)
+
+
 def _close_overdue(session_id: int) -> None:
     with rounds.locked(session_id, is_play=True) as session:
         if session.status == Session.Status.RUNNING:
-            served = outages.last_served(timezone.now())  # Read earlier, it could be from before a step back.
-            overdue = session.turns.filter(status=Turn.Status.OPEN, settled_at=None, deadline__lte=served)
+            overdue = _overdue(session)  # Found before the lock, they could be from before a step of the clock.
             people = Q(seat__in=session.seats.filter(kind=Seat.Kind.HUMAN))
             overdue.filter(people).update(status=Turn.Status.MISSED)
             overdue.filter(~people).update(status=Turn.Status.FAILED)

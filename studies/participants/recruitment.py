@@ -35,9 +35,14 @@ class NotAdmitted(InputError):
     """The message names the text of the wording's `closed` group that explains it."""
 
 
+@prepared
+def _rules(study_id: int) -> QuerySet[Recruitment]:
+    return Recruitment.objects.filter(study=study_id)
+
+
 @reused
 def recruitment_of(study: Study) -> Recruitment:
-    return Recruitment.objects.filter(study=study).first() or Recruitment(study_id=study.id)
+    return next(iter(_rules(study.id)), None) or Recruitment(study_id=study.id)
 
 
 def join_link(study: Study) -> str:

@@ -8,7 +8,7 @@ from django.utils import timezone
 from studies.locks import locking
 from studies.models import Participant
 from studies.participants.recruitment import recruitment_of
-from studies.prepared import prepared
+from studies.prepared import prepared, write_fields
 
 Step = Participant.Step
 Outcome = Participant.Outcome
@@ -21,11 +21,11 @@ left = Signal()
 
 def move(participant: Participant, to: Step, **fields: object) -> bool:
     """False if they had already moved on. Either way the participant is brought up to date."""
-    moved = Participant.objects.filter(id=participant.id, step=participant.step).update(step=to, **fields)
-    if not moved:
+    changes = {"step": to.value, **fields}
+    if not write_fields([Participant(id=participant.id, **changes)], changes, step=str(participant.step)):
         participant.refresh_from_db()
         return False
-    for name, value in {"step": to.value, **fields}.items():
+    for name, value in changes.items():
         setattr(participant, name, value)
     return True
 
