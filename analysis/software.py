@@ -13,6 +13,7 @@ OWN_PACKAGES = ("analysis", "language", "sessions.games")
 GAME_ENTRY_POINTS = "commonground.games"
 
 
+@cache
 def installed(package: str) -> str:
     try:
         return VERSION if package == "commonground" else version(package)

@@ -1,7 +1,7 @@
 """Whether an embedder can read the texts that it is given. One that cannot still gives numbers, which mean nothing."""
 
 from collections.abc import Collection
-from functools import cache
+from functools import cache, lru_cache
 
 from language.codes import MULTILINGUAL_MODEL
 from language.embedder import tokenizer_of
@@ -28,6 +28,7 @@ def _share_unknown(text: str, model: str) -> float:
     return sum(piece in unknown for piece in pieces) / len(pieces) if pieces else 1
 
 
+@lru_cache(maxsize=2048)  # An open monitor asks about the same texts every second or two.
 def can_read(text: str, model: str) -> bool:
     return _share_unknown(text, model) < UNKNOWN_SHARE and not (_knows_only_english(model) and is_foreign(text))
 

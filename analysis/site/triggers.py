@@ -1,8 +1,10 @@
 """What makes a study's analysis run."""
 
+import time
 from datetime import datetime, timedelta
 from typing import Any
 
+from django.core.cache import cache
 from django.db.models import F, Q
 from django.dispatch import receiver
 from django.utils import timezone
@@ -10,11 +12,13 @@ from django.utils import timezone
 from analysis.models import Analysis, TranscriptUpload
 from analysis.site import runs
 from sessions.models import Session
+from sessions.seating import capacity
 from sessions.signals import clock_ticked, session_ended, time_skipped
 from studies.models import Study
 from studies.signals import data_changed, design_saved
 
 HINT_AGAIN = timedelta(seconds=30)
+LONGEST_WAIT_SECONDS = 1800  # for a crowd to thin
 KEEP_UPLOADS = timedelta(hours=1)
 
 
@@ -40,11 +44,20 @@ def _send_hints(**_: Any) -> None:
     from analysis.tasks import analyse_study
 
     now = timezone.now()
-    for study_id in (
-        runs.due().filter(Q(hinted_at=None) | Q(hinted_at__lt=now - HINT_AGAIN)).values_list("study", flat=True)
-    ):
-        Analysis.objects.filter(study=study_id).update(hinted_at=now)
-        analyse_study.apply_async([study_id], retry=False)
+    unhinted = runs.due().filter(Q(hinted_at=None) | Q(hinted_at__lt=now - HINT_AGAIN)).values_list("study", flat=True)
+    if unhinted and not _gives_way():
+        for study_id in unhinted:
+            Analysis.objects.filter(study=study_id).update(hinted_at=now)
+            analyse_study.apply_async([study_id], retry=False)
+
+
+def _gives_way() -> bool:
+    """A crowd needs the processors, and would make each result stale before it is stored."""
+    if not capacity.is_crowded():
+        cache.delete("crowded-since")
+        return False
+    cache.add("crowded-since", now := time.monotonic(), 2 * LONGEST_WAIT_SECONDS)
+    return bool(now - cache.get("crowded-since", now) < LONGEST_WAIT_SECONDS)
 
 
 @receiver(clock_ticked)

@@ -20,8 +20,11 @@ BUSY = "busy"
 RETRY_SECONDS = 60
 LONGEST_QUEUE = timedelta(seconds=2)  # A machine that keeps pages waiting for longer is full, whatever the count.
 JUST_ARRIVED = timedelta(seconds=10)  # by when their first page has called in
+JUST_PLAYED = timedelta(minutes=5)  # in which most answer the questions after their game
+CROWD = 100
 SHOWN_FOR = timedelta(hours=12)
 ON_THEIR_WAY = (Step.CONSENT, Step.SCREENING, Step.BEFORE, Step.INSTRUCTIONS, Step.LOBBY)
+AFTER_GAME = (Step.AFTER, Step.RATINGS, Step.DEBRIEF)
 
 
 @prepared
@@ -36,6 +39,13 @@ def people_here(*, with_demo: bool) -> int:
     now = timezone.now()
     found = _here_by_origin(now - STILL_READING, now - JUST_ARRIVED)
     return sum(count for origin, count in found if with_demo or origin != Study.Origin.DEMO)
+
+
+def is_crowded() -> bool:
+    answering = Participant.objects.filter(
+        step__in=AFTER_GAME, seat__session__ended_at__gt=timezone.now() - JUST_PLAYED
+    )
+    return people_here(with_demo=False) + answering.count() >= CROWD
 
 
 def check_room(study: Study, queue: timedelta) -> None:

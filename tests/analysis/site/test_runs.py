@@ -8,12 +8,14 @@ from analysis import tasks
 from analysis.curves import curve_points, session_curve_svg
 from analysis.models import Analysis, CachedValue, Result
 from analysis.options import Options
-from analysis.site import lease, runs, worker
+from analysis.site import lease, runs, triggers, worker
 from language.chat import Request
 from language.errors import InputError
+from sessions.engine import controls
 from sessions.models import Session, Throttle
+from sessions.seating import capacity
 from sessions.signals import clock_ticked
-from studies.models import Endpoint, Study
+from studies.models import Endpoint, Participant, Study
 from studies.signals import data_changed
 
 TEXTS = ["A grey rabbit sits.", "Two triangles and a square.", "A dog with a zzrare collar.", "A fox looks back."]
@@ -58,6 +60,22 @@ def test_many_changes_send_one_task_and_a_lost_one_is_sent_again(make_condition,
     clock.skip(31)
     assert hints() == []
     assert runs.status(study)["state"] == "empty"
+
+
+def test_an_analysis_waits_for_a_crowd_but_not_for_ever(make_study, make_session, clock, hints, monkeypatch):
+    monkeypatch.setattr(capacity, "CROWD", 4)
+    ended, study = make_session(game="opinion", seats=2), make_study()
+    controls.abort(None, ended, "Enough.")
+    assert hints() == [ended.study_id]
+    Analysis.objects.all().delete()
+    Participant.objects.bulk_create(Participant(study=study, seen_at=clock.now) for _ in range(2))
+    runs.request(study.id)
+    assert hints() == []
+    with monkeypatch.context() as later:
+        later.setattr(triggers, "LONGEST_WAIT_SECONDS", 0)
+        assert hints() == [study.id]
+    clock.skip(31)
+    assert hints() == [study.id]
 
 
 def test_a_killed_run_is_taken_over_and_can_no_longer_write(make_condition, clock, hints):
