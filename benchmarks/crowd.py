@@ -145,7 +145,7 @@ def lost(study: Study, notes: Notes) -> int:
 
 def _processor_seconds(site: Site) -> Counter[str]:
     """So far, of the players and of the parts of the site that serve them."""
-    pids = {name: site.supervisor.pid(name) for name in ("clock", "web1", "web2")[: 1 + len(site.urls)]}
+    pids = {name: site.supervisor.pid(name) for name in ("analysis", "clock", "web1", "web2")[: 2 + len(site.urls)]}
     if site.services:
         pids["postgresql"] = site.services.supervisor.pid("postgresql")
     used = Counter({"players": round(time.process_time())})

@@ -15,6 +15,7 @@ import dj_database_url
 import django_stubs_ext
 import platformdirs
 from csp.constants import NONE, SELF, UNSAFE_INLINE
+from django.conf import global_settings
 from django.core.exceptions import ImproperlyConfigured
 from filelock import FileLock
 
@@ -200,7 +201,9 @@ LANGUAGES = [(code, code) for code in _translated]
 
 STATIC_URL = "/static/"
 STATICFILES_DIRS = [BASE_DIR / "templates" / "static", *games.folders("static").values()]
+STORAGES = {**global_settings.STORAGES, "staticfiles": {"BACKEND": "commonground.static_files.Dated"}}
 WHITENOISE_USE_FINDERS = True
+WHITENOISE_MAX_AGE = 3600  # about a visit. A file that a script or a stylesheet names has no date in its address.
 warnings.filterwarnings("ignore", "StreamingHttpResponse must consume synchronous iterators")  # Files are small.
 MEDIA_ROOT = HOME / "files"
 DATA_UPLOAD_MAX_NUMBER_FIELDS = 3000  # The form of a questionnaire with 200 questions.

@@ -25,6 +25,10 @@ def queue_at(request: HttpRequest) -> timedelta:
     return getattr(request, "scope", {}).get("queue") or timedelta()
 
 
+def came_in_a_rush(request: HttpRequest) -> bool:
+    return bool(getattr(request, "scope", {}).get("is_busy"))
+
+
 @contextmanager
 def unstored_answer() -> Iterator[datetime]:
     """Gives the moment of its arrival. Until the block ends, no process lets a later deadline pass."""

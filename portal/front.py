@@ -34,11 +34,12 @@ Send = Callable[[Any], Awaitable[None]]
 Application = Callable[[Message, Receive, Send], Awaitable[None]]
 Result = TypeVar("Result")
 
-PAGE_THREADS = 4
+PAGE_THREADS = 3
 JOIN_THREADS = 8  # Admitting someone may wait for their recruitment platform, which must hold up no page.
-BATCH_SECONDS = 0.2
-# After a second with this many pages, the next second's pages share one reading of each study's design.
-BUSY_PAGES = 15
+BATCH_SECONDS = 0.4
+# A process is busy for a spell if it served this many pages a second in the spell before. Its pages then share one
+# reading of each study's design, and call in less often.
+SPELL_SECONDS, BUSY_PAGES = 5, 15
 # Leaving and a copy of one's data can take long, so they get threads of their own as researchers' pages do.
 _OURS = re.compile(r"/static/|/join/|/p/(?![^/]+/(leave|data)/)")
 _PULSE, _PLAIN_CALL = re.compile(r"/p/([\w-]+)/pulse/", re.ASCII), re.compile(rb"step=(\w*)")
@@ -94,7 +95,7 @@ class Front(ASGIHandler):
         self._threads = ThreadPoolExecutor(PAGE_THREADS, "pages")
         self._door = ThreadPoolExecutor(JOIN_THREADS, "joins")
         self._unserved, self._last_wait = 0, timedelta()
-        self._second, self._pages = 0, 0
+        self._spell, self._pages = 0, 0
         self._shared: Readings | None = None
 
     async def __call__(self, scope: Any, receive: Receive, send: Send) -> None:
@@ -123,9 +124,10 @@ class Front(ASGIHandler):
             return await in_thread(self._door, self._respond, scope | {"queue": queue}, body, readings)
 
         def respond(arrived_at: datetime) -> HttpResponseBase:
-            precedence.give_way()
             self._last_wait = timezone.now() - arrived_at
-            return self._respond(scope | {"arrived_at": arrived_at}, body, readings)
+            known = {"arrived_at": arrived_at, "is_busy": self._shared is not None}
+            with precedence.giving_way():
+                return self._respond(scope | known, body, readings)
 
         self._unserved += 1
         try:
@@ -136,9 +138,9 @@ class Front(ASGIHandler):
 
     def _readings(self) -> Readings:
         """A quiet site reads the design for each page, so that a researcher sees a change at once."""
-        if (second := int(time.monotonic())) != self._second:
-            self._shared = {} if second == self._second + 1 and self._pages >= BUSY_PAGES else None
-            self._second, self._pages = second, 0
+        if (spell := int(time.monotonic() // SPELL_SECONDS)) != self._spell:
+            self._shared = {} if spell == self._spell + 1 and self._pages >= BUSY_PAGES * SPELL_SECONDS else None
+            self._spell, self._pages = spell, 0
         self._pages += 1
         return {} if self._shared is None else self._shared
 

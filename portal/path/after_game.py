@@ -22,6 +22,7 @@ from studies.reuse import reused
 
 def game_page(visit: Visit) -> HttpResponse:
     assert visit.seat
+    visit.seat.participant = visit.participant
     return play_page(visit.request, visit.seat, **visit.context, flags=allows_flags(visit.participant))
 
 

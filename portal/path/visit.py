@@ -7,6 +7,7 @@ from django.db.models import QuerySet
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 
+from portal.arrivals import came_in_a_rush
 from portal.path import route
 from portal.speaking import speak
 from sessions.engine.embedders import unread_warning
@@ -29,6 +30,7 @@ STAGES = {
     "finish": [Step.DEBRIEF],
 }
 COUNTS = ("seats", "agents", "committed", "events")  # from which the number of agents would follow
+REST_SECONDS = 15  # between a page's saves, and between its pulses, on a busy site
 Values = tuple[tuple[str, object], ...]
 
 
@@ -94,6 +96,7 @@ class Visit:
             "study": self.study,
             "say": self.say,
             "unread": self.participant.is_rehearsal and self.seat and unread_warning(self.seat.session),
+            "rest": REST_SECONDS if came_in_a_rush(self.request) else 0,
             "stages": stages if step not in (Step.GAME, Step.EXIT) else [],
         }
 

@@ -4,7 +4,6 @@ import asyncio
 import gc
 import json
 import logging
-import sys
 import threading
 import time
 from collections import defaultdict
@@ -53,11 +52,14 @@ def _playing() -> QuerySet[Session, tuple[int, int]]:
     return Session.objects.filter(status__in=Session.PLAYING).values_list("id", "version")
 
 
+@prepared
+def _version_of(session_id: int) -> QuerySet[Session, int]:
+    return Session.objects.filter(id=session_id).values_list("version", flat=True)
+
+
 def _versions(session_ids: Collection[int]) -> dict[int, int]:
     found = {each: version for each, version in _playing() if each in session_ids} if session_ids else {}
-    if ended := [each for each in session_ids if each not in found]:
-        found.update(Session.objects.filter(id__in=ended).values_list("id", "version"))
-    return found
+    return found | {each: version for each in session_ids if each not in found for version in _version_of(each)}
 
 
 class Watcher:
@@ -195,7 +197,6 @@ async def lifespan(
         log.error("%s", error)
     gc.freeze()  # Searching all the libraries' objects for garbage would stop every player for a moment.
     gc.set_threshold(20_000)  # A page makes thousands of objects, and nearly all are freed without a search.
-    sys.setswitchinterval(0.001)  # After each query, a thread that turns a round waits this long behind a page.
     watcher.start()
     await send({"type": "lifespan.startup.complete"})
     await receive()

@@ -21,19 +21,29 @@ function tie(slider) {
   number.addEventListener("input", follow);
   follow();
 }
-document.querySelectorAll(".slider").forEach(tie);
 document.addEventListener("fields", ({ target }) => target.querySelectorAll(".slider").forEach(tie));
+
+// A reload fetches the page before the last answers have been sent, so the tab hands them on to its next page.
+let handedOn = null;
+try {
+  handedOn = JSON.parse(sessionStorage.getItem("unsaved"));
+  sessionStorage.removeItem("unsaved");
+} catch {} // storage is blocked; the site still gets them
 
 const form = document.querySelector("form[data-saves]");
 if (form) {
   const answers = () => new URLSearchParams([...new FormData(form), ["action", "save"]]);
   let saved = String(answers());
   let isSaving = false;
+  const rest = 1000 * document.body.dataset.rest; // which a busy site asks for before each save
+  let restsUntil = performance.now() + rest;
+  const place = [location.pathname, ...[...form.querySelectorAll("[type=hidden]")].map(({ value }) => value)].join(" ");
+  if (handedOn?.place === place) for (const [name, value] of handedOn.fields) if (form.elements[name]) form.elements[name].value = value;
 
   // One request at a time, so that an older one cannot overwrite a newer.
   async function save() {
     const body = answers();
-    if (isSaving || String(body) === saved) return;
+    if (isSaving || String(body) === saved || (performance.now() < restsUntil && !document.hidden)) return;
     isSaving = true;
     const options = { method: "POST", body, signal: AbortSignal.timeout(10_000) };
     const reply = await fetch(location.pathname, options).catch(() => null);
@@ -41,16 +51,26 @@ if (form) {
     document.getElementById("unsaved").hidden = Boolean(reply?.ok);
     if (!reply?.ok) return;
     saved = String(body);
+    restsUntil = performance.now() + rest;
     save();
   }
 
   form.addEventListener("change", save);
+  document.addEventListener("visibilitychange", save); // A phone may end a hidden page without a word.
   setInterval(save, 2000);
-  addEventListener("pagehide", () => String(answers()) === saved || navigator.sendBeacon(location.pathname, answers()));
+  form.addEventListener("submit", () => (saved = String(answers())));
+  addEventListener("pagehide", () => {
+    if (String(answers()) === saved) return;
+    navigator.sendBeacon(location.pathname, answers());
+    try {
+      sessionStorage.setItem("unsaved", JSON.stringify({ place, fields: [...new FormData(form)] }));
+    } catch {}
+  });
   // Enter in a one-line field would hand in the form, and screening has no second try.
   form.addEventListener("keydown", (event) => event.key === "Enter" && event.target.matches("input") && event.preventDefault());
   form.querySelector("[data-faulty]")?.focus(); // the question, since an option with the focus looks suggested
 }
+document.querySelectorAll(".slider").forEach(tie);
 
 // On a shared computer, Back must ask the site and not the browser's memory.
 addEventListener("pagehide", ({ persisted }) => (document.body.hidden = persisted));

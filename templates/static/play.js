@@ -260,13 +260,15 @@ let beats = 0;
 function heartbeat() {
   if (state?.phase === "over") return socket.close();
   const silence = performance.now() - heardAt;
+  const isDue = beats++ % 3 === 0;
+  const maySend = isDue || !Number(document.body.dataset.rest); // A busy site gets fewer drafts.
   if (socket.readyState !== WebSocket.OPEN || silence > 8000) {
     poll();
     if (socket.readyState === WebSocket.CLOSED || silence > 8000) connect();
-  } else if (state?.phase === "answer" && typed() && typed().value !== sentDraft) {
+  } else if (maySend && state?.phase === "answer" && typed() && typed().value !== sentDraft) {
     sentDraft = typed().value;
     socket.send(JSON.stringify({ round: state.round, draft: sentDraft }));
-  } else if (beats++ % 3 === 0) {
+  } else if (isDue) {
     socket.send("{}");
   }
 }

@@ -1,5 +1,5 @@
 // Every page calls in: it carries the support chat, and follows when the participant's step changes elsewhere.
-const { base, step } = document.body.dataset;
+const { base, step, rest } = document.body.dataset;
 const $ = (id) => document.getElementById(id);
 const chat = $("chat");
 const readKey = `read ${base}`;
@@ -77,5 +77,5 @@ document.querySelector("main").addEventListener("submit", () => (isLeaving = tru
 // Browsers slow a hidden tab's timers to one a minute, but not a worker's.
 const metronome = new Worker(new URL("metronome.js", import.meta.url));
 metronome.onmessage = beat;
-metronome.postMessage(step === "lobby" ? 1000 : 5000);
+metronome.postMessage(step === "lobby" ? 1000 : 1000 * Math.max(5, rest));
 beat();

@@ -2,9 +2,12 @@
 
 import asyncio
 import json
+import os
+import re
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
+from types import SimpleNamespace
 
 import httpx2
 import pytest
@@ -14,10 +17,11 @@ from django.db import connection, connections, transaction
 from django.test.utils import CaptureQueriesContext
 from django.urls import reverse
 
+from commonground.static_files import Dated
 from portal import arrivals, front
 from portal.monitor import snapshot
 from portal.path.news import Call, news_for
-from portal.play import socket
+from portal.play import precedence, socket
 from portal.play.watcher import Player, Watcher
 from questionnaires import building
 from sessions.engine import outages
@@ -248,6 +252,43 @@ def test_a_quiet_site_shows_a_change_at_once_and_serves_files_and_pulses(make_st
 
     loop(browser.post(f"/join/{study.slug}/", data={"action": "afresh"})).result()
     assert loop(browser.post(f"{page.url.path}pulse/", data={"step": "consent"})).result().status_code == 410
+
+
+def test_a_page_names_its_files_by_their_dates_and_a_browser_keeps_them(client, tmp_path, settings):
+    settings.STATICFILES_DIRS = [tmp_path]
+    (file := tmp_path / "own.css").write_text("body {}")
+    addresses = []
+    for date in (255, 256):
+        os.utime(file, (date, date))
+        addresses.append(Dated().url("own.css"))
+    assert addresses == ["/static/own.css?ff", "/static/own.css?100"]
+    assert Dated().url("missing.css") == "/static/missing.css"
+    assert client.get(addresses[1])["Cache-Control"] == "max-age=3600, public"
+
+
+def test_a_busy_process_asks_its_pages_to_rest_until_it_is_quiet_again(make_study, visit, loop, browser, monkeypatch):
+    path, seconds = visit(make_study()).path, [0]
+    monkeypatch.setattr(front, "time", SimpleNamespace(monotonic=lambda: seconds[0]))
+    monkeypatch.setattr(front, "BUSY_PAGES", 1)
+
+    def rests(pages):
+        seconds[0] += front.SPELL_SECONDS
+        return {re.search(r'data-rest="(\d+)"', loop(browser.get(path)).result().text)[1] for _ in range(pages)}
+
+    assert [rests(front.SPELL_SECONDS), rests(front.SPELL_SECONDS - 1), rests(1)] == [{"0"}, {"15"}, {"0"}]
+
+
+def test_a_page_gives_way_to_play_once_and_never_while_it_may_hold_a_lock(transactional_db, monkeypatch):
+    waits, wait_for = [], precedence._done.wait_for
+    monkeypatch.setattr(precedence._done, "wait_for", lambda *given: waits.append(wait_for(*given)))
+    with precedence.giving_way():
+        Participant.objects.count()
+        with transaction.atomic(), precedence.playing():
+            Participant.objects.count()
+        assert waits == []
+        with precedence.playing():
+            Participant.objects.count(), Participant.objects.count()
+    assert waits == [False]
 
 
 @pytest.mark.parametrize("way", ["socket", "request"])
