@@ -1,6 +1,7 @@
 from django.db import models
 
 from analysis import software
+from analysis.packed import PackedText
 
 
 class Analysis(models.Model):
@@ -53,8 +54,8 @@ class Result(models.Model):
     provenance = models.JSONField(help_text="The options, the seed, and the versions of models and packages.")
     computed_at = models.DateTimeField()
     curves = models.JSONField(help_text="Rounds and their consensus, by session.")
-    data = models.TextField(help_text="The JSON that `analyse --json` prints.")
-    report = models.TextField(help_text="The self-contained HTML report.")
+    data = PackedText(help_text="The JSON that `analyse --json` prints.")
+    report = PackedText(help_text="The self-contained HTML report.")
 
     def __str__(self) -> str:
         return f"Result of {self.study}"

@@ -9,6 +9,7 @@ import zipfile
 from collections.abc import Callable, Iterator
 from datetime import timedelta
 from functools import partial
+from random import Random
 from typing import Any
 from unittest import mock
 
@@ -112,11 +113,17 @@ def _imports(me: Researcher, turns: int, figures: int, study: Study) -> Iterator
     _expect(study.figures.count() == figures, "the figures were not imported")
 
 
+def _numbers(size: int) -> str:
+    """Random digits, which pack less well than any real result."""
+    random = Random(0)
+    return ",".join(f"{random.random():.17f}" for _ in range(size // 20))
+
+
 def _results(study: Study) -> Iterator[Case]:
     count = study.sessions.count()
 
     def computed(*_: object) -> Result:
-        texts = {"data": "0" * count * BYTES_A_SESSION, "report": "0" * REPORT_BYTES}
+        texts = {"data": _numbers(count * BYTES_A_SESSION), "report": _numbers(REPORT_BYTES)}
         return Result(study=study, version=0, provenance={}, curves={}, computed_at=timezone.now(), **texts)
 
     CachedValue.objects.bulk_create(

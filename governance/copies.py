@@ -27,6 +27,7 @@ class _Talk:
     """What was said in a session, and who was shown it. An earlier reading lends it the turns that have not changed."""
 
     turns: dict[tuple[int, int], Turn]
+    shown: Callable[[Turn], frozenset[int]]
 
     def __init__(self, session_id: int, earlier: "_Talk | None" = None) -> None:
         session = Session.objects.get(id=session_id)
@@ -40,7 +41,8 @@ class _Talk:
             unread = unread.filter(id__in={row[0] for row in stored} - {turn.id for turn in turns})
         self.turns = {(turn.seat_id, turn.round): turn for turn in sorted([*turns, *unread], key=attrgetter("round"))}
         self.said = {turn.id: self.fold(turn.text) for turn in self.turns.values()}
-        self.shown = cache(lambda turn: frozenset(self.shown_before(turn)))
+        known = dict.fromkeys(turns, earlier.shown) if earlier else {}
+        self.shown = cache(lambda turn: known[turn](turn) if turn in known else frozenset(self.shown_before(turn)))
 
     def shown_before(self, turn: Turn) -> Iterator[int]:
         """The ids of the earlier turns that the turn's player can have had before them, their own included."""

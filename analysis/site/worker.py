@@ -15,6 +15,7 @@ from analysis.installed import by_game
 from analysis.judge import Judge, ModelJudge, TableJudge
 from analysis.models import Analysis, CachedValue, Result
 from analysis.options import Options
+from analysis.packed import packed
 from analysis.pipeline import analyse
 from analysis.reading.judge_scores import clean_judge_scores
 from analysis.report.page import render_report
@@ -61,6 +62,8 @@ def run(study_id: int) -> None:
             log.exception("The analysis of study %s failed", study_id)
             _release(analysis, lease, f"An unexpected {type(error).__name__}; the worker's log has the details.")
         else:
+            if result:
+                result.data, result.report = packed(result.data), packed(result.report)
             with transaction.atomic():
                 _release(analysis, lease)
                 Result.objects.filter(study=study_id).only("id").delete()

@@ -2,6 +2,8 @@ import json
 
 import pytest
 from django.core.exceptions import PermissionDenied
+from django.db import connection
+from django.db.models.functions import Length
 from django.utils import timezone
 
 from analysis import tasks
@@ -76,6 +78,16 @@ def test_an_analysis_waits_for_a_crowd_but_not_for_ever(make_study, make_session
         assert hints() == [study.id]
     clock.skip(31)
     assert hints() == [study.id]
+
+
+def test_a_long_result_is_stored_small_and_reads_back_whole(make_condition, monkeypatch):
+    study, texts = make_condition().study, {"data": '{"é": "一只狐狸"}' * 100_000, "report": "<h1>Short</h1>"}
+    made = {"version": 1, "provenance": {}, "curves": {}, "computed_at": timezone.now()}
+    monkeypatch.setattr(worker, "_compute", lambda *_: Result(study=study, **made, **texts))
+    runs.request(study.id)
+    worker.run(study.id)
+    assert Result.objects.values(*texts).get() == texts and Result.objects.defer("data").get().data == texts["data"]
+    assert Result.objects.values_list(Length("data"), flat=True).get() < 100_000 or connection.vendor != "sqlite"
 
 
 def test_a_killed_run_is_taken_over_and_can_no_longer_write(make_condition, clock, hints):
