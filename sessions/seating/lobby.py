@@ -27,7 +27,7 @@ from studies.participants.steps import BEFORE_GAME, Outcome, Step
 log = logging.getLogger(__name__)
 
 PRESENCE = timedelta(seconds=10)  # a waiting page calls in every second
-STILL_READING = timedelta(seconds=30)  # any other page, every five
+STILL_READING = timedelta(seconds=45)  # any other page, every five, or every fifteen on a busy site
 MOST_STARTS_AT_ONCE = 10  # The clock has deadlines to keep meanwhile.
 MAX_OWN_SESSIONS = 20  # of the demo, at the same time
 

@@ -23,11 +23,12 @@ function tie(slider) {
 }
 document.addEventListener("fields", ({ target }) => target.querySelectorAll(".slider").forEach(tie));
 
-// A reload fetches the page before the last answers have been sent, so the tab hands them on to its next page.
+// A reload fetches the page before the last answers have been sent, and handing in can fail. So the tab hands them on
+// to the participant's next page, for a few minutes.
 let handedOn = null;
 try {
   handedOn = JSON.parse(sessionStorage.getItem("unsaved"));
-  sessionStorage.removeItem("unsaved");
+  if (document.body.dataset.base) sessionStorage.removeItem("unsaved");
 } catch {} // storage is blocked; the site still gets them
 
 const form = document.querySelector("form[data-saves]");
@@ -35,10 +36,12 @@ if (form) {
   const answers = () => new URLSearchParams([...new FormData(form), ["action", "save"]]);
   let saved = String(answers());
   let isSaving = false;
+  let isHandedIn = false;
   const rest = 1000 * document.body.dataset.rest; // which a busy site asks for before each save
   let restsUntil = performance.now() + rest;
   const place = [location.pathname, ...[...form.querySelectorAll("[type=hidden]")].map(({ value }) => value)].join(" ");
-  if (handedOn?.place === place) for (const [name, value] of handedOn.fields) if (form.elements[name]) form.elements[name].value = value;
+  const isMine = handedOn?.place === place && Date.now() < handedOn.until;
+  for (const [name, value] of isMine ? handedOn.fields : []) if (form.elements[name]) form.elements[name].value = value;
 
   // One request at a time, so that an older one cannot overwrite a newer.
   async function save() {
@@ -56,14 +59,16 @@ if (form) {
   }
 
   form.addEventListener("change", save);
-  document.addEventListener("visibilitychange", save); // A phone may end a hidden page without a word.
+  document.addEventListener("visibilitychange", () => isHandedIn || save()); // A phone may end a hidden page without a word.
   setInterval(save, 2000);
-  form.addEventListener("submit", () => (saved = String(answers())));
+  form.addEventListener("submit", () => (isHandedIn = true));
+  form.addEventListener("input", () => (isHandedIn = false));
   addEventListener("pagehide", () => {
     if (String(answers()) === saved) return;
-    navigator.sendBeacon(location.pathname, answers());
+    if (!isHandedIn) navigator.sendBeacon(location.pathname, answers());
+    const fields = [...new FormData(form)].filter(([name, value]) => new URLSearchParams(saved).get(name) !== value);
     try {
-      sessionStorage.setItem("unsaved", JSON.stringify({ place, fields: [...new FormData(form)] }));
+      sessionStorage.setItem("unsaved", JSON.stringify({ place, fields, until: Date.now() + 300_000 }));
     } catch {}
   });
   // Enter in a one-line field would hand in the form, and screening has no second try.

@@ -15,7 +15,7 @@ QUESTIONS = [
 ]
 
 
-def test_a_resting_page_saves_seldom_and_loses_nothing_to_a_reload_or_a_hidden_tab(start_site, make_study, page):
+def test_a_resting_page_loses_nothing_to_a_reload_an_error_or_a_hidden_tab(start_site, make_study, page):
     site, study = start_site(workers=0), make_study()
     building.build(study, {"stage": "before", "title": "First", "questions": QUESTIONS})
     me, saves = Participant.objects.create(study=study, step="before"), []
@@ -45,6 +45,12 @@ def test_a_resting_page_saves_seldom_and_loses_nothing_to_a_reload_or_a_hidden_t
     expect(page.locator("[type=range]")).to_have_value("80")
 
     page.get_by_label("Why?").fill("It rains.")
+    page.route(site.url + me.path, lambda route: route.fulfill(status=502, body="Down"), times=1)
+    page.get_by_role("button", name="Continue").click()
+    expect(page.get_by_text("Down")).to_be_visible()
+    page.route(site.url + me.path, as_if_busy, times=1)
+    page.goto(site.url + me.path)
+    expect(page.get_by_label("Why?")).to_have_value("It rains.")
     page.evaluate("""Object.defineProperty(document, "hidden", { value: true });
                      document.dispatchEvent(new Event("visibilitychange"))""")
     await_stored((2, "Well"), (80, ""), (None, "It rains."))
