@@ -28,17 +28,23 @@ def _like(original: Row, **changes: object) -> Row:
     return twin
 
 
+def _may_keep_plans(connection: BaseDatabaseWrapper) -> bool:
+    """Only PostgreSQL has a pool. Without ours there may be a pooler, which hands each transaction another server."""
+    return bool(getattr(connection, "pool", None))
+
+
 @contextmanager
 def _keeping_the_plan(connection: BaseDatabaseWrapper) -> Iterator[None]:
-    """Django sends PostgreSQL each query with its values written in, and so has it planned each time."""
-    if connection.vendor != "postgresql":
+    """Django sends each query with its values written in, and so has it planned each time."""
+    if not _may_keep_plans(connection):
         yield
         return
     from psycopg import Cursor
 
     connection.ensure_connection()
     raw = connection.connection
-    before, (raw.cursor_factory, raw.prepare_threshold) = (raw.cursor_factory, raw.prepare_threshold), (Cursor, 0)
+    before = raw.cursor_factory, raw.prepare_threshold
+    raw.cursor_factory, raw.prepare_threshold = Cursor, 0
     try:
         yield
     finally:
@@ -99,5 +105,8 @@ def write_fields(rows: Collection[Model], names: Collection[str], **still: str |
         for row in rows
     ]
     with transaction.mark_for_rollback_on_error(), _keeping_the_plan(connection), connection.cursor() as cursor:
-        cursor.executemany(sql, values) if values[1:] else cursor.execute(sql, values[0])
+        if len(values) == 1:
+            cursor.execute(sql, values[0])
+        else:
+            cursor.executemany(sql, values)
         return int(cursor.rowcount)
