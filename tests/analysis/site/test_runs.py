@@ -76,7 +76,7 @@ def test_an_analysis_waits_for_a_crowd_but_not_for_ever(make_study, make_session
     with monkeypatch.context() as later:
         later.setattr(triggers, "LONGEST_WAIT_SECONDS", 0)
         assert hints() == [study.id]
-    clock.skip(31)
+    clock.skip(46)  # by when two have gone
     assert hints() == [study.id]
 
 
