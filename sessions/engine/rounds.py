@@ -9,9 +9,10 @@ from django.db import transaction
 from django.db.models import F
 
 from sessions import signals
+from sessions.by_seat import BySeat
 from sessions.engine import events, hiding, pacing
 from sessions.engine.pacing import Unsettled
-from sessions.engine.rows import BySeat, read_session, seats_around
+from sessions.engine.rows import read_session, seats_around
 from sessions.game import game_of
 from sessions.models import Round, Seat, Session, Turn
 from studies.prepared import write_fields

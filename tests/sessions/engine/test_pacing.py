@@ -66,14 +66,14 @@ def test_flow_goes_on_past_a_dropout(clock, make_session, play_round):
     assert absent.turns.exclude(payoff=None).count() == 3
 
 
-def rows_read_in_a_flow_round(players, monkeypatch):
+def rows_read_in_a_flow_round(name, values, players, monkeypatch):
     """Seats and turns that are built while a game is played and shown, for each player."""
     built = []
-    with stepped("naming", {"seats": players, "agents": 0, "rounds": 2, "pacing": "flow"}, 1) as game:
+    with stepped(name, values | {"seats": players, "agents": 0, "pacing": "flow"}, 1) as game:
         watcher = game.watch()
         for model in (Seat, Turn):
             monkeypatch.setattr(model, "from_db", partial(count_and_build, built, model.from_db))
-        game.play(lambda turn: (turn.seat.position * 37 % 59, Move("A")), watcher.push)
+        game.play(lambda turn: (turn.seat.position * 37 % 59, Move("A", 0)), watcher.push)
         monkeypatch.undo()
     assert all(states[-1]["phase"] == "over" and len(states) == 3 for states in game.received.values())
     return len(built) / players
@@ -84,8 +84,12 @@ def count_and_build(built, build, *row):
     return build(*row)
 
 
-def test_the_rows_read_for_each_player_do_not_grow_with_a_flow_session(db, monkeypatch):
-    assert rows_read_in_a_flow_round(24, monkeypatch) < 1.2 * rows_read_in_a_flow_round(6, monkeypatch)
+@pytest.mark.parametrize(
+    ("name", "values", "few"), [("naming", {"rounds": 2}, 6), ("opinion", {"rounds": 1, "max_neighbours": 2}, 12)]
+)
+def test_the_rows_read_for_each_player_do_not_grow_with_a_flow_session(db, monkeypatch, name, values, few):
+    small, large = (rows_read_in_a_flow_round(name, values, players, monkeypatch) for players in (few, 4 * few))
+    assert large < 1.2 * small
 
 
 def test_a_notice_and_a_hidden_text_reach_players_whose_turns_have_not_moved(db):
