@@ -45,8 +45,12 @@ services:
         target: /etc/caddy/Caddyfile
     volumes:
       - certificates:/data
-  web1: *web
-  web2: *web
+  web1:
+    <<: *web
+    cpuset: "0"
+  web2:
+    <<: *web
+    cpuset: "1"
   agents:
     <<: *commonground
     command: [start, agents]

@@ -123,6 +123,13 @@ def empty_home(database_url: str = "") -> Iterator[Path]:
             yield fresh["HOME"]
 
 
+def _give_each_web_process_a_core(site: Site) -> None:
+    """As `taskset` does in docs/deployment.md."""
+    for number, core in enumerate(sorted(os.sched_getaffinity(0))[: len(site.urls)], 1):
+        command = ["taskset", "--all-tasks", "--cpu-list", "--pid", str(core), str(site.supervisor.pid(f"web{number}"))]
+        subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+
+
 @contextmanager
 def running_site(server: bool = False, **options: Any) -> Iterator[Site]:
     """A new, empty site: the laptop set-up, or with `server` PostgreSQL, Redis, two web processes and two workers.
@@ -133,4 +140,7 @@ def running_site(server: bool = False, **options: Any) -> Iterator[Site]:
         services = stack.enter_context(running_services()) if server else None
         stack.enter_context(empty_home(services.database_url() if services else ""))
         options = {"webs": 1 + server, "workers": 1 + server, **options}
-        yield stack.enter_context(site_on_this_database(services=services, **options))
+        site = stack.enter_context(site_on_this_database(services=services, **options))
+        if server and sys.platform == "linux":
+            _give_each_web_process_a_core(site)
+        yield site

@@ -10,11 +10,27 @@ from typing import Any
 from django.db import connection
 
 LONGEST_WAIT_SECONDS = 0.2
-# After each query a thread waits this long behind another. Switching often costs time, so it is kept for play.
+# After each query a thread waits this long behind another. Switching often costs time, so it is not the rule.
 USUAL_SWITCH, HURRIED_SWITCH = sys.getswitchinterval(), 0.0005
 
-_playing = 0
+_playing = _hurrying = 0
 _done = threading.Condition()
+
+
+@contextmanager
+def switching_often() -> Iterator[None]:
+    """For play, and beside a long computation, which would take a whole turn at each query of another thread."""
+    global _hurrying
+    with _done:
+        _hurrying += 1
+        sys.setswitchinterval(HURRIED_SWITCH)
+    try:
+        yield
+    finally:
+        with _done:
+            _hurrying -= 1
+            if not _hurrying:
+                sys.setswitchinterval(USUAL_SWITCH)
 
 
 @contextmanager
@@ -22,14 +38,13 @@ def playing() -> Iterator[None]:
     global _playing
     with _done:
         _playing += 1
-        sys.setswitchinterval(HURRIED_SWITCH)
     try:
-        yield
+        with switching_often():
+            yield
     finally:
         with _done:
             _playing -= 1
             if not _playing:
-                sys.setswitchinterval(USUAL_SWITCH)
                 _done.notify_all()
 
 

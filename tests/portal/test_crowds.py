@@ -4,6 +4,7 @@ import asyncio
 import json
 import os
 import re
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
@@ -289,6 +290,20 @@ def test_a_page_gives_way_to_play_once_and_never_while_it_may_hold_a_lock(transa
         with precedence.playing():
             Participant.objects.count(), Participant.objects.count()
     assert waits == [False]
+
+
+def test_threads_take_short_turns_until_a_researchers_page_is_done_however_it_ends():
+    seen = []
+
+    async def researchers_page(*_):
+        with precedence.playing():
+            pass
+        seen.append(sys.getswitchinterval())
+        raise OSError
+
+    with pytest.raises(OSError), ThreadPoolExecutor(1) as thread:
+        thread.submit(asyncio.run, front.Front(researchers_page)({"path": "/admin/"}, None, None)).result()
+    assert [*seen, sys.getswitchinterval()] == pytest.approx([0.0005, 0.005], rel=0.01)
 
 
 @pytest.mark.parametrize("way", ["socket", "request"])
