@@ -15,6 +15,7 @@ from django.utils.translation import gettext, gettext_noop
 from language import replies
 from language.errors import InputError
 from sessions import signals
+from sessions.aliases import neutral_alias
 from sessions.models import Seat, Session, Turn, Turns, View
 from sessions.pictures import Picture, Source
 from sessions.seating.pairing import draw_pairs
@@ -171,6 +172,20 @@ class Game(ABC, Generic[S]):
             min(max(self.seconds_for(settings, step.name, role) for role in roles if step.includes(role)), at_most)
             for step in self.steps(settings)
         )
+
+    # Conversations
+
+    def ends(self, settings: S, turns: Turns) -> bool:
+        """Whether a conversation is over before its time. `turns` are the group's own, with their decisions."""
+        return False
+
+    def alias(self, session: Session, seat: Seat, role: str) -> str:
+        """The name under which the seat's messages appear."""
+        return neutral_alias(session, seat)
+
+    def speaks_at_once(self, settings: S, role: str) -> bool:
+        """Whether players know that a model has this role, so that it need not keep a person's pace."""
+        return False
 
     # Seats and rounds
 

@@ -13,12 +13,14 @@ NAME = re.compile(r"[a-z][a-z0-9_]{0,29}")
 class Step:
     """A stage of a round. Seats with one of its `roles` get a turn, or every seat if it names none.
 
-    `seconds` is the time for those turns, in place of the setting `turn_seconds`.
+    `seconds` is the time for those turns, in place of the setting `turn_seconds`. A step that `repeats` is a
+    conversation, in which those seats write freely until the time is up or the game ends it.
     """
 
     name: str
     roles: Sequence[str] = ()
     seconds: float | None = None
+    repeats: bool = False
 
     def includes(self, role: str) -> bool:
         return not self.roles or role in self.roles

@@ -469,6 +469,11 @@ class RoleSettings(GameSettings):
         {}, "Timing", "Seconds by role", "For every turn of a role, whatever its step, such as: trustee = 45."
     )
 
+    @property
+    def added_roles(self) -> Sequence[str]:
+        """The roles of further seats in each group, beyond `seats`, which a model always plays."""
+        return ()
+
 
 def schema_of(game: object) -> type[GameSettings]:
     if not isinstance(game, str) or game not in SCHEMAS:

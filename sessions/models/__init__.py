@@ -1,3 +1,4 @@
+from sessions.models.announcement import Announcement
 from sessions.models.load import AnswerWatermark, Heartbeat, RejectedJoins
 from sessions.models.lobby import Draw, ScheduleEntry
 from sessions.models.play import Round, Seat, Session, Turn, Turns, View
@@ -5,6 +6,7 @@ from sessions.models.serving import AnsweringModel, FallbackTurn
 from sessions.models.sweep import Sweep
 
 __all__ = [
+    "Announcement",
     "AnsweringModel",
     "Draw",
     "AnswerWatermark",

@@ -3,7 +3,7 @@ from copy import copy
 from datetime import timedelta
 from functools import cached_property
 from random import Random
-from typing import Any
+from typing import Any, Self
 
 from django.db import models
 
@@ -50,6 +50,7 @@ class Session(models.Model):
     revision = models.PositiveIntegerField(
         default=0, db_default=0, help_text="Grows with every such change but a step of play."
     )
+    last_message = models.PositiveIntegerField(default=0, db_default=0, help_text="The latest message's number.")
     notice = models.CharField(max_length=1000, blank=True, help_text="The researcher's message to all players.")
     alert = models.CharField(max_length=1000, blank=True, help_text="A fault that the monitor should show.")
 
@@ -173,10 +174,21 @@ class Round(models.Model):
         return f"Round {self.number}"
 
 
+class TurnQuerySet(models.QuerySet["Turn"]):
+    def own(self) -> Self:
+        """Leave out what is said in conversations, so that each seat has one turn in a step."""
+        return self.filter(repeat=0)
+
+    def messages(self) -> Self:
+        """Keep the messages that have reached their group."""
+        return self.filter(message__isnull=False)
+
+
 class Turn(models.Model):
     """One seat's part in one step of a round. It waits, opens, closes, and is settled when the round is scored.
 
     A skipped turn was put to nobody. It records the seat's role, group and payoff where there was nothing to decide.
+    In a conversation the seat's own turn stays open, and each message or call to speak is a further turn, a `repeat`.
     """
 
     class Status(models.TextChoices):
@@ -186,6 +198,7 @@ class Turn(models.Model):
         MISSED = "missed"
         FAILED = "failed"
         SKIPPED = "skipped"
+        PASSED = "passed"
         CANCELLED = "cancelled"
 
     class Erased(models.TextChoices):
@@ -194,13 +207,14 @@ class Turn(models.Model):
         MATCH = "match", "Its text held an erased person's words; whether they had reached it was not checked"
 
     UNCLOSED = (Status.WAITING, Status.OPEN)
-    NOT_STORED = ("group_turns", "members", "view", "build_view")
+    NOT_STORED = ("group_turns", "members", "messages", "view", "build_view")
 
     session = models.ForeignKey(Session, models.CASCADE, related_name="turns", db_index=False)
     round = models.IntegerField()
     seat = models.ForeignKey(Seat, models.CASCADE, related_name="turns", db_index=False)
     step = models.CharField(max_length=30, blank=True, help_text="Empty in a game without steps.")
     step_number = models.PositiveSmallIntegerField(default=0, help_text="The step's place in the round, from 0.")
+    repeat = models.PositiveIntegerField(default=0, db_default=0, help_text="0 for the seat's own turn of the step.")
     role = models.CharField(max_length=30, blank=True, help_text="What the seat does in this round. It is no secret.")
     group = models.PositiveIntegerField(null=True, blank=True, help_text="Null without steps, or if it sits out.")
     partner = models.ForeignKey(Seat, models.CASCADE, null=True, blank=True, related_name="+")
@@ -218,6 +232,13 @@ class Turn(models.Model):
     payoff = models.FloatField(null=True, blank=True)
     total = models.FloatField(null=True, blank=True)
 
+    message = models.PositiveIntegerField(null=True, blank=True, help_text="Its number in the session, once released.")
+    seen = models.PositiveIntegerField(null=True, blank=True, help_text="The last message that its author had seen.")
+    seconds = models.FloatField(null=True, blank=True, help_text="Since its conversation opened, without pauses.")
+    client_key = models.CharField(
+        max_length=40, blank=True, default="", db_default="", help_text="The browser's idempotency key for a message."
+    )
+
     opened_at = models.DateTimeField(null=True, blank=True)
     deadline = models.DateTimeField(null=True, blank=True)
     answered_at = models.DateTimeField(null=True, blank=True)
@@ -229,8 +250,18 @@ class Turn(models.Model):
 
     build_view: Callable[[], View]
 
+    objects = TurnQuerySet.as_manager()
+
     class Meta:
-        constraints = [models.UniqueConstraint(fields=["seat", "round", "step"], name="one_turn_per_step")]
+        constraints = [
+            models.UniqueConstraint(fields=["seat", "round", "step", "repeat"], name="one_turn_per_repeat"),
+            models.UniqueConstraint(
+                fields=["session", "message"], condition=models.Q(message__isnull=False), name="one_message_per_number"
+            ),
+            models.UniqueConstraint(
+                fields=["seat", "client_key"], condition=~models.Q(client_key=""), name="one_message_per_key"
+            ),
+        ]
         indexes = [
             models.Index(fields=["session", "round"], name="turns_by_round"),
             models.Index(fields=["session", "settled_at"], condition=models.Q(settled_at=None), name="turns_unsettled"),
@@ -255,6 +286,11 @@ class Turn(models.Model):
     def members(self) -> Mapping[int, str]:
         """The role of each seat of its group, by id. The engine sets them too."""
         return {}
+
+    @cached_property
+    def messages(self) -> "Turns":
+        """The messages of its group in this round, in their order. The engine sets them too."""
+        return Turns()
 
     @property
     def topic(self) -> tuple[int] | tuple[int, str]:
