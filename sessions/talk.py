@@ -1,0 +1,123 @@
+"""For games with a conversation: its messages in a prompt, and what a model says in reply."""
+
+import json
+import re
+import unicodedata
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from language import replies
+from language.loose_json import read_object
+from language.replies import Refused, Unreadable
+from language.talk import reports_failure
+from sessions.game import View, clean_text
+
+__all__ = ["SPEECH_SCHEMA", "length_request", "read_object", "read_speech", "transcript"]
+
+SPEECH_SCHEMA: dict[str, Any] = {
+    "type": "object",
+    "properties": {"speak": {"type": "boolean"}, "message": {"type": "string"}},
+    "required": ["speak", "message"],
+    "additionalProperties": False,
+}
+RESEARCHER, NO_MESSAGES = "Researcher", "(Nobody has written yet.)"
+CHARACTERS_PER_WORD = 5
+UNSPACED_LANGUAGES = ("zh", "ja", "th")
+
+# Servers turn <|im_start|>, <start_of_turn>, </s> and [INST] into control tokens wherever they stand in a prompt.
+_OPENS_TOKEN = re.compile(r"<(?=[^\s<>]{1,60}>)|\[(?=[/|]?[a-zA-Z_|]{3,40}\])|◁")
+_JOINERS = "\u200c\u200d"  # Persian words and some emoji need them.
+_YES, _NO = ("true", "yes", "1"), ("false", "no", "0", "")
+_MESSAGE_KEYS = ("message", "text", "response", "reply", "content")
+_LABELLED = re.compile(
+    r"""["']?speak["']?\s*[:=]\s*["']?(?P<speak>\w+)["']?[\s,;.]*(?:["']?message["']?\s*[:=](?P<message>.*))?""",
+    re.IGNORECASE | re.DOTALL,
+)
+_SILENCE = re.compile(
+    r"\W*(?:i(?:'ll| will)? )?(?:pass(?:es)?|silen(?:ce|t)|(?:stay|remain|keep)s? (?:silent|quiet)|says? nothing"
+    r"|no (?:message|reply|response)|null|n/a)\W*",
+    re.IGNORECASE,
+)
+_PLACEHOLDER = re.compile(r"[<\[{].*[>\]}]|\.{3}|…|string|(?:your|my|the) message(?: here)?\.?", re.IGNORECASE)
+_ABOUT_THE_FORMAT = re.compile(r"""\bthe user\b|\bjson\b|["']speak["']""", re.IGNORECASE)
+
+
+def transcript(messages: Sequence[Mapping[str, Any]]) -> str:
+    """Return `view["messages"]` for a prompt: one line for each, with the speaker and then the text in JSON quotes."""
+    lines, has_rounds = [], len({message["round"] for message in messages}) > 1
+    for before, message in zip([None, *messages], messages, strict=False):
+        if has_rounds and (before is None or before["round"] != message["round"]):
+            lines.append(f"Round {message['round']}")
+        speaker = (message["speaker"] or RESEARCHER) + (" (you)" if message["own"] else "")
+        lines.append(f"{speaker}: {_quoted(message['text'])}")
+    return "\n".join(lines) or NO_MESSAGES
+
+
+def _quoted(text: str) -> str:
+    """Escape all that a model could take for a line break, all that people cannot see, and control tokens."""
+
+    def escaped(character: str) -> str:
+        is_unseen = unicodedata.category(character) in ("Cc", "Cf", "Zl", "Zp") and character not in _JOINERS
+        return json.dumps(character)[1:-1] if is_unseen else character
+
+    line = "".join(map(escaped, json.dumps(text, ensure_ascii=False)))
+    return _OPENS_TOKEN.sub(lambda found: f"\\u{ord(found[0]):04x}", line)
+
+
+def length_request(view: View, language: str = "en") -> str:
+    """Return the sentence that asks for a message as long as a person's, or "" if the seat keeps no person's pace."""
+    if not (length := view.get("length")):
+        return ""
+    words = max(1, round(length / CHARACTERS_PER_WORD))
+    amount = f"{length} characters" if language[:2] in UNSPACED_LANGUAGES else f"{words} word{'s' * (words > 1)}"
+    return f"If you speak, write about {amount}, as briefly as people type in a chat."
+
+
+def read_speech(reply: str, limit: int) -> str:
+    """Return the message in a reply as a person would have typed it, or "" if the model passes."""
+    fields = read_object(replies.within_limit(reply))
+    if fields is None:
+        fields = _fields_of_prose(replies.without_markdown(reply))
+    said = next((fields[key] for key in _MESSAGE_KEYS if key in fields), None)
+    speaks = fields.get("speak", "true").strip().lower()
+    if speaks not in (*_YES, *_NO) or (said is None and speaks in _YES):
+        raise Unreadable("The reply does not say whether to speak, and what.")
+    if speaks in _NO or not said or not said.strip() or _SILENCE.fullmatch(said):
+        return ""
+    # Escapes in JSON can hide reasoning and control tokens from the first reading.
+    text = replies.unquoted(" ".join(replies.without_markdown(replies.answer_text(said, None)).split()))
+    if replies.refuses(text, took_position=True):
+        raise Refused("The model refused.")
+    if _PLACEHOLDER.fullmatch(text) or read_object(text) is not None:
+        raise Unreadable("The reply holds a placeholder or JSON where its message should be.")
+    return clean_text(text, limit)
+
+
+def _fields_of_prose(text: str) -> dict[str, str]:
+    """Read the reply of a server that enforces no schema: labelled lines, or the message alone."""
+    if labelled := _LABELLED.search(text):
+        return {key: value for key, value in labelled.groupdict().items() if value is not None}
+    if text.lower().strip(".") == "false" or _SILENCE.fullmatch(text):
+        return {"speak": "false"}
+    if replies.refuses(text):
+        raise Refused("The model refused.")
+    if _ABOUT_THE_FORMAT.search(text) or reports_failure(text) or text.lower().strip(".") == "true":
+        raise Unreadable("The reply talks about the task, and is not only a message.")
+    return {"message": re.sub(r"(?i)\A(?:[^\n]{0,100}:\n+|message:)", "", text)}
+
+
+def in_own_voice(text: str, view: View, *, is_hidden: bool) -> str:
+    """Return a model's message without a label of its own, and refuse one that imitates the transcript.
+
+    The engine applies this to every game's messages. A hidden agent may not say that it is a model.
+    """
+    own = rf"(?:{re.escape(view['alias'])}|you|me)(?: \(you\))?"
+    while label := re.match(rf"(?:{own} ?(?:[:：]|[-–—] )|[\[(]{own}[\])]:?)\s*", text, re.IGNORECASE):
+        text = replies.unquoted(text[label.end() :])
+    names = {view["alias"], RESEARCHER, *view["speakers"], *(each["speaker"] for each in view["messages"])}
+    anyone = "|".join(re.escape(name) for name in names if name)
+    if not text or re.search(rf"(?<![A-Za-z])(?:{anyone})(?: \(you\)| ?[:：])", text):
+        raise Unreadable("The reply imitates the transcript, and is not only a message.")
+    if is_hidden and replies.SPEAKS_AS_AI.search(text.lower().replace("’", "'")):
+        raise Refused("The model spoke as an AI.")
+    return text
