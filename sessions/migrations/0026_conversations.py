@@ -35,6 +35,11 @@ class Migration(migrations.Migration):
         ),
         migrations.AddField(
             model_name='turn',
+            name='asked_length',
+            field=models.PositiveIntegerField(blank=True, help_text='Asked of an agent, in characters.', null=True),
+        ),
+        migrations.AddField(
+            model_name='turn',
             name='client_key',
             field=models.CharField(blank=True, db_default='', default='', help_text="The browser's idempotency key for a message.", max_length=40),
         ),

@@ -235,6 +235,7 @@ class Turn(models.Model):
     message = models.PositiveIntegerField(null=True, blank=True, help_text="Its number in the session, once released.")
     seen = models.PositiveIntegerField(null=True, blank=True, help_text="The last message that its author had seen.")
     seconds = models.FloatField(null=True, blank=True, help_text="Since its conversation opened, without pauses.")
+    asked_length = models.PositiveIntegerField(null=True, blank=True, help_text="Asked of an agent, in characters.")
     client_key = models.CharField(
         max_length=40, blank=True, default="", db_default="", help_text="The browser's idempotency key for a message."
     )
