@@ -2,6 +2,7 @@
 
 import json
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from math import ceil, inf
@@ -16,6 +17,7 @@ from language import replies
 from language.errors import InputError
 from sessions import signals
 from sessions.aliases import neutral_alias
+from sessions.made_up_talk import made_up_talk
 from sessions.models import Seat, Session, Turn, Turns, View
 from sessions.pictures import Picture, Source
 from sessions.seating.pairing import draw_pairs
@@ -150,6 +152,14 @@ class Game(ABC, Generic[S]):
         """How many seats of one group have each role. With no roles, the whole session is one group."""
         return {}
 
+    def all_roles(self, settings: S) -> dict[str, int]:
+        """How many seats of one group have each role, with the added ones. Without roles, the role is empty."""
+        return {**(self.roles(settings) or {"": settings.seats}), **Counter(settings.added_roles)}
+
+    def added_seats(self, settings: S) -> list[str]:
+        """The role of each further seat of a session, which has the `added_roles` once for every group."""
+        return list(settings.added_roles) * (settings.seats // (sum(self.roles(settings).values()) or settings.seats))
+
     def steps(self, settings: S) -> Sequence[Step]:
         """The steps of a round, in order."""
         return [Step("play" if self.has_steps else "")]
@@ -162,12 +172,13 @@ class Game(ABC, Generic[S]):
         """A turn's time: the condition's for the role, else for the step, else the game's, else `turn_seconds`."""
         if not isinstance(settings, RoleSettings):
             return settings.turn_seconds
-        own = next((each.seconds for each in self.steps(settings) if each.name == step), None)
-        return settings.role_seconds.get(role) or settings.step_seconds.get(step) or own or settings.turn_seconds
+        own = next((each for each in self.steps(settings) if each.name == step), Step(step))
+        of_role = None if own.repeats else settings.role_seconds.get(role)  # A conversation has one clock for all.
+        return of_role or settings.step_seconds.get(step) or own.seconds or settings.turn_seconds
 
     def round_seconds(self, settings: S, at_most: float = inf) -> float:
         """How long a round lasts if every turn takes its whole time, or `at_most` seconds."""
-        roles = self.roles(settings) or [""]
+        roles = self.all_roles(settings)
         return sum(
             min(max(self.seconds_for(settings, step.name, role) for role in roles if step.includes(role)), at_most)
             for step in self.steps(settings)
@@ -175,8 +186,11 @@ class Game(ABC, Generic[S]):
 
     # Conversations
 
+    def has_conversation(self, settings: S) -> bool:
+        return any(step.repeats for step in self.steps(settings))
+
     def ends(self, settings: S, turns: Turns) -> bool:
-        """Whether a conversation is over before its time. `turns` are the group's own, with their decisions."""
+        """Whether a conversation is over before its time. `turns` are the own turns of those who are still in it."""
         return False
 
     def alias(self, session: Session, seat: Seat, role: str) -> str:
@@ -253,9 +267,11 @@ class Game(ABC, Generic[S]):
         """The longest view of each step and role that acts in it."""
         if not self.has_steps:
             return [self.longest_view(settings)]
-        roles = self.roles(settings) or [""]
-        acting = [(step.name, role) for step in self.steps(settings) for role in roles if step.includes(role)]
-        return [self.longest_view(settings) | {"step": step, "role": role} for step, role in acting]
+        roles, steps, view = self.all_roles(settings), self.steps(settings), self.longest_view(settings)
+        if seconds := sum(self.seconds_for(settings, step.name, "") for step in steps if step.repeats):
+            shown = range(max(settings.rounds - self.memory(settings), self.first_round), settings.rounds + 1)
+            view = made_up_talk(sum(roles.values()), seconds, shown, settings.longest_text) | view
+        return [view | {"step": step.name, "role": role} for step in steps for role in roles if step.includes(role)]
 
     def sample_views(self, settings: S) -> dict[str, View]:
         """Made-up views by title, which between them use every prompt."""
@@ -392,5 +408,7 @@ def draw_label(session: Session, seat: Seat, *topic: object) -> str:
     if session.settings.identity == "truth":
         return "ai" if seat.kind == Seat.Kind.AGENT else "human"
     if session.settings.identity == "random":
+        if game_of(session).speaks_at_once(session.settings, seat.role):  # Players know that a model has this role.
+            return "ai"
         return session.random("label", seat.position, *topic).choice(["human", "ai"])
     return ""

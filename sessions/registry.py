@@ -18,6 +18,7 @@ from sessions.game_packages import GameError
 from sessions.pages import template_of
 from studies.participants import wording
 from studies.schema import GAME_PROBLEMS, SCHEMAS, GameSettings, RoleSettings, validate_settings
+from studies.talk_settings import TalkSettings
 
 NAME = re.compile(r"[a-z][a-z0-9]*(_[a-z0-9]+)*")
 LONGEST_NAME = 30
@@ -43,9 +44,13 @@ def _role_problems(game: Game[GameSettings], settings: GameSettings) -> Iterator
     if not isinstance(settings, RoleSettings):
         return
     phases = [(phase, game.steps(phase.settings), game.roles(phase.settings)) for phase in settings.phases()]
-    for _, own_steps, roles in phases:
-        if problem := next(steps.declaration_problems(own_steps, roles), None):
+    for phase, own_steps, roles in phases:
+        if problem := next(steps.declaration_problems(own_steps, roles, phase.settings.added_roles), None):
             raise GameError(f"The game {game.name!r} cannot be played: {problem}")
+        if game.has_conversation(phase.settings) and not isinstance(settings, TalkSettings):
+            raise GameError(
+                f"The game {game.name!r} has a step that repeats, so its `schema` must extend TalkSettings."
+            )
     step_names = dict.fromkeys(step.name for _, own_steps, _ in phases for step in own_steps)
     yield from steps.name_problems(settings, step_names, dict.fromkeys(role for *_, roles in phases for role in roles))
     for phase, _, roles in phases:
@@ -69,6 +74,7 @@ def _problems(rules: type[Game[Any]]) -> Iterator[str]:
     if rules.has_steps and rules.is_paired:
         yield "with steps, pairs come from `roles`, such as {'player': 2}, and not from `is_paired`."
     reserved = transcript.RESERVED | ({"step", "group", "committed"} if rules.has_steps else set())
+    reserved |= {"alias", "message", "seen", "repeat"} if issubclass(schema, TalkSettings) else set()
     declared = [(value.of, value.name) for value in rules.values]
     for value in rules.values:
         if not NAME.fullmatch(value.name):

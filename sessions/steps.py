@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from studies.schema import RoleSettings
 
 NAME = re.compile(r"[a-z][a-z0-9_]{0,29}")
+LONGEST_ADDED_ROLE = 12  # It is stored as the role of its seat.
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,7 @@ class Step:
         return not self.roles or role in self.roles
 
 
-def declaration_problems(steps: Sequence[Step], roles: Mapping[str, int]) -> Iterator[str]:
+def declaration_problems(steps: Sequence[Step], roles: Mapping[str, int], added: Sequence[str] = ()) -> Iterator[str]:
     """Yield what is wrong with the steps and roles that a game declares."""
     if not isinstance(roles, Mapping) or any(type(seats) is not int or seats < 1 for seats in roles.values()):
         yield "`roles` must give each role's number of seats in a group, such as {'investor': 1, 'trustee': 1}."
@@ -34,7 +35,9 @@ def declaration_problems(steps: Sequence[Step], roles: Mapping[str, int]) -> Ite
         yield "`steps` must give a list of at least one Step."
         return
     names = [step.name for step in steps]
-    for name in (*names, *roles):
+    if unfit := [role for role in added if role in roles or len(role) > LONGEST_ADDED_ROLE]:
+        yield f"the added role {unfit[0]!r} needs a name of up to {LONGEST_ADDED_ROLE} letters that `roles` lacks."
+    for name in (*names, *roles, *added):
         if not (isinstance(name, str) and NAME.fullmatch(name)):
             yield f"the step or role {name!r} needs a name of up to 30 small letters, digits and underscores."
     for step in steps:
@@ -42,7 +45,7 @@ def declaration_problems(steps: Sequence[Step], roles: Mapping[str, int]) -> Ite
             yield f"two of its steps are called {step.name!r}."
         elif isinstance(step.roles, str):
             yield f"the step {step.name!r} needs a list of roles, such as [{step.roles!r}]."
-        elif unknown := [role for role in step.roles if role not in roles]:
+        elif unknown := [role for role in step.roles if role not in (*roles, *added)]:
             yield f"the step {step.name!r} names the role {unknown[0]!r}, which `roles` does not declare."
         elif step.seconds is not None and not step.seconds > 0:
             yield f"the step {step.name!r} needs more than 0 seconds."

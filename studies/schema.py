@@ -279,6 +279,11 @@ class GameSettings(BaseModel):
         return self.agents + self.seats_apart - self.committed_seats
 
     @property
+    def added_roles(self) -> Sequence[str]:
+        """The roles of further seats in each group of a game with steps, beyond `seats`. A model always plays them."""
+        return ()
+
+    @property
     def shown_figure(self) -> tuple[str, str] | None:
         """The figure that all players see and its background, in a game that has those two settings."""
         figure = getattr(self, "figure", None)
@@ -327,7 +332,7 @@ class GameSettings(BaseModel):
 
     @property
     def most_agents(self) -> int:
-        return max(phase.settings.agents for phase in self.phases())
+        return max(phase.settings.agents + len(phase.settings.added_roles) for phase in self.phases())
 
     @property
     def uses_models(self) -> bool:
@@ -468,11 +473,6 @@ class RoleSettings(GameSettings):
     role_seconds: dict[str, Seconds] = setting(
         {}, "Timing", "Seconds by role", "For every turn of a role, whatever its step, such as: trustee = 45."
     )
-
-    @property
-    def added_roles(self) -> Sequence[str]:
-        """The roles of further seats in each group, beyond `seats`, which a model always plays."""
-        return ()
 
 
 def schema_of(game: object) -> type[GameSettings]:

@@ -10,6 +10,7 @@ from django.utils import timezone
 from language.errors import InputError
 from sessions import engine
 from sessions.engine import groups, hiding, holds, outages, rounds
+from sessions.engine.conversation import timing
 from sessions.game import clean_text
 from sessions.models import Seat, Session, Turn
 from studies import audit
@@ -53,7 +54,8 @@ def extend(actor: User | None, session: Session, seconds: int) -> None:
     if not 1 <= seconds <= MAX_EXTENSION:
         raise InputError(f"A round can be extended by 1 to {MAX_EXTENSION} seconds.")
     with _control(actor, session, "round extended", seconds=seconds) as current:
-        holds.follow_extension(turns := groups.under_way(current), more := timedelta(seconds=seconds))
+        turns, more = groups.under_way(current), timedelta(seconds=seconds)
+        holds.follow_extension(turns.filter(seen=None), more)
         turns.update(deadline=F("deadline") + more)
 
 
@@ -87,6 +89,23 @@ def broadcast(actor: User | None, session: Session, message: str) -> None:
     ) as current:
         current.notice = message
         current.save(update_fields=["notice"])
+
+
+def announce(actor: User | None, session: Session, group: int | None, text: str) -> None:
+    """Write into the open conversation of a group, or of every group, for people and agents alike."""
+    text = clean_text(text, 1000)
+    with _control(actor, session, "announcement made", group=group, length=len(text)) as current:
+        talking = {(t.round, t.group): t for t in current.turns.talking() if t.group and group in (None, t.group)}
+        if not talking:
+            raise InputError("That group is not in a conversation now." if group else "No conversation is open now.")
+        if not current.is_attended:
+            raise InputError("The time of this session is simulated, so nobody can write into it.")
+        now = outages.counted_now()
+        for (number, each), turn in talking.items():
+            seconds = round(timing.elapsed(current, turn, now), 3)
+            current.announcements.create(
+                round=number, group=each, after=current.last_message, seconds=seconds, text=text
+            )
 
 
 def abort(actor: User | None, session: Session, reason: str) -> None:

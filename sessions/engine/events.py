@@ -1,5 +1,6 @@
 """Seats that enter and leave a running session. Everything here runs under the session's row lock."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, MutableMapping
 from itertools import count, takewhile
 from random import Random
@@ -23,7 +24,10 @@ def apply(session: Session, seats: MutableMapping[int, Seat], number: int) -> No
         return
     game, random = game_of(session), session.run_random("event", number)
     playing = [seat for seat in seats.values() if seat.plays(number)]
-    free = [seat for seat in playing if seat.kind == Seat.Kind.AGENT and seat.role != COMMITTED]
+    free = [
+        seat for seat in playing if seat.kind == Seat.Kind.AGENT and seat.role not in (COMMITTED, *before.added_roles)
+    ]
+    had, wanted = Counter(game.added_seats(before)), Counter(game.added_seats(after))
     more_free, more_committed = after.free_agents - before.free_agents, after.committed_seats - before.committed_seats
     # Agents that replaced dropouts are not counted in the settings, but go with the last of the others.
     leaving = _pick(session, free, len(free) if more_free and not after.free_agents else -more_free, random)
@@ -31,19 +35,21 @@ def apply(session: Session, seats: MutableMapping[int, Seat], number: int) -> No
     if not session.is_attended:
         scripted = [seat for seat in playing if seat.kind == Seat.Kind.SCRIPTED]
         leaving += _pick(session, scripted, more_committed - len(leaving), random)
+    for role, fewer in (had - wanted).items():
+        leaving += _pick(session, [seat for seat in playing if seat.role == role], fewer, random)
     for seat in leaving:
         seat.last_round = number - 1
         seat.save(update_fields=["last_round"])
 
     places = _places(seats.values(), number)
-    for role in [COMMITTED] * more_committed + [""] * more_free:
+    for role in [COMMITTED] * more_committed + [""] * more_free + list((wanted - had).elements()):
         seat, former = Seat(session=session, kind=Seat.Kind.AGENT, first_round=number), next(places, None)
         if former:
             _take_place(seat, former, seats.values())
         else:
             _add_place(seat, seats.values(), random)
         seat.role = role
-        if not (role and after.seats_apart):
+        if not (role == COMMITTED and after.seats_apart):
             _deal_model(session, seat, seats.values())
         if game.has_steps:
             seat.label = draw_label(session, seat)
@@ -70,7 +76,7 @@ def disinherit(session: Session, erased: Seat) -> None:
     later = session.seats.filter(position=erased.position, kind=Seat.Kind.AGENT, id__gt=erased.id)
     if (agent := later.order_by("id").first()) is None or agent.role == COMMITTED:
         return
-    turns = list(agent.turns.exclude(opened_at=None).order_by("round", "step_number"))
+    turns = list(agent.turns.own().exclude(opened_at=None).order_by("round", "step_number"))
     if not turns:
         agent.values = {}
         if not session.ended_at and (game := GAMES.get(session.design["game"])):

@@ -50,12 +50,12 @@ def under_way(session: Session) -> QuerySet[Turn]:
 
 def current_turns(session: Session, seat_ids: Collection[int]) -> dict[int, Turn]:
     """Return the turn of each seat that is still playing. One that waits through a step gets an unsaved turn of it."""
-    unsettled = session.turns.filter(settled_at=None, seat__in=seat_ids).defer("embedding")
+    unsettled = session.turns.own().filter(settled_at=None, seat__in=seat_ids).defer("embedding")
     own = sorted(unsettled, key=lambda turn: (turn.round, turn.step_number), reverse=True)
     first, game = {turn.seat_id: turn for turn in own}, game_of(session)
     if not game.has_steps:
         return first
-    opened = session.turns.filter(OPENED, round__in={turn.round for turn in first.values()})
+    opened = session.turns.own().filter(OPENED, round__in={turn.round for turn in first.values()})
     steps = opened.values_list("round", "group", "step_number", "step").distinct()
     reached = {(number, group): (index, step) for number, group, index, step in steps.order_by("step_number")}
     stored, current = {(turn.seat_id, turn.round, turn.step): turn for turn in own}, {}

@@ -88,7 +88,9 @@ def _make_up(session_id: int, start: datetime, end: datetime) -> None:
 
 def _discount_gap(session: Session, start: datetime, end: datetime) -> None:
     """An answer can come in before the gap is noticed. It is no part of that person's time, which agents imitate."""
-    answered = session.turns.filter(settled_at=None, seat__kind=Seat.Kind.HUMAN, answered_at__range=(start, end))
+    answered = session.turns.filter(
+        settled_at=None, seen=None, seat__kind=Seat.Kind.HUMAN, answered_at__range=(start, end)
+    )
     waited = F("answered_at") - Value(start)
     answered.filter(opened_at__lte=start).update(paused_for=F("paused_for") + waited)
 
@@ -109,9 +111,10 @@ def give_back(session: Session, start: datetime, end: datetime) -> None:
     for turn in later:
         pause = session.pause_before(turn.round) if turn.status == Turn.Status.WAITING else session.pause_of(turn)
         own, opened_at = timed.filter(id=turn.id), turn.opened_at
-        if pause and opened_at and turn.seat.kind == Seat.Kind.HUMAN:  # It was their time for private questions.
+        # It was people's time for private questions, before which a conversation opens for nobody.
+        if pause and opened_at and (turn.seat.kind == Seat.Kind.HUMAN or turn.is_conversation):
             lost = min(end - start, end + pause - opened_at)
-            own.update(opened_at=F("opened_at") + lost, deadline=F("deadline") + lost)
+            own.update(**{name: F(name) + lost for name in ("opened_at", "deadline", "held_until")})
         elif opened_at:
             _stop_clock(own, max(end - opened_at, timedelta()))
 

@@ -39,7 +39,8 @@ def unsettled_turns(session: Session, now: datetime) -> list[Unsettled]:
         When(Q(held_until__gt=now) | is_in_probe, then=Value(HELD)),
         default="status",
     )
-    rows = session.turns.filter(settled_at=None).values_list("round", "seat", "id", state, "step_number", "group")
+    unsettled = session.turns.own().filter(settled_at=None)
+    rows = unsettled.values_list("round", "seat", "id", state, "step_number", "group")
     turns = sorted(map(Unsettled._make, rows))
     if holds.applies(session):
         return turns

@@ -11,6 +11,7 @@ from django.db.models import F
 from language.errors import InputError
 from sessions import signals
 from sessions.engine import erased, events, game_values, groups, hiding, pacing, steps
+from sessions.engine.conversation import closing, lines, timing
 from sessions.engine.game_values import SEAT_STATE
 from sessions.engine.pacing import Unsettled
 from sessions.game import game_of
@@ -20,7 +21,7 @@ from studies.bulk import update_rows
 Seats = dict[int, Seat]
 
 SETTLED = ["values", "payoff", "total", "embedding", "draft", "settled_at"]
-OPENED = ["status", "opened_at", "deadline", "paused_for", "values", "text", "is_hidden", "answered_at"]
+OPENED = ["status", "opened_at", "deadline", "paused_for", "values", "text", "is_hidden", "answered_at", "seen"]
 
 
 @contextmanager
@@ -75,9 +76,10 @@ def _score(session: Session, seats: Seats, ready: list[Turn], now: datetime) -> 
     batches = [Turns(turns) for _, turns in groupby(ready, key=lambda turn: turn.round)]
     if game.has_steps:
         keys, leavers = {(t.round, t.group) for t in ready}, [seat for seat in seats.values() if seat.left_at]
-        left = session.turns.filter(seat__in=leavers, round__in={t.round for t in ready}).exclude(settled_at=None)
+        left = session.turns.own().filter(seat__in=leavers, round__in={t.round for t in ready}).exclude(settled_at=None)
         scored += [turn for turn in left if turn.group and (turn.round, turn.group) in keys]
         batches = [turns for _, turns in sorted(groups.by_group(scored, seats).items())]
+        lines.attach(session, seats, scored)
     with game_values.saving(game, "settle", [*scored, *seats.values()], SETTLED):
         for turns in batches:
             game.settle(session.at(turns[0].round), seats, turns)
@@ -146,7 +148,8 @@ def _open(session: Session, seats: Seats, opening: list[Turn], settled: Sequence
         then, seat, pause = session.at(turn.round), seats[turn.seat_id], session.pause_of(turn)
         # A model works during the pause for private questions, which nobody can see. It has a person's deadline.
         turn.seat, turn.status, turn.deadline, turn.paused_for = seat, Turn.Status.OPEN, None, timedelta()
-        turn.opened_at = now + pause if seat.kind == Seat.Kind.HUMAN else now
+        repeats = steps.repeats(session, turn)
+        turn.opened_at = now + pause if repeats or seat.kind == Seat.Kind.HUMAN else now
         if game.has_steps and steps.is_skipped(session, turn):
             turn.status, turn.deadline = Turn.Status.SKIPPED, turn.opened_at if pause else None
             continue
@@ -154,13 +157,20 @@ def _open(session: Session, seats: Seats, opening: list[Turn], settled: Sequence
             turn.deadline = now + pause + timedelta(seconds=game.seconds_for(then.settings, turn.step, turn.role))
         with game_values.saving(game, "open", [turn, seat], OPENED):
             move = game.open(then, seat, turn, previous.get(turn.seat_id))
-        if move:
+        if repeats:
+            turn.seen = 0
+            if move and (values := game_values.check_move(game, move).values):
+                turn.values, turn.answered_at = {**turn.values, **values}, now
+        elif move:
             move = game_values.check_move(game, move)
             turn.text, turn.status, turn.answered_at = move.text, Turn.Status.ANSWERED, now
             turn.opened_at, turn.values = now, {**turn.values, **move.values}
             turn.is_hidden = hiding.is_hidden(then, move.text)
     update_rows([turn for turn in opening if turn.pk], OPENED)
     Turn.objects.bulk_create([turn for turn in opening if not turn.pk])
+    if any(seat.left_at for seat in seats.values()):  # Someone may have left during an earlier step of the round.
+        for number, group in {(turn.round, turn.group) for turn in opening if turn.is_talking}:
+            closing.review(session, number, group, 0)
 
 
 def leave(session: Session, seat: Seat, departure: Seat.Departure, now: datetime) -> list[Seat]:
@@ -175,8 +185,11 @@ def leave(session: Session, seat: Seat, departure: Seat.Departure, now: datetime
         steps.hand_over(session, seat, agents[0], ahead)
     elif ahead:
         steps.take_out(session, seat, ahead)
+    talk = closing.take_out(session, seat, now)
     seat.turns.filter(status=Turn.Status.WAITING).update(opened_at=None, deadline=None)
     seat.turns.filter(status__in=Turn.UNCLOSED).update(status=Turn.Status.MISSED, settled_at=now, draft="")
+    if talk:
+        closing.review(session, talk.round, talk.group, timing.elapsed(session, talk, now) if talk.deadline else 0)
     signals.seat_left.send(Session, session=session, seat=seat)
     return agents
 
@@ -198,7 +211,9 @@ def end(session: Session, status: Session.Status, reason: str, now: datetime) ->
     """Close the session. Answers of an unfinished round are kept, but neither scored nor paid."""
     session.status, session.end_reason, session.ended_at = status, reason, now
     session.save(update_fields=["status", "end_reason", "ended_at"])
+    closing.cancel_unreleased(session.turns.all(), now)
     unsettled = session.turns.filter(settled_at=None)
+    unsettled.talking().exclude(answered_at=None).update(status=Turn.Status.ANSWERED)
     unsettled.filter(status__in=Turn.UNCLOSED).update(status=Turn.Status.CANCELLED)
     unsettled.update(embedding=None, draft="")
     erased.finish(game_of(session), unsettled.filter(erased=Turn.Erased.AUTHOR))

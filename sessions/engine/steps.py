@@ -7,9 +7,10 @@ from datetime import datetime
 from django.db.models import F, Max
 
 from sessions.engine import groups
+from sessions.engine.conversation import lines
 from sessions.game import Seats, game_of
 from sessions.models import Seat, Session, Turn
-from sessions.seating.grouping import Place, can_play, draw_places
+from sessions.seating.grouping import Place, can_play, draw_places, place_added
 from studies.schema import RoleSettings
 
 Status = Turn.Status
@@ -43,7 +44,7 @@ def plan(session: Session, seats: Seats, playing: Sequence[Seat], number: int) -
 def _places(session: Session, seats: Seats, playing: Sequence[Seat], number: int) -> dict[int, Place]:
     game, settings, earlier = game_of(session), session.at(number).settings, session.at(number - 1).settings
     assert isinstance(settings, RoleSettings)
-    last = session.turns.filter(round=number - 1).values_list("seat", "group", "role")
+    last = session.turns.own().filter(round=number - 1).values_list("seat", "group", "role")
     before = {seats[seat_id].position: Place(group, role) for seat_id, group, role in last}
     if game.roles(settings) != game.roles(earlier):
         before = {}
@@ -53,15 +54,19 @@ def _places(session: Session, seats: Seats, playing: Sequence[Seat], number: int
     people = {seat.position for seat in seats.values() if seat.kind != Seat.Kind.AGENT}
     used = session.turns.aggregate(last=Max("group"))["last"] if settings.groups == "fixed" else 0
     random = (session.random if session.is_attended else session.run_random)("groups", number)
-    return draw_places(settings, game.roles(settings), playing, people, before, random, (used or 0) + 1)
+    added = [seat for seat in playing if seat.role in settings.added_roles]
+    others = [seat for seat in playing if seat not in added]
+    places = draw_places(settings, game.roles(settings), others, people, before, random, (used or 0) + 1)
+    return places | place_added(settings.added_roles, added, places, before)
 
 
 def prepare(session: Session, seats: Seats, opening: Sequence[Turn], now: datetime) -> dict[int, Turn]:
     """Show these turns their groups' closed steps. Return each of their seats' previous turn, by seat id."""
     numbers = {turn.round for turn in opening}
-    stored = session.turns.filter(round__in=numbers | {number - 1 for number in numbers})
+    stored = session.turns.own().filter(round__in=numbers | {number - 1 for number in numbers})
     rows = list(stored.defer("embedding", "draft").order_by("round", "step_number"))
     by_group = groups.by_group(rows, seats)
+    lines.attach(session, seats, [*rows, *opening])
     for turn in opening:
         groups.show_closed_steps(turn, by_group)
     for number in numbers:
@@ -80,6 +85,10 @@ def is_skipped(session: Session, turn: Turn) -> bool:
     game, settings = game_of(session), session.at(turn.round).settings
     acts = turn.group is not None and game.steps(settings)[turn.step_number].includes(turn.role)
     return not acts or game.skips(settings, turn)
+
+
+def repeats(session: Session, turn: Turn) -> bool:
+    return game_of(session).steps(session.at(turn.round).settings)[turn.step_number].repeats
 
 
 def rounds_ahead(session: Session, seat: Seat) -> list[int]:
@@ -105,7 +114,9 @@ def take_out(session: Session, leaver: Seat, numbers: Sequence[int]) -> None:
         leaver.turns.filter(round=number).delete()
         settings, rest = session.at(number).settings, session.turns.filter(round=number, group=group)
         held = dict(rest.values_list("seat", "role"))
-        if group and not can_play(held.values(), game.roles(settings)):
+        if group and not can_play(
+            [role for role in held.values() if role not in settings.added_roles], game.roles(settings)
+        ):
             rest.exclude(id__in=dict(rest.values_list("seat", "id")).values()).delete()
             rest.update(group=None, partner=None, told="", step=game.steps(settings)[0].name, step_number=0)
     session.rounds.filter(number__in=numbers).update(players=F("players") - 1, agents=F("agents") - int(is_agent))

@@ -9,6 +9,7 @@ from django.utils import timezone
 
 from language.embedder import embed_one
 from sessions.engine import game_values, hiding, holds, nearby, outages, pacing, rounds
+from sessions.engine.conversation import closing, messages, timing
 from sessions.game import Move, game_of, is_playable
 from sessions.models import Seat, Session, Turn
 
@@ -17,7 +18,7 @@ def follow_up(turn: Turn) -> None:
     """Embed a recorded answer now, so that the round's last answer finds the others done, and settle if it is last."""
     session, vectors = turn.session, _embed(turn.session, [turn], {})
     is_flow = session.settings.pacing == "flow"
-    is_last = not is_flow and not session.turns.filter(round=turn.round, status=Turn.Status.OPEN).exists()
+    is_last = not is_flow and not session.turns.own().filter(round=turn.round, status=Turn.Status.OPEN).exists()
     if vectors and not is_last:
         Turn.objects.filter(id=turn.id, settled_at=None, text=turn.text).update(embedding=vectors[turn.text])
     if is_flow or is_last:
@@ -27,6 +28,8 @@ def follow_up(turn: Turn) -> None:
 def record(turn: Turn, answer: Move, arrived_at: datetime | None = None) -> bool:
     """Store an answer and no more, so that it can share a transaction. `advance` must follow the commit."""
     session = turn.session
+    if turn.is_conversation and not turn.repeat:
+        return _record_decision(turn, answer)
     fields = game_values.outcome(game_of(session), turn, answer) | {
         "status": Turn.Status.ANSWERED,
         "answered_at": arrived_at or timezone.now(),
@@ -41,6 +44,13 @@ def record(turn: Turn, answer: Move, arrived_at: datetime | None = None) -> bool
             Turn.objects.filter(id=turn.id, held_until__gt=F("deadline")).update(held_until=None)
     vars(turn).update(fields)
     return True
+
+
+def _record_decision(turn: Turn, answer: Move) -> bool:
+    with messages.locked(turn.session_id) as session:
+        turn.refresh_from_db(fields=["opened_at", "deadline", "paused_for", "values"])
+        values = game_values.check_move(game_of(session), answer).values
+        return closing.decide(session, turn, values, timing.elapsed(session, turn, outages.counted_now()))
 
 
 def record_failure(turn: Turn) -> bool:
@@ -97,13 +107,14 @@ def _advance_once(session_id: int, vectors: dict[str, bytes]) -> bool:
 
 def _overdue(session: Session) -> QuerySet[Turn]:
     served = outages.last_served(timezone.now())
-    return session.turns.filter(status=Turn.Status.OPEN, settled_at=None, deadline__lte=served)
+    return session.turns.own().filter(status=Turn.Status.OPEN, settled_at=None, deadline__lte=served)
 
 
 def _close_overdue(session_id: int) -> None:
     with rounds.locked(session_id, is_play=True) as session:
         if session.status == Session.Status.RUNNING:
             overdue = _overdue(session)  # Found before the lock, they could be from before a step of the clock.
+            closing.close_overdue(session, overdue)
             people = Q(seat__in=session.seats.filter(kind=Seat.Kind.HUMAN))
             overdue.filter(people).update(status=Turn.Status.MISSED)
             overdue.filter(~people).update(status=Turn.Status.FAILED)

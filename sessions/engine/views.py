@@ -2,9 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from copy import copy
 from dataclasses import replace
 
 from sessions.engine import game_values, groups, nearby
+from sessions.engine.conversation import lines
 from sessions.game import Game, Move, Past, Prompt, Seats, View, game_of
 from sessions.game_packages import GameError
 from sessions.models import Seat, Session, Turn
@@ -22,17 +24,29 @@ def views_of(session: Session, turns: Sequence[Turn], seats: Seats | None = None
     seats = nearby.seats_for(session, turns) if seats is None else seats
     then = {turn.round: session.at(turn.round) for turn in turns}
     since = {number: number - game.memory(each.settings) for number, each in then.items()}
-    stored = session.turns.filter(round__range=(min(since.values()), max(since) - (not game.has_steps)))
+    stored = session.turns.own().filter(round__range=(min(since.values()), max(since) - (not game.has_steps)))
     stored = stored.filter(nearby.turns_shown(session, turns, seats))
     rows = list(stored.defer("embedding", "draft", "opened_at", "deadline", "answered_at", "held_until"))
     past = _past(groups.scored(rows) if game.has_steps else rows)
     by_group, views = groups.by_group(rows, seats) if game.has_steps else {}, []
+    talks = any(game.has_conversation(phase.settings) for phase in session.phases)
+    reader = lines.Reader(session, seats, turns, rows) if talks else None
     for turn in turns:
         groups.show_closed_steps(turn, by_group)
+        said = reader.additions(turn, since[turn.round]) if reader else {}
         shown = {number: past[number] for number in range(since[turn.round], turn.round) if number in past}
-        view = game.view(then[turn.round], seats, turn, shown)
+        view = said | game.view(then[turn.round], seats, _as_own(turn, by_group), shown)
         views.append(view | {"step": turn.step, "role": turn.role} if game.has_steps else view)
     return views
+
+
+def _as_own(turn: Turn, by_group: groups.Groups) -> Turn:
+    """Return the turn that the game builds a view for. For a repeat that is its own turn, with what it had read."""
+    if not turn.repeat:
+        return turn
+    own = copy(by_group[turn.round, turn.group].where(step=turn.step, seat=turn.seat_id)[0])
+    own.members, own.group_turns, own.messages = turn.members, turn.group_turns, turn.messages
+    return own
 
 
 def _past(turns: Iterable[Turn]) -> Past:
@@ -58,7 +72,7 @@ def turn_before_play(seat: Seat, number: int) -> Turn:
     """Return a turn whose view is what the seat knows as that round begins, as context for an agent's questionnaire."""
     if not game_of(seat.session).has_steps:
         return seat.turns.filter(round=number).first() or Turn(seat=seat, round=number)
-    latest = seat.turns.filter(round__lte=number).exclude(group=None).order_by("-round", "step_number")
+    latest = seat.turns.own().filter(round__lte=number).exclude(group=None).order_by("-round", "step_number")
     step, role = latest.values_list("step", "role").first() or ("", "")
     return Turn(seat=seat, round=number, step=step, role=role)
 

@@ -35,6 +35,11 @@ class Migration(migrations.Migration):
         ),
         migrations.AddField(
             model_name='turn',
+            name='asked',
+            field=models.FloatField(blank=True, help_text='When in its conversation a machine was asked.', null=True),
+        ),
+        migrations.AddField(
+            model_name='turn',
             name='asked_length',
             field=models.PositiveIntegerField(blank=True, help_text='Asked of an agent, in characters.', null=True),
         ),

@@ -174,6 +174,9 @@ class Round(models.Model):
         return f"Round {self.number}"
 
 
+TALKING = models.Q(repeat=0, seen__isnull=False, status="open")
+
+
 class TurnQuerySet(models.QuerySet["Turn"]):
     def own(self) -> Self:
         """Leave out what is said in conversations, so that each seat has one turn in a step."""
@@ -182,6 +185,10 @@ class TurnQuerySet(models.QuerySet["Turn"]):
     def messages(self) -> Self:
         """Keep the messages that have reached their group."""
         return self.filter(message__isnull=False)
+
+    def talking(self) -> Self:
+        """Keep the own turns of the conversations that are open. Nobody is asked to answer those."""
+        return self.filter(TALKING)
 
 
 class Turn(models.Model):
@@ -236,6 +243,7 @@ class Turn(models.Model):
     seen = models.PositiveIntegerField(null=True, blank=True, help_text="The last message that its author had seen.")
     seconds = models.FloatField(null=True, blank=True, help_text="Since its conversation opened, without pauses.")
     asked_length = models.PositiveIntegerField(null=True, blank=True, help_text="Asked of an agent, in characters.")
+    asked = models.FloatField(null=True, blank=True, help_text="When in its conversation a machine was asked.")
     client_key = models.CharField(
         max_length=40, blank=True, default="", db_default="", help_text="The browser's idempotency key for a message."
     )
@@ -292,6 +300,16 @@ class Turn(models.Model):
     def messages(self) -> "Turns":
         """The messages of its group in this round, in their order. The engine sets them too."""
         return Turns()
+
+    @property
+    def is_conversation(self) -> bool:
+        """Whether it belongs to a conversation that has opened. An own turn of one has 0 for `seen`."""
+        return self.seen is not None
+
+    @property
+    def is_talking(self) -> bool:
+        """Whether it is an own turn of a conversation that is open. It has `answered_at` once its seat has decided."""
+        return self.is_conversation and not self.repeat and self.status == self.Status.OPEN
 
     @property
     def topic(self) -> tuple[int] | tuple[int, str]:

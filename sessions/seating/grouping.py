@@ -70,6 +70,24 @@ def draw_places(
     return places
 
 
+def place_added(
+    roles: Sequence[str], added: Sequence[Seat], places: Mapping[int, Place], before: Mapping[int, Place]
+) -> dict[int, Place]:
+    """Share out the seats of added roles among the groups. Each stays with its group's number while that exists."""
+    numbers = sorted({place.group for place in places.values() if place.group})
+    placed = {seat.position: Place(None, seat.role) for seat in added}
+    for role in set(roles):
+        waiting = sorted(seat.position for seat in added if seat.role == role)
+        free = numbers * roles.count(role)
+        for position in list(waiting):
+            if position in before and (number := before[position].group) in free:
+                placed[position] = Place(number, role)
+                free.remove(number)
+                waiting.remove(position)
+        placed |= {position: Place(number, role) for position, number in zip(waiting, free, strict=False)}
+    return placed
+
+
 def _deal(
     settings: RoleSettings,
     roles: Mapping[str, int],

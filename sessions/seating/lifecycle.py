@@ -158,9 +158,28 @@ def draw_seats(session: Session, participants: Sequence[Participant]) -> list[Se
     seats += [Seat(position=free.pop(), kind=Seat.Kind.HUMAN, participant=each) for each in participants]
     if session.purpose != Purpose.LIVE:
         seats += [Seat(position=position, kind=Seat.Kind.SCRIPTED) for position in free]
+    if added := game_of(session).added_seats(settings):
+        seats += _added_seats(session, seats, zip(added, models, strict=False))
     taken = {seat.position for seat in seats}
     for seat in seats:
         seat.session, seat.name = session, f"P{seat.position:0{len(str(settings.seats))}}"
         if network:
             seat.neighbours = [other for other in network[seat.position] if other in taken]
     return seats
+
+
+def _added_seats(
+    session: Session, others: Sequence[Seat], roles: Iterable[tuple[str, dict[str, int | str]]]
+) -> list[Seat]:
+    """Return a seat for each added role and its model. The others make room, so that no position marks one."""
+    added = [
+        Seat(kind=Seat.Kind.AGENT, role=role, endpoint_id=model["endpoint_id"], model=model["model"])
+        for role, model in roles
+    ]
+    positions = list(range(1, session.settings.seats + len(added) + 1))
+    random = session.random("added seats")
+    for seat in added:
+        seat.position = positions.pop(random.randrange(len(positions)))
+    for seat in others:
+        seat.position = positions[seat.position - 1]
+    return added
