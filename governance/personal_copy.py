@@ -69,12 +69,13 @@ def personal_copy(actor: User | None, participant: Participant) -> dict[str, Any
 
 
 def _turns(participant: Participant) -> Iterator[dict[str, object]]:
-    for turn in (
-        Turn.objects.filter(seat__participant=participant).select_related("seat").order_by("round", "step_number")
-    ):
+    turns = Turn.objects.filter(seat__participant=participant).select_related("seat")
+    for turn in turns.order_by("round", "step_number", "repeat"):
         row = {name: getattr(turn, name) for name in TURN} | {
             name: turn.values.get(name) for name in KEYS_OF_EVERY_TURN
         }
         if turn.step:
             row |= {"step": turn.step, "group": turn.group, "role": turn.role, "committed": turn.seat.role == COMMITTED}
+        if turn.message:
+            row |= {"message": turn.message, "seen": turn.seen, "seconds": turn.seconds, "hidden": turn.is_hidden}
         yield row

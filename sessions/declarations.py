@@ -17,7 +17,7 @@ from django.dispatch import receiver
 from pydantic import ConfigDict
 
 from language.errors import InputError
-from sessions import signals, transcript
+from sessions import conversation_rows, signals, transcript
 from sessions.game import GAMES, Curve, Game, Seats, game_of
 from sessions.models import Seat, Session, Turn
 from sessions.values import Value
@@ -95,6 +95,7 @@ def _declared(game: Game[Any]) -> Declared:
         "is_paired": game.is_paired,
         "has_steps": game.has_steps,
         "has_own_hearing": type(game).hears is not Game.hears,
+        "has_own_aliases": type(game).alias is not Game.alias,
         "curve": asdict(game.curve),
         "pays_for_points": game.schema.bonus is PointSettings.bonus,
         "commits_agents": game.schema.commits_agents,
@@ -111,7 +112,7 @@ def _inferred(name: str) -> Declared:
     columns = ["payoff", "total", *(["partner", "told"] * is_paired), *(["role"] * seats.exclude(role="").exists())]
     return {
         "values": values,
-        "columns": columns,
+        "columns": [*conversation_rows.COLUMNS, *columns] if turns.filter(repeat__gt=0).exists() else columns,
         "first_round": 1 if first_round is None else first_round,
         "is_paired": is_paired,
         "has_steps": turns.exclude(step="").exists(),
@@ -171,6 +172,10 @@ class StandIn(Game[GameSettings]):
         if self.declared["has_own_hearing"]:
             return [seat_id for seat_id in seats if seat_id != turn.seat_id]
         return list(super().hears(turn, seats))
+
+    def alias(self, session: Session, seat: Seat, role: str) -> str:
+        """If the game had its own rule for this, the alias is not known."""
+        return "" if self.declared.get("has_own_aliases", True) else super().alias(session, seat, role)
 
     def memory(self, settings: GameSettings) -> int:
         return settings.rounds + 1

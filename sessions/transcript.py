@@ -1,4 +1,4 @@
-"""Sessions as a transcript: one row per settled turn."""
+"""Sessions as a transcript: one row per settled turn, and in a conversation one per message."""
 
 import csv
 import json
@@ -7,10 +7,11 @@ from collections.abc import Iterable, Iterator
 from functools import cache, partial
 from typing import Any, TextIO
 
-from django.db.models import QuerySet
+from django.db.models import F, QuerySet
 
 from calls.models import ModelCall
-from sessions import readings
+from sessions import conversation_rows, readings
+from sessions.conversation_rows import has_conversation
 from sessions.game import COMMITTED, Game, game_of, games_named
 from sessions.models import FallbackTurn, Seat, Session, Turn
 from studies.schema import GameSettings
@@ -25,6 +26,7 @@ SERVING = ("answered_by", "fallback")
 AS_IMPORTED, IMPORTED_COLUMNS = "_as_imported", ("model", "told", *readings.COLUMNS, *SERVING)
 TURN_FIELDS = ("round", "text", "status", "payoff", "total", "told")
 OF_STEPS = ("step", "group", "role", "committed")
+OF_TURN = ("id", "values", "seat", "partner", "is_hidden", "erased", "seconds", "opened_at", "answered_at")
 OFFERED = ("partner", "payoff", "total", "told", "role", "label", "neighbours")  # to a game's `columns`
 RESERVED = {
     *(*FIRST, *LAST, *OFFERED, "id", "opened_at", "answered_at", "endpoint", "position", "neighbour_positions"),
@@ -45,11 +47,16 @@ def columns_of(game: Game[GameSettings]) -> list[str]:
     implied = ["partner", "told"] * game.is_paired + ["role"] * ("committed" in game.schema.model_fields)
     implied += ["partner", "told", "label"] * game.has_steps
     own = [*game.columns, *([] if is_chosen else implied), *(value.name for value in game.values)]
-    return [*OF_STEPS, *own] if game.has_steps else own
+    if not game.has_steps:
+        return own
+    return [*OF_STEPS, *(conversation_rows.COLUMNS if has_conversation(game) else ()), *own]
 
 
 def rows(session: Session, turns: QuerySet[Turn] | None = None) -> Iterator[dict[str, Any]]:
-    """The rows of the session, or of some of its turns, by round, step and seat. A row has more keys than `columns`."""
+    """The rows of the session, or of some of its turns, by round, step, and message or seat.
+
+    A row has more keys than `columns`.
+    """
     game, seats = game_of(session), {seat.id: seat for seat in session.seats.select_related("participant")}
     shares = {each.number: each.agents / each.players for each in session.rounds.all() if each.players}
     of_seat = {
@@ -76,18 +83,27 @@ def rows(session: Session, turns: QuerySet[Turn] | None = None) -> Iterator[dict
         | game.transcript_values(session, seat, seats.values())
         for seat in seats.values()
     }
+    talks = has_conversation(game)
     stored = [value.name for value in game.values_of("turn")]
     fields = (*TURN_FIELDS, "step", "group", "role") if game.has_steps else TURN_FIELDS
+    fields += ("message", "seen", "repeat") if talks else ()
     of_round = cache(partial(_phase_cells, session))
     is_timed = session.purpose != Session.Purpose.SIMULATION
-    settled = (session.turns.all() if turns is None else turns).exclude(settled_at=None)
-    settled = settled.order_by("round", "step_number", "seat_id")
+    settled = conversation_rows.with_a_row(session.turns.all() if turns is None else turns, [game])
+    settled = settled.order_by("round", "step_number", F("message").asc(nulls_last=True), "seat_id")
     read, unread = readings.cells_by_turn(settled), dict.fromkeys(readings.COLUMNS)
     served = _served(settled)
-    for turn in settled.values(
-        *fields, "values", "id", "seat", "partner", "is_hidden", "erased", "opened_at", "answered_at"
-    ).iterator():
-        start, end = turn["opened_at"], turn["answered_at"]
+    found: Iterable[dict[str, Any]] = settled.values(*fields, *OF_TURN).iterator()
+    if talks:
+        found = map(conversation_rows.completer(session, settled), found)
+    alias = cache(lambda seat, role, number: alias_of(session.at(number), seats[seat], role))
+    for turn in found:
+        start, end, seconds = turn["opened_at"], turn["answered_at"], turn["seconds"]
+        if seconds is None and start and end and is_timed:
+            # A simulation's clock times are the machine's, and would keep two runs from giving the same file.
+            seconds = (end - start).total_seconds()
+        elif not turn.get("message") and turn["status"] != Turn.Status.ANSWERED:
+            seconds = None
         yield (
             of_seat[turn["seat"]]
             | of_round(turn["round"])
@@ -95,6 +111,7 @@ def rows(session: Session, turns: QuerySet[Turn] | None = None) -> Iterator[dict
             | dict.fromkeys(SERVING)
             | served.get(turn["id"], {})
             | {field: turn[field] for field in fields}
+            | ({"alias": alias(turn["seat"], turn["role"], turn["round"])} if talks else {})
             | {name: turn["values"].get(name) for name in stored}
             | turn["values"].get(AS_IMPORTED, {})
             | {
@@ -105,10 +122,16 @@ def rows(session: Session, turns: QuerySet[Turn] | None = None) -> Iterator[dict
                 "agent_share": shares.get(turn["round"]),
                 "hidden": turn["is_hidden"],
                 "erased": turn["erased"],
-                # A simulation's times are the machine's, and would keep two runs from giving the same file.
-                "seconds": round((end - start).total_seconds(), 3) if start and end and is_timed else None,
+                "seconds": None if seconds is None else round(seconds, 3),
             }
         )
+
+
+def alias_of(session: Session, seat: Seat, role: str) -> str | None:
+    """Return the name under which the seat talked, or None where this site did not choose it or no longer knows how."""
+    if session.purpose == Session.Purpose.IMPORTED:
+        return None
+    return game_of(session).alias(session, seat, role) or None
 
 
 def _served(turns: QuerySet[Turn]) -> dict[int, dict[str, str]]:

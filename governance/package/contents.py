@@ -17,7 +17,7 @@ from governance.package.columns import LEVELS, Level
 from governance.package.descriptors import CODEBOOK, Resource, codebook, path_of
 from governance.package.formats import as_json, write_csv
 from governance.package.table import Table
-from governance.package.tables import PACKAGE
+from governance.package.tables import in_package
 from governance.package.tables.design import DESIGNS
 from governance.package.workbook import Sheet
 from studies.design.freeze import current_design
@@ -34,7 +34,7 @@ Create = Callable[[str], IO[bytes]]
 
 def write_package(study: Study, level: Level, create: Create) -> list[Resource]:
     """Write each file to what `create` opens for its path."""
-    resources = [_write_table(study, level, table, create) for table in PACKAGE]
+    resources = [_write_table(study, level, table, create) for table in in_package(study)]
     with create("codebook.csv") as file:
         write_csv(file, CODEBOOK, codebook(study, resources))
     with create("design/sessions.json") as file:
@@ -48,7 +48,7 @@ def write_package(study: Study, level: Level, create: Create) -> list[Resource]:
 
 def sheets(study: Study, level: Level) -> Iterator[Sheet]:
     """The package's tables and their codebook, for a workbook."""
-    resources = [Resource(table, table.columns_in(study, level), 0, "") for table in PACKAGE]
+    resources = [Resource(table, table.columns_in(study, level), 0, "") for table in in_package(study)]
     yield "codebook", CODEBOOK, codebook(study, resources)
     for each in resources:
         yield each.table.name, each.columns, each.table.rows(study, each.columns)

@@ -1,8 +1,11 @@
 """Every table that leaves the site."""
 
-from governance.package.tables import design, interviews, oversight, people, planned, play, results
+from governance.package.table import Table
+from governance.package.tables import conversations, design, interviews, oversight, people, planned, play, results
+from governance.package.tables.game_values import has_conversation
+from studies.models import Study
 
-# The tables of the data package.
+# The tables of every data package.
 PACKAGE = [
     design.CONDITIONS,
     play.SESSIONS,
@@ -24,10 +27,12 @@ PACKAGE = [
     planned.PLANNED_TESTS,
     planned.PLANNED_WEIGHTS,
 ]
+OF_CONVERSATIONS = [conversations.CONVERSATION_TURNS, conversations.ANNOUNCEMENTS]
 
 # The tables of the API.
 TABLES = [
     *PACKAGE,
+    *OF_CONVERSATIONS,
     design.DESIGNS,
     people.LEDGER,
     oversight.PROTOCOL,
@@ -38,3 +43,7 @@ TABLES = [
     oversight.WITHDRAWALS,
     oversight.AUDIT_LOG,
 ]
+
+
+def in_package(study: Study) -> list[Table]:
+    return [*PACKAGE, *OF_CONVERSATIONS] if has_conversation(study) else PACKAGE

@@ -9,6 +9,7 @@ from django.db.models.fields.json import KT, KeyTextTransform, KeyTransform
 from django.db.models.functions import Cast, Coalesce
 
 from governance.package.columns import Column, Type
+from sessions import conversation_rows
 from sessions.game import GAMES, games_named
 from sessions.values import Value
 from studies.models import Study
@@ -25,6 +26,10 @@ def games_in(study: Study) -> Collection[str]:
 
 def has_steps(study: Study) -> bool:
     return any(game.has_steps for game in games_named(games_in(study)))
+
+
+def has_conversation(study: Study) -> bool:
+    return any(map(conversation_rows.has_conversation, games_named(games_in(study))))
 
 
 def value_columns(games: Collection[str], shared: Iterable[Column] = (), **paths: str) -> list[Column]:

@@ -4,17 +4,17 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-from django.db.models import Case, F, FloatField, OuterRef, Q, QuerySet, Subquery, TextField, When
+from django.db.models import Case, Exists, F, FloatField, OuterRef, Q, QuerySet, Subquery, TextField, When
 from django.db.models.fields.json import KeyTextTransform
 from django.db.models.functions import Cast, Coalesce, NullIf
 
 from governance.package.columns import Column, Level, Row, Type
-from governance.package.table import Table
+from governance.package.table import Filter, Table
 from governance.package.tables.design import DESIGN_VERSION
-from governance.package.tables.game_values import games_in, has_steps, value_columns, with_fractions
-from sessions import transcript
+from governance.package.tables.game_values import games_in, has_conversation, has_steps, value_columns, with_fractions
+from sessions import conversation_rows, transcript
 from sessions.design_versions import version_numbers
-from sessions.game import COMMITTED, GAMES
+from sessions.game import COMMITTED, GAMES, games_named
 from sessions.models import Round, Seat, Session, Turn
 from sessions.readings import FIRST_REPLIES
 from studies.access import Right
@@ -24,6 +24,7 @@ TOLD = {"human": "A person", "ai": "An AI"}
 ROLES = {"adaptive": "May change its answer", "committed": "Keeps its answer"}
 OUTCOMES = {"answered": "Answered in time", "missed": "No answer in time", "failed": "The model gave no usable reply"}
 SKIPPED = {"skipped": "Nobody was asked; the row holds the seat's role and payoff"}
+PASSED = {"passed": "The player wrote nothing and decided nothing in a conversation, but was there"}
 GROUP = "The number of the player's group in the round; missing means that they sat it out."
 SEAT_MARK = "The seat's role, in a game that has roles."
 CONDITION = "The condition's name when the session opened."
@@ -73,15 +74,44 @@ def committed_column(path: str = "") -> Column:
 # A game with steps has roles of its own, and exports the mark that other games call a role as `committed`.
 OF_STEPS = [step_column(), Column("group", GROUP, "group", Type.INTEGER), committed_column("seat__")]
 TURN_ROLE = Column("role", "The player's role in the round.", Case(When(step="", then="seat__role"), default="role"))
-_LATEST = Turn.objects.filter(seat=OuterRef("id")).exclude(step="").order_by("-round").values("role")
+REPEAT = "0 for the player's own turn in a conversation, and from 1 for their messages and calls to speak."
+OF_MESSAGES = [
+    Column("alias", "The name under which the others saw the player's messages.", None),
+    Column("message", "The message's number in its session, from 1; missing means that the row is no message."),
+    Column("seen", "The number of the last message that its author had seen; 0 means none."),
+    Column("repeat", REPEAT),
+]
+# In a study with conversations, these columns have more to say.
+IN_CONVERSATIONS = {
+    "seconds": "From the turn's opening to its answer, or from the conversation's opening to the message.",
+    "payoff": "What the turn earned. For a conversation it is on only one of the player's rows, so that it adds up.",
+}
+ASKINGS = {
+    "answered": "It wrote a message or made its decision",
+    "passed": "It chose silence",
+    "failed": "It gave no usable reply",
+    "cancelled": "The talk moved on or ended first",
+    "missed": "Its time ran out",
+    "open": "It is still being asked",
+    "waiting": "It is to be asked later",
+}
+OF_CALLS_TO_SPEAK = [
+    Column("repeat", REPEAT, "turn__repeat"),
+    Column("turn_status", "What came of asking the agent, over all attempts.", "turn__status", categories=ASKINGS),
+    Column("message", "The number of the message that the reply became; missing means none.", "turn__message"),
+    Column("seen", "The number of the last message in the prompt; 0 means none.", "turn__seen"),
+]
+_LATEST = Turn.objects.own().filter(seat=OuterRef("id")).exclude(step="").order_by("-round").values("role")
 SEAT_ROLE = Column("role", "The seat's latest role.", Coalesce(Subquery(_LATEST[:1]), F("role")))
 
 
 class OfTurns(Table):
-    """A table that names turns. It has the column `step` only in a study whose game has steps."""
+    """A table that names turns. It has the columns of steps and of conversations only in a study with those."""
 
     def columns_in(self, study: Study, level: Level) -> list[Column]:
-        return [column for column in super().columns_in(study, level) if column.name != "step" or has_steps(study)]
+        absent = set() if has_steps(study) else {"step"}
+        absent |= set() if has_conversation(study) else {column.name for column in OF_CALLS_TO_SPEAK}
+        return [column for column in super().columns_in(study, level) if column.name not in absent]
 
 
 class Seats(Table):
@@ -202,8 +232,11 @@ class Transcript(Table):
 
     def columns_in(self, study: Study, level: Level) -> list[Column]:
         games, declared = games_in(study), {column.name: column for column in self.columns}
-        if has_steps(study):
-            shared = OF_STEPS
+        if talks := has_conversation(study):
+            relabelled = [replace(declared[name], label=label) for name, label in IN_CONVERSATIONS.items()]
+            shared = [*OF_STEPS, *OF_MESSAGES, *relabelled]
+        elif has_steps(study):
+            shared = [*OF_STEPS, replace(declared["status"], categories=OUTCOMES | SKIPPED)]
         else:
             role = replace(TURN_ROLE, label="The seat's role.", categories=ROLES)
             shared = [role, replace(declared["status"], categories=OUTCOMES)]
@@ -213,9 +246,25 @@ class Transcript(Table):
         # Nothing is known of a column that its game does not declare, so it counts as free text.
         columns = [
             declared.get(name) or Column(name, "A column of the game's own.", None, free_text=True)
-            for name in [*transcript.columns(games), "opened_at", "answered_at", DESIGN_VERSION.name]
+            for name in [
+                *transcript.columns(games),
+                *["repeat"] * talks,
+                "opened_at",
+                "answered_at",
+                DESIGN_VERSION.name,
+            ]
         ]
         return [column for column in columns if column.is_in(level)]
+
+    def _records(self, study: Study, filters: Sequence[Filter]) -> QuerySet[Any]:
+        games = games_named(games_in(study))
+        # A message shows the values of its author's own turn, so a filter on a value has to look there.
+        values = {value.name for game in games for value in game.values_of("turn")} if has_conversation(study) else ()
+        records = super()._records(study, [each for each in filters if each.column not in values])
+        if on_values := [each for each in filters if each.column in values]:
+            same = {name: OuterRef(name) for name in ("seat", "round", "step")}
+            records = records.filter(Exists(super()._records(study, on_values).filter(repeat=0, **same)))
+        return conversation_rows.with_a_row(records, games)
 
     def _read(self, records: QuerySet[Any], columns: Sequence[Column]) -> Iterator[Row]:
         blank = dict.fromkeys(column.name for column in columns)
@@ -231,7 +280,7 @@ class Transcript(Table):
 TURNS = Transcript(
     "turns",
     "The transcript: one row per settled turn.",
-    Turn.objects.exclude(settled_at=None),
+    Turn.objects.all(),
     "session__study",
     Right.DATA,
     [
@@ -241,7 +290,7 @@ TURNS = Transcript(
         Column("player", "The seat's name in its session.", "seat__name"),
         Column("kind", "Who held the seat.", "seat__kind"),
         Column("text", "What the player wrote; empty if the turn was not answered, or was erased.", free_text=True),
-        Column("status", "How the turn closed.", categories=OUTCOMES | SKIPPED),
+        Column("status", "How the turn closed.", categories=OUTCOMES | SKIPPED | PASSED),
         Column("answered_by", "The model that gave the answer, as its server named it, with any provider.", None),
         Column("fallback", "The fallback endpoint, if the turn went there.", "fallback__endpoint__name"),
         Column("partner", "The player that they were paired with.", "partner__name"),
@@ -265,7 +314,7 @@ TURNS = Transcript(
         Column("persona", PERSONA, "seat__persona"),
         Column("language", "The code of the session's language; missing means that none was recorded.", None),
         Column("embedder", "The model that compares the session's texts.", None),
-        *value_columns(GAMES, OF_STEPS, turn="", setting="", seat="seat__"),
+        *value_columns(GAMES, [*OF_STEPS, *OF_MESSAGES], turn="", setting="", seat="seat__"),
         Column("opened_at", "When the turn opened."),
         Column("answered_at", "When the answer arrived."),
         Column("first_reply", "What came of a model's first reply.", None, categories=FIRST_REPLIES),
@@ -273,5 +322,5 @@ TURNS = Transcript(
         Column("redraws", "How many unreadable replies were replaced by a fresh one.", None, Type.INTEGER),
         DESIGN_VERSION,
     ],
-    key=["session", "round", "step", "player"],
+    key=["session", "round", "step", "player", "repeat"],
 )

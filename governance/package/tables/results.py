@@ -9,7 +9,14 @@ from calls.models import CALLED_ENDPOINT, ModelCall
 from governance.package.columns import Column, Row, Type
 from governance.package.table import Table
 from governance.package.tables.interviews import CALL_DETAILS
-from governance.package.tables.play import REHEARSAL, OfTurns, rehearsal_column, session_column, step_column
+from governance.package.tables.play import (
+    OF_CALLS_TO_SPEAK,
+    REHEARSAL,
+    OfTurns,
+    rehearsal_column,
+    session_column,
+    step_column,
+)
 from studies.access import Right
 from studies.models import Study
 
@@ -45,6 +52,7 @@ MODEL_CALLS = OfTurns(
         Column("fallback", "The call went to the condition's fallback.", "is_fallback"),
         Column("purpose", "A first attempt, a retry of the same prompt, or a repair of an unreadable reply."),
         *CALL_DETAILS,
+        *OF_CALLS_TO_SPEAK,
     ],
 )
 
