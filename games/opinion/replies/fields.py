@@ -1,10 +1,10 @@
 """The parts of a reply that holds a stance, whether it is JSON, labelled lines or prose."""
 
-import json
 import re
 from dataclasses import dataclass, field
 
 from games.opinion.replies.declarations import stance_of
+from language.loose_json import OPENS_JSON, PAIR, value_of
 from language.replies import Refused, Unreadable, refuses, unquoted, within_limit, without_markdown
 
 
@@ -55,19 +55,12 @@ _SPEAKER_HEADING = _pattern(rf"^{_SOMEONE} ?#?\d{{0,4}}:?\s*\Z")
 _SIGN_OFF = _pattern(
     r"\n[ \t]{0,8}(?:\(?(?:note|word count):|\(\d+ words\)|let me know|i hope th|hope this|would you like)[\s\S]*"
 )
-_PAIR = re.compile(
-    r"""[{,\n]\s{0,40}["'“]?(?P<key>[A-Za-z_ ]{1,40})["'”]?\s{0,9}:\s{0,40}"""
-    r"""(?P<value>"(?:[^\\]|\\.)*?"|'(?:[^\\]|\\.)*?'|“[^”]*”|[^"'“{\[,}\s][^,}\n]*)"""
-    r"""(?=\s{0,40}(?:\}|\Z|,\s{0,40}\}|[,\n]\s{0,40}(?:["'“][\w ]{1,40}["'”]|\w{1,40})\s{0,9}:))""",
-    re.DOTALL,
-)
 _NEIGHBOUR = _pattern(
     rf"^[ \t]{{0,8}}(?:[-*•] )?(?!round)"
     r"(?:[a-z]{1,12} ?#?\d{1,4}|(?:agent|player|participant|neighbou?r) [a-z]|you)"
     rf"(?:, an? \w+)? ?[(\[:,-] ?(?:stance: )?{_STATED}.*$"
 )
 _ADDRESSED = _pattern(r"your (?:last |current )?stance (?:is|was)\b")
-_OPENS_JSON = re.compile(r"""\{\s{0,40}["'“]?[\w ]{1,40}["'”]?\s{0,9}:""")
 _NO_WORDS = re.compile(r"""["']stance["']\s{0,9}:\s{0,9}(?:null|None|""|''|\[)""", re.IGNORECASE)
 _PLACEHOLDER = _pattern(
     r"[<\[{].*[>\]}]\.?|(?:your |a short |the )?(?:justification|reason)s?(?: here|, in about \d+ words)?\.?"
@@ -103,20 +96,15 @@ def read_fields(text: str) -> Fields:
 
 def _from_json(text: str) -> Fields | None:
     """Read pair by pair, since models break JSON in small ways: +1, single quotes, a last comma, a bare quote."""
-    opening = _OPENS_JSON.search(text)
+    opening = OPENS_JSON.search(text)
     if opening is None:
         return None
     fields = Fields()
     pairs = [
-        (name, pair) for pair in _PAIR.finditer(text, opening.start()) if (name := _KEY.fullmatch(pair["key"].strip()))
+        (name, pair) for pair in PAIR.finditer(text, opening.start()) if (name := _KEY.fullmatch(pair["key"].strip()))
     ]
     for name, pair in pairs:
-        value = pair["value"].strip()
-        try:
-            value = json.loads(value, strict=False) if value[0] == '"' else unquoted(value).replace("\\'", "'")
-        except ValueError:
-            value = value[1:-1]
-        if value != "null":
+        if (value := value_of(pair)) != "null":
             fields.add(name, without_markdown(value))
     if not pairs:
         if text.lstrip("`json \n[").startswith("{"):
