@@ -112,7 +112,7 @@ async def _burst(
     researcher.browser.close()
 
 
-def _milliseconds(seconds: Sequence[float], percentile: int) -> float | None:
+def milliseconds(seconds: Sequence[float], percentile: int) -> float | None:
     return round(float(np.percentile(seconds, percentile)) * 1000, 1) if seconds else None
 
 
@@ -142,9 +142,9 @@ def lost(study: Study, notes: Notes) -> int:
     return sum(texts.get(turn) != text for turn, text in notes.texts.items()) + (Counter(notes.fields) - stored).total()
 
 
-def _processor_seconds(site: Site) -> Counter[str]:
+def processor_seconds(site: Site, *others: str) -> Counter[str]:
     """The processor time used so far by the players, and by each process that serves them."""
-    names = ["analysis", "clock", *(f"web{number + 1}" for number in range(len(site.urls)))]
+    names = [*others, "clock", *(f"web{number + 1}" for number in range(len(site.urls)))]
     pids = {name: site.supervisor.pid(name) for name in names + ["admin"] * (site.admin_url != site.url)}
     if site.services:
         pids["postgresql"] = site.services.supervisor.pid("postgresql")
@@ -161,21 +161,21 @@ def _processor_seconds(site: Site) -> Counter[str]:
 def measure(site: Site, study: Study, people: int, pace: float, notes: Notes) -> dict[str, object]:
     sessions, opened = list(open_sessions(study)), timezone.now()
     researcher = Researcher(site.admin_url, sessions[len(sessions) // 2], notes)
-    before, began = _processor_seconds(site), time.monotonic()
+    before, began = processor_seconds(site, "analysis"), time.monotonic()
     uvloop.run(
         _burst(site, reverse("join", args=[study.slug]), people, sessions[0].settings.rounds, pace, researcher, notes)
     )
-    seconds, used = time.monotonic() - began, _processor_seconds(site) - before
+    seconds, used = time.monotonic() - began, processor_seconds(site, "analysis") - before
     if not study.payment_batches.exists():
         notes.errors.append("researcher: No batch was prepared")
     waits, pages = turnarounds(study, notes), [each for times in notes.pages.values() for each in times]
     outcomes = Counter(study.participants.filter(created_at__gt=opened).values_list("outcome", flat=True))
     return {
         "people": people,
-        "median_ms": _milliseconds(waits, 50),
-        "p95_ms": _milliseconds(waits, 95),
-        "page_median_ms": _milliseconds(pages, 50),
-        "page_p95_ms": _milliseconds(pages, 95),
+        "median_ms": milliseconds(waits, 50),
+        "p95_ms": milliseconds(waits, 95),
+        "page_median_ms": milliseconds(pages, 50),
+        "page_p95_ms": milliseconds(pages, 95),
         "errors": len(notes.errors),
         "lost": lost(study, notes),
         "turned_away": notes.turned_away,
@@ -183,9 +183,9 @@ def measure(site: Site, study: Study, people: int, pace: float, notes: Notes) ->
         "outcomes": {outcome or "none": count for outcome, count in outcomes.items()},
         "rounds": len(waits),
         "pages": len(pages),
-        "page_p95_ms_by_step": {step: _milliseconds(times, 95) for step, times in notes.pages.items()},
-        "save_p95_ms": _milliseconds(notes.saves, 95),
-        "monitor_p95_ms": _milliseconds(researcher.looks, 95),
+        "page_p95_ms_by_step": {step: milliseconds(times, 95) for step, times in notes.pages.items()},
+        "save_p95_ms": milliseconds(notes.saves, 95),
+        "monitor_p95_ms": milliseconds(researcher.looks, 95),
         "payment_ms": [round(each * 1000) for each in researcher.paying],
         "seconds": round(seconds),
         "processor_seconds": dict(used),

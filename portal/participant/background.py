@@ -43,7 +43,7 @@ def away(request: HttpRequest, token: str) -> HttpResponse:
 def flag(request: HttpRequest, token: str) -> HttpResponse:
     participant = participant_of(token)
     if seat := getattr(participant, "seat", None):
-        number = seat.turns.filter(settled_at=None).order_by("round").values_list("round", flat=True).first()
+        number = seat.turns.own().filter(settled_at=None).order_by("round").values_list("round", flat=True).first()
         if number is not None and not seat.session.ended_at:
             support.flag(participant, request.POST.get("kind", ""), number)
     return HttpResponse(status=204)

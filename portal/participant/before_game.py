@@ -108,7 +108,8 @@ def instructions_page(visit: Visit) -> HttpResponse:
     context = _rules(visit) | {"practice": practice, "settings": visit.settings, "sent": sent, "number": number}
     if number < len(views):
         titles = {key: title_of(visit.game, visit.say, f"{key}s", views[number][key]) for key in keys}
-        context |= {"view": views[number], "titles": titles}
+        talks = {step.name for step in visit.game.steps(visit.settings) if step.repeats}
+        context |= {"view": views[number], "titles": titles, "is_talk": views[number].get("step") in talks}
     return visit.show("instructions", feedback=feedback, error=error, is_done=number == len(views), **context)
 
 

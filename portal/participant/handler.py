@@ -108,7 +108,8 @@ class ParticipantHandler(ASGIHandler):
 
     async def _page(self, scope: Message, body: IO[bytes]) -> HttpResponseBase:
         threads = self._join_threads if scope["path"].startswith("/join/") else self._page_threads
-        with unstored_answer() if scope["path"].endswith("/answer/") else nullcontext(timezone.now()) as arrived_at:
+        has_deadline = scope["path"].endswith(("/answer/", "/message/"))
+        with unstored_answer() if has_deadline else nullcontext(timezone.now()) as arrived_at:
             stamped = scope | {"arrived_at": arrived_at}
             return await asyncio.get_running_loop().run_in_executor(threads, self._respond, stamped, body)
 

@@ -1,6 +1,7 @@
 // The game page. The server's state is the only truth; this shows it, and sends answers and drafts.
 import { fill, showParts } from "./binding.js";
-import { SavedForm, request } from "./saving.js";
+import { Messenger } from "./messenger.js";
+import { SavedForm, isPlainEnter, request } from "./saving.js";
 
 const game = document.getElementById("game");
 const $ = (id) => document.getElementById(id);
@@ -8,6 +9,8 @@ const base = game.dataset.base;
 const form = $("answer");
 const typed = () => form.querySelector(":is(textarea, input:not([type=radio], [type=checkbox], [type=hidden]))[name=text]"); // a game may have none
 const answer = new SavedForm(form, { name: "turn", send, sendsDrafts: true, restSeconds: 1, mayHandIn, onReply });
+const messenger = $("messenger") && new Messenger(sendMessage);
+const LAST_SECONDS_OF_TALK = 30;
 const LONGEST_DRAFT = 10_000; // as much as the site keeps
 
 let state = null;
@@ -15,7 +18,7 @@ let receivedAt = 0; // on the monotonic clock, so that a wrong wall clock cannot
 let socket = null;
 let heardAt = 0;
 let late = null; // the `text` and `step` of a turn that closed without it, and whether it `wasSent`
-let onReceipt = () => {};
+const awaited = new Map(); // what to call with the socket's next `receipt` of an answer, or with that of a message's key
 
 // A turn's place is its round, with its step in a game that has steps.
 const placeOf = ({ round, step }) => (step ? `${round} ${step}` : round);
@@ -78,6 +81,7 @@ function setOffline(isOffline) {
 // A choice that has the focus looks suggested, and a phone's keyboard would cover what is to be read.
 function beginTurn() {
   toTop();
+  if (state.talk && messenger.focus()) return;
   const first = form.querySelector("input:not([type=hidden]), textarea, select");
   const mayType = first && (first === typed() || "number" in first.dataset) && matchMedia("(pointer: fine)").matches;
   const target = mayType && first.getBoundingClientRect().bottom <= innerHeight ? first : game.querySelector("h1");
@@ -91,8 +95,12 @@ function show(sent, askedAt = -1) {
   if (isPaused && (sent.takes_answer || sent.has_answered)) next.phase = sent.has_answered ? "wait" : "answer";
   // A slow reply must not undo a newer state, nor reopen a turn that was answered.
   // The site's clock may also have stepped back, so ask again: what was asked for after the last state is newer.
-  if (state && askedAt < receivedAt && next.now < state.now && next.round <= state.round) return void poll();
-  if (state?.has_answered && placeOf(next) === placeOf(state) && next.phase === "answer") return;
+  const isOlder = state && askedAt < receivedAt && next.now < state.now && next.round <= state.round;
+  if (isOlder || (state?.has_answered && placeOf(next) === placeOf(state) && next.phase === "answer")) {
+    messenger?.add(next.view.messages);
+    return void (isOlder && poll());
+  }
+  messenger?.replace(next);
   const before = state;
   // Until the turn starts, the clock counts down the time for private questions.
   const isEarly = (next.phase === "answer" || (next.phase === "wait" && next.has_no_turn)) && next.opens_at > next.now;
@@ -120,7 +128,9 @@ function draw(before) {
   for (const node of game.querySelectorAll("[data-why]")) node.hidden = !node.dataset.why.split(" ").includes(state.why_over);
   game.dataset.now = state.isPaused ? "paused" : state.phase;
   $("paused").hidden = !state.isPaused;
-  game.querySelector(".turn").hidden = state.phase === "paused";
+  const onlyTalks = state.talk && state.phase === "answer" && !form.querySelector("input, select, textarea, button:not(.send *)");
+  game.querySelector(".turn").hidden = state.phase === "paused" || Boolean(onlyTalks);
+  messenger?.draw(state);
   if (state.phase !== "over") $("progress").value = Math.max(state.round - 1, 0);
   if (state.why_over === "finished") $("progress").value = state.round;
 
@@ -138,7 +148,7 @@ function draw(before) {
   if (isNewPhase || before.isPaused !== state.isPaused) {
     const heading = (state.isPaused ? $("paused") : panel)?.querySelector("h2")?.innerText;
     const feedback = isNewRound && before ? ($("history")?.querySelector("li")?.innerText ?? "") : "";
-    document.title = heading ?? `${game.querySelector(".turn").getAttribute("aria-label")}: ${game.querySelector("h1").innerText}`;
+    document.title = heading ?? `${(state.talk ? $("messenger") : game.querySelector(".turn")).ariaLabel}: ${game.querySelector("h1").innerText}`;
     const where = [".role summary", ".steps [aria-current]"].map((each) => game.querySelector(each)?.innerText);
     announce([feedback, ...(isNewTurn ? where : []), document.title].filter(Boolean).join(". "));
     game.dispatchEvent(new Event("phase"));
@@ -146,7 +156,7 @@ function draw(before) {
   if (isNewPhase) {
     if (state.phase === "answer") beginTurn();
     if (state.phase === "wait" && isNewTurn) toTop();
-    if (state.phase === "wait" && ["answer", "probe"].includes(before?.phase)) panel.querySelector("h2").focus();
+    if (state.phase === "wait" && ["answer", "probe"].includes(before?.phase) && !state.talk?.is_open) panel.querySelector("h2").focus();
     if (state.phase === "over") $("continue").focus();
   }
   bringNotices();
@@ -154,9 +164,10 @@ function draw(before) {
 }
 
 function tick() {
-  $("clock").hidden = !state?.deadline;
-  if (!state?.deadline) return;
-  const left = Math.max(0, Math.ceil(state.deadline - state.now - (performance.now() - receivedAt) / 1000));
+  const deadline = state?.deadline ?? state?.talk?.deadline; // A player who has decided may go on writing.
+  $("clock").hidden = !deadline;
+  if (!deadline) return;
+  const left = Math.max(0, Math.ceil(deadline - state.now - (performance.now() - receivedAt) / 1000));
   if (state.phase === "probe" && left === 0) {
     const before = state;
     state = state.turn;
@@ -166,7 +177,8 @@ function tick() {
   const shown = `${Math.floor(left / 60)}:${String(left % 60).padStart(2, "0")}`;
   if (timer.textContent !== shown && left === 15) announce(game.dataset.hurry);
   timer.textContent = shown;
-  $("clock").classList.toggle("late", state.phase !== "probe" && left <= (state.turn_seconds ?? game.dataset.seconds) - game.dataset.advised);
+  const lateFrom = state.talk ? LAST_SECONDS_OF_TALK : (state.turn_seconds ?? game.dataset.seconds) - game.dataset.advised;
+  $("clock").classList.toggle("late", state.phase !== "probe" && left <= lateFrom);
 }
 
 async function ask(path, options) {
@@ -181,13 +193,20 @@ async function poll() {
   if (next) show(next, askedAt);
 }
 
-function overSocket(message) {
+function overSocket(message, key = "receipt") {
   if (socket.readyState !== WebSocket.OPEN) return null;
   socket.send(JSON.stringify(message));
   return new Promise((done) => {
-    onReceipt = done;
+    awaited.set(key, done);
     setTimeout(done, 2000);
-  });
+  }).finally(() => awaited.delete(key));
+}
+
+async function sendMessage(message) {
+  const pushed = await overSocket({ message }, message.key);
+  const receipt = pushed ?? (await ask("message/", { method: "POST", body: JSON.stringify(message) }));
+  if (receipt && !pushed) poll();
+  return receipt;
 }
 
 function mayHandIn() {
@@ -231,9 +250,10 @@ function connect() {
     setOffline(false);
     const next = JSON.parse(data);
     if (next.phase) show(next);
+    else if (next.messages) messenger.add(next.messages);
     const isAnsweredElsewhere = state?.phase === "answer" && next.answered === state.round && next.step === state.step;
     if (isAnsweredElsewhere && !answer.draft?.handedIn) poll();
-    if ("receipt" in next) onReceipt(next.receipt);
+    if ("receipt" in next) awaited.get(next.key ?? "receipt")?.(next.receipt);
   };
 }
 
@@ -253,8 +273,7 @@ function keepConnected() {
 game.addEventListener("probed", poll);
 form.addEventListener("input", showCount);
 form.addEventListener("keydown", (event) => {
-  // Enter also confirms an input method's candidate. Safari reports that only through key code 229.
-  if (event.key !== "Enter" || event.shiftKey || event.isComposing || event.keyCode === 229) return;
+  if (!isPlainEnter(event)) return;
   // Enter in a field would press the first of the game's own buttons, which the player has not chosen.
   if (event.target.matches("input") && form.querySelector(".buttons")) return event.preventDefault();
   if (!("enterSends" in event.target.dataset)) return;

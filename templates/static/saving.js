@@ -35,6 +35,9 @@ function load() {
 
 const isUnsent = (draft) => Boolean(draft.handedIn || !draft.savedAt);
 
+// Enter also confirms an input method's candidate. Safari reports that only through key code 229.
+export const isPlainEnter = (event) => event.key === "Enter" && !event.shiftKey && !event.isComposing && event.keyCode !== 229;
+
 function bodyOf({ fields, handedIn, givenAt }) {
   const waited = Math.max(0, Math.ceil((Date.now() - givenAt) / 1000));
   return new URLSearchParams({ ...(handedIn ?? { ...fields, action: "save" }), waited });

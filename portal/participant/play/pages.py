@@ -10,7 +10,7 @@ from django.views.decorators.csrf import csrf_exempt
 from django.views.decorators.http import require_GET, require_POST
 
 from portal.participant.answer_watermark import arrival_of
-from portal.participant.play.answers import take_answer
+from portal.participant.play.answers import take_answer, take_message
 from portal.participant.play.state import pictures_shown, states_of
 from portal.participant.too_large import refuses_too_large
 from sessions import engine
@@ -25,15 +25,23 @@ def _seat(token: str) -> Seat:
     return get_object_or_404(Seat.objects.select_related("session"), participant__token=token)
 
 
+def _posted(request: HttpRequest) -> object:
+    try:
+        return json.loads(request.body)
+    except (ValueError, RecursionError):
+        return None
+
+
 def play_page(request: HttpRequest, seat: Seat, say: Words, **context: object) -> HttpResponse:
     """The page of the seat's game. The participant's path shows it while the game is their step."""
     game, settings = game_of(seat.session), seat.session.settings
-    names = (step.name for phase in seat.session.phases for step in game.steps(phase.settings))
-    steps = {name: title_of(game, say, "steps", name) for name in names}
+    declared = [step for phase in seat.session.phases for step in game.steps(phase.settings)]
+    steps = {step.name: title_of(game, say, "steps", step.name) for step in declared}
     context |= {"participant": seat.participant, "settings": settings, "say": say, "bindable": BINDABLE}
     roles = roles_of(game, settings, say)
     context |= {"roles": roles if len(roles) > 1 else [], "steps": steps if len(steps) > 1 else {}}
-    context["has_free_text"] = game.has_free_text(settings)
+    context |= {"has_free_text": game.has_free_text(settings), "has_talk": any(step.repeats for step in declared)}
+    context["text_steps"] = " ".join(step.name for step in declared if not step.repeats)
     return render(request, template_of(game, "play") or "play/neutral.html", context)
 
 
@@ -51,14 +59,18 @@ def state(request: HttpRequest, token: str) -> HttpResponse:
 @refuses_too_large
 def answer(request: HttpRequest, token: str) -> HttpResponse:
     """Take an answer from a browser whose socket is blocked or broken."""
-    seat = _seat(token)
-    try:
-        form = json.loads(request.body)
-    except (ValueError, RecursionError):
-        form = None
-    receipt = take_answer(seat.id, form, arrival_of(request))
+    receipt = take_answer(_seat(token).id, _posted(request), arrival_of(request))
     if receipt.turn:
         engine.follow_up(receipt.turn)
+    return JsonResponse(receipt.body, status=receipt.status)
+
+
+@csrf_exempt
+@require_POST
+@refuses_too_large
+def message(request: HttpRequest, token: str) -> HttpResponse:
+    """Take a message of a conversation from such a browser."""
+    receipt = take_message(_seat(token).id, _posted(request), arrival_of(request))
     return JsonResponse(receipt.body, status=receipt.status)
 
 

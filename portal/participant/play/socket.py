@@ -1,4 +1,4 @@
-"""A player's WebSocket: states go down it, and answers and drafts come up."""
+"""A player's WebSocket: states go down it, and answers, messages and drafts come up."""
 
 import asyncio
 import json
@@ -14,7 +14,7 @@ from django.urls import path
 
 from language.errors import InputError
 from portal.participant.answer_watermark import unstored_answer
-from portal.participant.play.answers import MAX_ROUND, take_answer
+from portal.participant.play.answers import MAX_ROUND, Receipt, take_answer, take_message
 from portal.participant.play.watcher import Player, watcher
 from sessions import engine
 from sessions.game import clean_text
@@ -69,7 +69,9 @@ class PlayerSocket(AsyncWebsocketConsumer):
             message = json.loads(text_data or "")
         if self.player and isinstance(message, dict):
             if "answer" in message:
-                reply = {"receipt": await self._answer(self.player, message["answer"])}
+                reply = {"receipt": await self._store(take_answer, self.player, message["answer"])}
+            elif isinstance(said := message.get("message"), dict):
+                reply = {"receipt": await self._store(take_message, self.player, said), "key": str(said.get("key"))}
             elif type(message.get("round")) is int and 0 <= message["round"] < MAX_ROUND:
                 with suppress(InputError):
                     if (draft := message.get("draft")) == "" or clean_text(draft, MAX_DRAFT):
@@ -77,10 +79,10 @@ class PlayerSocket(AsyncWebsocketConsumer):
                         watcher.drafts[self.player.seat_id] = message["round"], step, str(draft)[:MAX_DRAFT]
         await self.send(json.dumps(reply))
 
-    async def _answer(self, player: Player, form: object) -> dict[str, Any] | None:
+    async def _store(self, take: Callable[..., Receipt], player: Player, form: object) -> dict[str, Any] | None:
         with unstored_answer() as arrived_at:
             receipt = await asyncio.get_running_loop().run_in_executor(
-                _storing, _guarded, take_answer, player.seat_id, form, arrived_at
+                _storing, _guarded, take, player.seat_id, form, arrived_at
             )
         if receipt and receipt.turn:
             _scoring.submit(_guarded, engine.follow_up, receipt.turn)

@@ -33,7 +33,8 @@ def states_of(session: Session, seat_ids: Collection[int]) -> dict[int, State]:
     seats = seats_for(session, turns)
     missed = _missed_turns(session, turns) if game.has_steps else {}
     for turn, view in zip(turns, views_of(session, turns, seats), strict=True):
-        seat, is_open = seats[turn.seat_id], turn.status == Status.OPEN
+        has_answered = turn.status == Status.ANSWERED or bool(turn.is_talking and turn.answered_at)
+        seat, is_open = seats[turn.seat_id], turn.status == Status.OPEN and not has_answered
         if session.ended_at or seat.left_at or seat.id not in current:
             phase = "over"
         elif session.status == Session.Status.PAUSED:
@@ -45,7 +46,7 @@ def states_of(session: Session, seat_ids: Collection[int]) -> dict[int, State]:
             "round": min(turn.round, session.settings.rounds),
             "deadline": turn.deadline.timestamp() if phase == "answer" and turn.deadline else None,
             "answer": turn.text,
-            "has_answered": turn.status == Status.ANSWERED,
+            "has_answered": has_answered,
             "draft": turn.draft,
             "missed": seat.missed_in_a_row,
             "notice": session.notice,
@@ -56,6 +57,8 @@ def states_of(session: Session, seat_ids: Collection[int]) -> dict[int, State]:
             seconds = game.seconds_for(session.at(turn.round).settings, turn.step, turn.role)
             state |= {"step": turn.step, "role": turn.role, "turn_seconds": seconds}
             state |= {"has_no_turn": not turn.acts, "sits_out": turn.group is None, "missed_turns": missed[seat.id]}
+        if turn.is_conversation and phase != "over":
+            state["talk"] = _talk_of(session, turn)
         if phase == "over":
             state["why_over"] = ending_of(session, seat, seat.id in current)
         elif phase == "paused" and is_open and _had_begun(session, turn):
@@ -66,11 +69,28 @@ def states_of(session: Session, seat_ids: Collection[int]) -> dict[int, State]:
     return states
 
 
+def _talk_of(session: Session, turn: Turn) -> dict[str, object]:
+    """A conversation's clock runs on for a seat that has decided, since it may go on writing."""
+    is_running = turn.is_talking and session.status == Session.Status.RUNNING
+    return {
+        "is_open": turn.is_talking,
+        "deadline": turn.deadline.timestamp() if is_running and turn.deadline else None,
+        "max_characters": session.at(turn.round).settings.longest_text,
+    }
+
+
+def line_for_page(line: View) -> View:
+    """Leave out the line's time, which is worked out for an agent and measured for a person."""
+    return {key: value for key, value in line.items() if key != "seconds"}
+
+
 def _turns_to_show(session: Session, seat_ids: Collection[int], current: Mapping[int, Turn]) -> list[Turn]:
     """A seat whose play is over gets an unsaved turn after the last round. With steps, its last scored one."""
     last = {each: session.round or 0 for each in seat_ids if each not in current}
     if last and game_of(session).has_steps:
-        scored = session.turns.filter(seat__in=last).exclude(total=None).values_list("seat").annotate(Max("round"))
+        scored = (
+            session.turns.own().filter(seat__in=last).exclude(total=None).values_list("seat").annotate(Max("round"))
+        )
         last = dict.fromkeys(last, 0) | dict(scored)
     return [current.get(each) or Turn(seat_id=each, round=last[each] + 1) for each in seat_ids]
 
@@ -89,8 +109,12 @@ def _missed_turns(session: Session, turns: Sequence[Turn]) -> dict[int, list[str
 def _for_page(session: Session, turn: Turn, view: View) -> View:
     """Replace the view's pictures by addresses. A game with no page of its own shows its prompt."""
     game, settings = game_of(session), session.at(turn.round).settings
+    if has_talk := "messages" in view and any(game.has_conversation(phase.settings) for phase in session.phases):
+        view = view | {"messages": [line_for_page(line) for line in view["messages"]]}
     if turn.acts and not _has_page(game):
-        prompt = prompt_for(game, settings, view)
+        # The messenger shows what was said, and the clock what time is left.
+        at_start = {"messages": [], "seconds_left": round(game.seconds_for(settings, turn.step, turn.role))}
+        prompt = prompt_for(game, settings, view | at_start if has_talk else view)
         view = view | {"prompt": f"{prompt.system}\n\n{prompt.user}".strip(), "prompt_pictures": pictures_in(view)}
     if can_show_pictures(game.lineage, settings):
         return with_pictures_as(lambda name: f"pictures/{_code_of(turn.seat_id, name)}.png", view)

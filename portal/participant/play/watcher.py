@@ -7,7 +7,7 @@ import logging
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Collection, Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -18,11 +18,12 @@ from django.utils import timezone
 from language import embedder
 from language.errors import InputError
 from portal.participant import answer_watermark
-from portal.participant.play.state import State, states_of
+from portal.participant.play.state import State, line_for_page, states_of
 from sessions.engine import embedders, isolation, outages
+from sessions.engine.conversation import lines
 from sessions.engine.groups import OPENED, current_turns
 from sessions.game import game_of
-from sessions.models import Seat, Session, Turn
+from sessions.models import Seat, Session, Turn, View
 from sessions.signals import session_changed
 from studies.bulk import update_rows
 from studies.locks import locking_free
@@ -44,6 +45,8 @@ class Player:
     state: State | None = None
     place: object = None  # where their own play stood when their state was last built
     answered: tuple[int, str] | None = None  # the latest round and step of which it was told that its seat has answered
+    group: int | None = None  # while they are in an open conversation
+    last_message: int = 0  # They have all of their group's messages up to this number of the session.
 
 
 class Watcher:
@@ -60,21 +63,29 @@ class Watcher:
         self._stopped = True
 
     def push(self) -> None:
-        """Send each player their state if it differs from the last one sent."""
+        """Send each player their state if it differs from the last one sent, and else only their new messages."""
         by_session: dict[int, list[Player]] = defaultdict(list)
         for player in self.players.copy():
             by_session[player.session_id].append(player)
-        for session_id, version in Session.objects.filter(id__in=by_session).values_list("id", "version"):
+        sessions = Session.objects.filter(id__in=by_session).values_list("id", "version", "last_message")
+        for session_id, version, _ in sessions:
             if behind := [player for player in by_session[session_id] if player.version != version]:
                 tell = partial(_tell, behind, session_id, version)
                 isolation.attempt("Showing players the game", session_id, tell, isolation.set_aside)
+        listening = [
+            player
+            for session_id, version, last_message in sessions
+            for player in by_session[session_id]
+            if player.group is not None and player.last_message < last_message and player.version == version
+        ]
+        _send_messages(listening, {session_id: last_message for session_id, _, last_message in sessions})
 
     def keep_house(self) -> None:
         """Store presence and drafts together, so that typing costs the database one transaction in a while."""
         if not self.players and not self.drafts:
             return
         drafts = {seat_id: self.drafts.pop(seat_id) for seat_id in self.drafts.copy()}
-        typing = Turn.objects.filter(seat__in=drafts, status=Turn.Status.OPEN)
+        typing = Turn.objects.own().filter(seat__in=drafts, status=Turn.Status.OPEN)
         present = Seat.objects.filter(id__in={player.seat_id for player in self.players.copy()})
         with transaction.atomic():
             turns = locking_free(typing).values_list("id", "seat", "round", "step")
@@ -89,8 +100,9 @@ class Watcher:
             for player in self.players.copy()
             if (state := player.state) and state["phase"] in ("answer", "paused")
         ]
-        turns = Turn.objects.filter(seat__in={player.seat_id for player, _ in asked}, settled_at=None)
-        answered = set(turns.filter(status=Turn.Status.ANSWERED).values_list("seat", "round", "step"))
+        turns = Turn.objects.own().filter(seat__in={player.seat_id for player, _ in asked}, settled_at=None)
+        turns = turns.filter(status=Turn.Status.ANSWERED) | turns.talking().exclude(answered_at=None)
+        answered = set(turns.values_list("seat", "round", "step"))
         for player, (number, step) in asked:
             if (player.seat_id, number, step) in answered and player.answered != (number, step):
                 player.answered = number, step
@@ -99,7 +111,6 @@ class Watcher:
     def _do_chores(self) -> None:
         embedders.load_ahead()
         self.tell_of_own_answers()
-        self.keep_house()
 
     def heartbeat(self, loop: asyncio.AbstractEventLoop) -> None:
         """Asks the event loop first, so that deadlines also wait for answers that it has yet to read."""
@@ -127,6 +138,8 @@ class Watcher:
         for name, step, pause in (
             ("push", self.push, self._rest),
             ("chores", self._do_chores, lambda: time.sleep(HOUSEKEEPING_SECONDS)),
+            # Absence drops people, so their presence must not wait while an embedder loads.
+            ("presence", self.keep_house, lambda: time.sleep(HOUSEKEEPING_SECONDS)),
             (
                 "heartbeat",
                 partial(self.heartbeat, loop),
@@ -141,11 +154,17 @@ def _tell(players: list[Player], session_id: int, version: int) -> None:
     places = _places(session, {player.seat_id for player in players})
     moved = [player for player in players if player.place != places[player.seat_id]]
     states = states_of(session, {player.seat_id for player in moved}) if moved else {}
+    groups = _groups_of(session, states)
     for player in moved:
-        state = states[player.seat_id]
-        if player.state is None or _is_news(player.state, state):
+        state, player.group = states[player.seat_id], groups.get(player.seat_id)
+        # New messages always go alone. Were one sent in a state, that would show that more had happened with it.
+        known = state if player.group is None else _without_messages_after(player.last_message, state)
+        if player.state is None or _is_news(player.state, known):
             player.send(json.dumps(state))
             player.state = state
+            if player.group is not None:
+                numbers = (line["number"] or 0 for line in state["view"]["messages"])
+                player.last_message = max([session.last_message, *numbers])
         player.place = places[player.seat_id]
     for player in players:
         player.version = version
@@ -156,7 +175,7 @@ def _places(session: Session, seat_ids: set[int]) -> dict[int, object]:
     if session.settings.pacing == "lockstep":
         return dict.fromkeys(seat_ids, session.version)
     if game_of(session).has_steps:
-        begun = set(session.turns.filter(OPENED, settled_at=None).values_list("round", "group"))
+        begun = set(session.turns.own().filter(OPENED, settled_at=None).values_list("round", "group"))
         current = {
             seat: (turn.round, turn.step, turn.status, (turn.round, turn.group) in begun)
             for seat, turn in current_turns(session, seat_ids).items()
@@ -175,6 +194,42 @@ def _is_news(last: State, state: State) -> bool:
     has_answered = (last["phase"], state["phase"]) == ("answer", "wait")
     own = {"draft", "answer", "has_answered", "phase", "deadline"} if has_answered else {"draft"}
     return any(state[key] != last.get(key) for key in state.keys() - own - {"now"})
+
+
+def _send_messages(players: Collection[Player], last_messages: Mapping[int, int]) -> None:
+    """Bring the players up to their sessions' last messages, in one query for all of them."""
+    since: dict[int, int] = {}
+    for player in players:
+        since[player.session_id] = min(player.last_message, since.get(player.session_id, player.last_message))
+    said, reached = defaultdict(list), dict(last_messages)
+    for line in lines.after(since):
+        said[line.session_id, line.round, line.step, line.group].append(line)
+        reached[line.session_id] = max(reached[line.session_id], line.number or 0)
+    for player in players:
+        assert player.state
+        room = said[player.session_id, player.state["round"], player.state["step"], player.group]
+        lacking = (line for line in room if (line.number or 0) > player.last_message)
+        if new := [line_for_page(line.shown_to(player.seat_id)) for line in lacking]:
+            player.send(json.dumps({"messages": new}))
+            player.state = _with_messages(player.state, [*player.state["view"]["messages"], *new])
+        player.last_message = max(player.last_message, reached[player.session_id])
+
+
+def _groups_of(session: Session, states: Mapping[int, State]) -> dict[int, int | None]:
+    """Return the group of each seat whose state is of an open conversation. No browser is told that number."""
+    talking = {seat_id: state for seat_id, state in states.items() if state.get("talk", {}).get("is_open")}
+    turns = session.turns.own().filter(seat__in=talking, round__in={state["round"] for state in talking.values()})
+    rows = turns.values_list("seat", "round", "group")
+    return {seat_id: group for seat_id, number, group in rows if number == talking[seat_id]["round"]}
+
+
+def _without_messages_after(number: int, state: State) -> State:
+    return _with_messages(state, [line for line in state["view"]["messages"] if (line["number"] or 0) <= number])
+
+
+def _with_messages(state: State, messages: list[View]) -> State:
+    """Return a copy, since a seat's two tabs share one state."""
+    return state | {"view": state["view"] | {"messages": messages}}
 
 
 watcher = Watcher()
