@@ -15,8 +15,6 @@ ALIASES = (
 
 def neutral_alias(session: Session, seat: Seat) -> str:
     """Return the alias of the seat's place, which a replacement keeps. Past the list's end, names get a number."""
-    places = list(range(max(len(ALIASES), session.settings.seats, seat.position)))
-    session.random("aliases").shuffle(places)
-    lap, index = divmod(places[seat.position - 1], len(ALIASES))
-    name = translated(ALIASES[index], session.settings.language)
+    lap, index = divmod(seat.position - 1, len(ALIASES))
+    name = translated(session.random("aliases", lap).sample(ALIASES, len(ALIASES))[index], session.settings.language)
     return f"{name} {lap + 1}" if lap else name

@@ -26,6 +26,7 @@ class SessionsConfig(AppConfig):
         import_module("sessions.declarations")
         post_migrate.connect(_store_declarations, sender=self)
         import_module("sessions.tasks")
+        import_module("sessions.engine.conversation.absence")
         import_module("sessions.agents.preload")
         import_module("sessions.agents.turns")
         import_module("sessions.seating.lobby")

@@ -2,13 +2,12 @@
 
 import json
 from abc import ABC, abstractmethod
-from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from math import ceil, inf
+from math import ceil
 from random import Random
 from statistics import fmean
-from typing import Any, ClassVar, Generic, TypeVar, cast
+from typing import Any, ClassVar, cast
 
 from django.db.models import QuerySet
 from django.utils.translation import gettext, gettext_noop
@@ -16,11 +15,11 @@ from django.utils.translation import gettext, gettext_noop
 from language import replies
 from language.errors import InputError
 from sessions import signals
-from sessions.aliases import neutral_alias
 from sessions.made_up_talk import made_up_talk
 from sessions.models import Seat, Session, Turn, Turns, View
 from sessions.pictures import Picture, Source
 from sessions.seating.pairing import draw_pairs
+from sessions.step_rules import S, StepRules
 from sessions.steps import Step
 from sessions.values import Cell, Value
 from studies.by_game import ByGame
@@ -33,6 +32,7 @@ __all__ = [
     "Past",
     "Picture",
     "Prompt",
+    "S",
     "Seat",
     "Seats",
     "Session",
@@ -48,7 +48,6 @@ HIDDEN_TEXT = gettext_noop("[hidden by the researcher]")
 LABEL_WORDS = {"human": "a person", "ai": "an AI", "": ""}
 ADAPTIVE, COMMITTED = "adaptive", "committed"
 
-S = TypeVar("S", bound=GameSettings)
 Seats = Mapping[int, Seat]  # by id
 Past = Mapping[int, Mapping[int, Turn]]  # round > seat id > the seat's last turn of that round
 Words = Mapping[str, Mapping[str, str]]  # the study's wording, by group and name
@@ -107,7 +106,7 @@ class Standing:
     explanation: str = ""
 
 
-class Game(ABC, Generic[S]):
+class Game(StepRules[S], ABC):
     """The rules of a game, with no state of its own. A subclass that has a `name` is registered under it.
 
     A method's `settings`, and those of its `session`, are the ones in force in the round at hand.
@@ -117,7 +116,6 @@ class Game(ABC, Generic[S]):
     schema: ClassVar[type[GameSettings]]
     first_round: ClassVar[int] = 1
     is_paired: ClassVar[bool] = False  # the engine draws each round's partners
-    has_steps: ClassVar[bool] = False  # set for a game that defines `roles` or `steps`
     # Not inherited: `view`, `open` and `settle` read no rows but those of a turn's seat, partner and neighbours.
     is_local: ClassVar[bool] = False
     needs_embeddings: ClassVar[bool] = False  # `settle` finds each text's unit vector in `turn.embedding`
@@ -145,61 +143,6 @@ class Game(ABC, Generic[S]):
 
     def values_of(self, holder: str) -> list[Value]:
         return [value for value in self.values if value.of == holder]
-
-    # Steps and roles
-
-    def roles(self, settings: S) -> Mapping[str, int]:
-        """How many seats of one group have each role. With no roles, the whole session is one group."""
-        return {}
-
-    def all_roles(self, settings: S) -> dict[str, int]:
-        """How many seats of one group have each role, with the added ones. Without roles, the role is empty."""
-        return {**(self.roles(settings) or {"": settings.seats}), **Counter(settings.added_roles)}
-
-    def added_seats(self, settings: S) -> list[str]:
-        """The role of each further seat of a session, which has the `added_roles` once for every group."""
-        return list(settings.added_roles) * (settings.seats // (sum(self.roles(settings).values()) or settings.seats))
-
-    def steps(self, settings: S) -> Sequence[Step]:
-        """The steps of a round, in order."""
-        return [Step("play" if self.has_steps else "")]
-
-    def skips(self, settings: S, turn: Turn) -> bool:
-        """Whether the closed steps, in `turn.group_turns`, leave this turn with nothing to decide."""
-        return False
-
-    def seconds_for(self, settings: S, step: str, role: str) -> float:
-        """A turn's time: the condition's for the role, else for the step, else the game's, else `turn_seconds`."""
-        if not isinstance(settings, RoleSettings):
-            return settings.turn_seconds
-        own = next((each for each in self.steps(settings) if each.name == step), Step(step))
-        of_role = None if own.repeats else settings.role_seconds.get(role)  # A conversation has one clock for all.
-        return of_role or settings.step_seconds.get(step) or own.seconds or settings.turn_seconds
-
-    def round_seconds(self, settings: S, at_most: float = inf) -> float:
-        """How long a round lasts if every turn takes its whole time, or `at_most` seconds."""
-        roles = self.all_roles(settings)
-        return sum(
-            min(max(self.seconds_for(settings, step.name, role) for role in roles if step.includes(role)), at_most)
-            for step in self.steps(settings)
-        )
-
-    # Conversations
-
-    def has_conversation(self, settings: S) -> bool:
-        return any(step.repeats for step in self.steps(settings))
-
-    def ends(self, settings: S, turns: Turns) -> bool:
-        """Whether a conversation is over before its time. `turns` are the own turns of those who are still in it."""
-        return False
-
-    def alias(self, session: Session, seat: Seat, role: str) -> str:
-        """The name under which the seat's messages appear."""
-        return neutral_alias(session, seat)
-
-    def speaks_at_once(self, settings: S, role: str) -> bool:
-        """Whether players know that a model has this role, so that it need not keep a person's pace."""
-        return False
 
     # Seats and rounds
 
@@ -342,7 +285,9 @@ class Game(ABC, Generic[S]):
         """The curve's value in each round of these settled turns."""
         path = next((value.path for value in self.values_of("turn") if value.name == self.curve.value), None)
         cells: dict[int, list[float]] = {}
-        for number, cell in turns.exclude(seat__role=COMMITTED).values_list("round", path or self.curve.value):
+        for number, cell in (
+            turns.filter(repeat=0).exclude(seat__role=COMMITTED).values_list("round", path or self.curve.value)
+        ):
             cells.setdefault(number, []).extend([] if cell is None else [cell])
         return {number: sum(each) / len(each) if each else None for number, each in sorted(cells.items())}
 

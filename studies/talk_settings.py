@@ -2,6 +2,8 @@
 
 from studies.schema import RoleSettings, setting
 
+FEWEST_ABSENT_SECONDS = 10  # An open page is heard from every two seconds.
+
 
 class TalkSettings(RoleSettings):
     untold = (*RoleSettings.untold, "max_messages", "max_calls", "lull_seconds")
@@ -17,5 +19,10 @@ class TalkSettings(RoleSettings):
         20, "Conversation", "Seconds of a lull", "After this much silence, agents are asked again.", ge=1, le=3600
     )
     absent_seconds: float = setting(
-        90, "Conversation", "Seconds until absent", "A person whose page is gone for this long is absent.", gt=0
+        90,
+        "Conversation",
+        "Seconds until absent",
+        "A person whose page is gone for this long is dropped.",
+        ge=FEWEST_ABSENT_SECONDS,
+        le=10**6,
     )

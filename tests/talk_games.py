@@ -13,6 +13,8 @@ class Settings(TalkSettings, PointSettings):
 
     mediator: Literal["none", "visible", "hidden"] = setting("none", "Game", "Mediator", "A further seat.")
 
+    vote: Literal["none", "before", "after"] = setting("none", "Game", "Vote", "An ordinary step beside the talk.")
+
     @property
     def added_roles(self):
         return () if self.mediator == "none" else ("mediator",)
@@ -28,7 +30,8 @@ class Chat(Game):
         return {"member": settings.seats}
 
     def steps(self, settings):
-        return [Step("talk", seconds=60, repeats=True)]
+        talk = Step("talk", seconds=60, repeats=True)
+        return {"none": [talk], "before": [Step("vote"), talk], "after": [talk, Step("vote")]}[settings.vote]
 
     def speaks_at_once(self, settings, role):
         return role == "mediator" and settings.mediator == "visible"

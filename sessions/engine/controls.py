@@ -10,7 +10,7 @@ from django.utils import timezone
 from language.errors import InputError
 from sessions import engine
 from sessions.engine import groups, hiding, holds, outages, rounds
-from sessions.engine.conversation import timing
+from sessions.engine.conversation import closing, timing
 from sessions.game import clean_text
 from sessions.models import Seat, Session, Turn
 from studies import audit
@@ -69,8 +69,8 @@ def remove_player(actor: User | None, seat: Seat, departure: Seat.Departure = Se
         rounds.leave(current, seat, departure, timezone.now())
         if is_last:
             rounds.end(current, Status.ABORTED, "Everyone left.", timezone.now())
-        else:
-            rounds.end_if_deserted(current, timezone.now())
+        elif not rounds.end_if_deserted(current, timezone.now()):
+            closing.review_after_leaving(current, outages.counted_now())
     engine.advance(seat.session_id)
 
 

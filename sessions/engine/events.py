@@ -50,9 +50,9 @@ def apply(session: Session, seats: MutableMapping[int, Seat], number: int) -> No
             _add_place(seat, seats.values(), random)
         seat.role = role
         if not (role == COMMITTED and after.seats_apart):
-            _deal_model(session, seat, seats.values())
+            _deal_model(session, seat, [] if role in wanted else seats.values())
         if game.has_steps:
-            seat.label = draw_label(session, seat)
+            seat.label = draw_label(session.at(number), seat)
         with game_values.saving(game, "admit", [seat]):
             game.admit(session.at(number), seat, former)
         seat.role = role or ("" if seat.role == COMMITTED else seat.role)

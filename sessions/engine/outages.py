@@ -80,7 +80,7 @@ def heartbeat() -> None:
 def _make_up(session_id: int, start: datetime, end: datetime) -> None:
     with rounds.locked(session_id) as session:
         if end < start:
-            _step_back(session, end - start)
+            _step_back(session, start, end)
         elif session.status == Session.Status.RUNNING:
             give_back(session, start, end)
             _discount_gap(session, start, end)
@@ -95,16 +95,19 @@ def _discount_gap(session: Session, start: datetime, end: datetime) -> None:
     answered.filter(opened_at__lte=start).update(paused_for=F("paused_for") + waited)
 
 
-def _step_back(session: Session, step: timedelta) -> None:
+def _step_back(session: Session, start: datetime, end: datetime) -> None:
+    step = end - start
     timed = session.turns.filter(settled_at=None, deadline__isnull=False)
     # An answer that seems older than its turn came after the step.
     timed.filter(answered_at__gte=F("opened_at")).update(answered_at=F("answered_at") + step)
     timed.update(**{name: F(name) + step for name in ("opened_at", "deadline", "held_until")})
-    Session.objects.filter(id=session.id).update(paused_at=F("paused_at") + step)
+    Session.objects.filter(id=session.id).update(paused_at=F("paused_at") + step, resumed_at=end)
+    session.seats.filter(seen_at__gt=end).update(seen_at=end)
 
 
 def give_back(session: Session, start: datetime, end: datetime) -> None:
-    """Move deadlines and holds on by as much of the span as fell inside each turn."""
+    """Move deadlines and holds on by as much of the span as fell inside each turn. Absence is counted afresh."""
+    Session.objects.filter(id=session.id).update(resumed_at=end)
     timed = session.turns.filter(settled_at=None, deadline__isnull=False)
     later = list(timed.filter(opened_at__gt=start).select_related("seat"))
     _stop_clock(timed.filter(opened_at__lte=start), end - start)

@@ -11,7 +11,7 @@ from django.db.models import F
 from language.errors import InputError
 from sessions import signals
 from sessions.engine import erased, events, game_values, groups, hiding, pacing, steps
-from sessions.engine.conversation import closing, lines, timing
+from sessions.engine.conversation import closing, lines
 from sessions.engine.game_values import SEAT_STATE
 from sessions.engine.pacing import Unsettled
 from sessions.game import game_of
@@ -148,7 +148,7 @@ def _open(session: Session, seats: Seats, opening: list[Turn], settled: Sequence
         then, seat, pause = session.at(turn.round), seats[turn.seat_id], session.pause_of(turn)
         # A model works during the pause for private questions, which nobody can see. It has a person's deadline.
         turn.seat, turn.status, turn.deadline, turn.paused_for = seat, Turn.Status.OPEN, None, timedelta()
-        repeats = steps.repeats(session, turn)
+        repeats = game.step_of(then.settings, turn).repeats
         turn.opened_at = now + pause if repeats or seat.kind == Seat.Kind.HUMAN else now
         if game.has_steps and steps.is_skipped(session, turn):
             turn.status, turn.deadline = Turn.Status.SKIPPED, turn.opened_at if pause else None
@@ -168,9 +168,8 @@ def _open(session: Session, seats: Seats, opening: list[Turn], settled: Sequence
             turn.is_hidden = hiding.is_hidden(then, move.text)
     update_rows([turn for turn in opening if turn.pk], OPENED)
     Turn.objects.bulk_create([turn for turn in opening if not turn.pk])
-    if any(seat.left_at for seat in seats.values()):  # Someone may have left during an earlier step of the round.
-        for number, group in {(turn.round, turn.group) for turn in opening if turn.is_talking}:
-            closing.review(session, number, group, 0)
+    if any(turn.is_talking for turn in opening) and any(seat.left_at for seat in seats.values()):
+        closing.review_after_leaving(session, now)  # Someone may have left during an earlier step of the round.
 
 
 def leave(session: Session, seat: Seat, departure: Seat.Departure, now: datetime) -> list[Seat]:
@@ -185,11 +184,9 @@ def leave(session: Session, seat: Seat, departure: Seat.Departure, now: datetime
         steps.hand_over(session, seat, agents[0], ahead)
     elif ahead:
         steps.take_out(session, seat, ahead)
-    talk = closing.take_out(session, seat, now)
+    closing.take_out(session, seat, now)
     seat.turns.filter(status=Turn.Status.WAITING).update(opened_at=None, deadline=None)
     seat.turns.filter(status__in=Turn.UNCLOSED).update(status=Turn.Status.MISSED, settled_at=now, draft="")
-    if talk:
-        closing.review(session, talk.round, talk.group, timing.elapsed(session, talk, now) if talk.deadline else 0)
     signals.seat_left.send(Session, session=session, seat=seat)
     return agents
 

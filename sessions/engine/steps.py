@@ -56,7 +56,8 @@ def _places(session: Session, seats: Seats, playing: Sequence[Seat], number: int
     random = (session.random if session.is_attended else session.run_random)("groups", number)
     added = [seat for seat in playing if seat.role in settings.added_roles]
     others = [seat for seat in playing if seat not in added]
-    places = draw_places(settings, game.roles(settings), others, people, before, random, (used or 0) + 1)
+    kept = {position: place for position, place in before.items() if place.role not in earlier.added_roles}
+    places = draw_places(settings, game.roles(settings), others, people, kept, random, (used or 0) + 1)
     return places | place_added(settings.added_roles, added, places, before)
 
 
@@ -83,12 +84,8 @@ def prepare(session: Session, seats: Seats, opening: Sequence[Turn], now: dateti
 
 def is_skipped(session: Session, turn: Turn) -> bool:
     game, settings = game_of(session), session.at(turn.round).settings
-    acts = turn.group is not None and game.steps(settings)[turn.step_number].includes(turn.role)
+    acts = turn.group is not None and game.step_of(settings, turn).includes(turn.role)
     return not acts or game.skips(settings, turn)
-
-
-def repeats(session: Session, turn: Turn) -> bool:
-    return game_of(session).steps(session.at(turn.round).settings)[turn.step_number].repeats
 
 
 def rounds_ahead(session: Session, seat: Seat) -> list[int]:

@@ -34,6 +34,11 @@ class Migration(migrations.Migration):
             field=models.PositiveIntegerField(db_default=0, default=0, help_text="The latest message's number."),
         ),
         migrations.AddField(
+            model_name='session',
+            name='resumed_at',
+            field=models.DateTimeField(blank=True, help_text='The end of the last pause, outage or step of the system clock.', null=True),
+        ),
+        migrations.AddField(
             model_name='turn',
             name='asked',
             field=models.FloatField(blank=True, help_text='When in its conversation a machine was asked.', null=True),

@@ -22,7 +22,7 @@ def seat_of(participant: Participant) -> Seat | None:
 
 
 def has_turn_left(seat: Seat) -> bool:
-    return seat.turns.filter(settled_at=None).exists()
+    return seat.turns.own().filter(settled_at=None).exists()
 
 
 def is_playing(seat: Seat) -> bool:

@@ -159,7 +159,7 @@ def draw_seats(session: Session, participants: Sequence[Participant]) -> list[Se
     if session.purpose != Purpose.LIVE:
         seats += [Seat(position=position, kind=Seat.Kind.SCRIPTED) for position in free]
     if added := game_of(session).added_seats(settings):
-        seats += _added_seats(session, seats, zip(added, models, strict=False))
+        seats += _added_seats(session, seats, added)
     taken = {seat.position for seat in seats}
     for seat in seats:
         seat.session, seat.name = session, f"P{seat.position:0{len(str(settings.seats))}}"
@@ -168,13 +168,11 @@ def draw_seats(session: Session, participants: Sequence[Participant]) -> list[Se
     return seats
 
 
-def _added_seats(
-    session: Session, others: Sequence[Seat], roles: Iterable[tuple[str, dict[str, int | str]]]
-) -> list[Seat]:
-    """Return a seat for each added role and its model. The others make room, so that no position marks one."""
+def _added_seats(session: Session, others: Sequence[Seat], roles: Iterable[str]) -> list[Seat]:
+    """Return a seat for each added role, on the first model. The others make room, so that no position marks one."""
+    model = personas.shared_models(session)[0]
     added = [
-        Seat(kind=Seat.Kind.AGENT, role=role, endpoint_id=model["endpoint_id"], model=model["model"])
-        for role, model in roles
+        Seat(kind=Seat.Kind.AGENT, role=role, endpoint_id=model["endpoint_id"], model=model["model"]) for role in roles
     ]
     positions = list(range(1, session.settings.seats + len(added) + 1))
     random = session.random("added seats")

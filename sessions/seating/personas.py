@@ -12,6 +12,7 @@ def deal(session: Session, newcomers: Iterable[Seat], playing: Iterable[Seat] = 
     """Give each agent the persona that the fewest hold: overall, then in its role, then on its model, then by seed.
 
     A committed seat keeps its game's values, and so does a seat that has to `carry_on` from a person who left.
+    The seat of an added role, such as a mediator, gets no persona.
     """
     settings = session.settings
     if not (table := personas.by_name(settings)):
@@ -20,7 +21,7 @@ def deal(session: Session, newcomers: Iterable[Seat], playing: Iterable[Seat] = 
     # As with the seating, a simulation's run k is dealt alike at every level.
     random = session.random if session.is_attended else session.run_random
     for seat in newcomers:
-        if seat.endpoint_id is None:
+        if seat.endpoint_id is None or seat.role in session.at(seat.first_round or 0).settings.added_roles:
             continue
         order = random("persona", seat.position, seat.first_round).sample(list(table), len(table))
         seat.persona = min((([held[n, g] for g in _groups(seat)], at, n) for at, n in enumerate(order)))[-1]

@@ -10,7 +10,7 @@ from django.utils import timezone
 from sessions import signals
 from sessions.engine import game_values, groups
 from sessions.engine.conversation import lines, timing
-from sessions.game import Game, Move, game_of
+from sessions.game import Move, game_of
 from sessions.models import Seat, Session, Turn, Turns
 from sessions.seating.grouping import can_play
 from sessions.values import Cell
@@ -33,10 +33,6 @@ def decide(session: Session, own: Turn, values: Mapping[str, Cell], seconds: flo
     return True
 
 
-def can_end_early(session: Session) -> bool:
-    return type(game_of(session)).ends is not Game.ends
-
-
 def review(session: Session, number: int, group: int | None, seconds: float) -> None:
     """Close the group's conversation if the game ends it, or if leavers have left too few to go on."""
     rows = list(session.turns.own().filter(round=number, group=group).select_related("seat"))
@@ -52,9 +48,17 @@ def review(session: Session, number: int, group: int | None, seconds: float) -> 
         close(session, number, group, seconds)
 
 
+def review_after_leaving(session: Session, now: datetime) -> None:
+    """Review the open conversations of the groups that have lost someone, so that nobody waits there in vain."""
+    left = set(session.turns.own().filter(seat__left_at__isnull=False).values_list("round", "group"))
+    for key, turn in {(turn.round, turn.group): turn for turn in session.turns.talking()}.items():
+        if key in left:
+            review(session, *key, timing.elapsed(session, turn, now) if turn.deadline else 0)
+
+
 def _are_too_few(session: Session, talking: Sequence[Turn]) -> bool:
     game, settings = game_of(session), session.at(talking[0].round).settings
-    step = game.steps(settings)[talking[0].step_number]
+    step = game.step_of(settings, talking[0])
     roles = {role: seats for role, seats in game.roles(settings).items() if step.includes(role)}
     held = [turn.role for turn in talking if turn.role not in settings.added_roles]
     return not can_play(held, roles or {"": settings.seats})
@@ -70,9 +74,10 @@ def close(session: Session, number: int, group: int | None, seconds: float) -> N
     for turn in talking:
         if turn.answered_at:
             turn.status = Status.ANSWERED
+        elif turn.seat_id not in wrote and _never_came(session, turn, seconds):
+            turn.status, turn.seconds = Status.MISSED, 0
         else:
-            is_missed = turn.seat_id not in wrote and _never_came(session, turn, seconds)
-            turn.status, turn.seconds = Status.MISSED if is_missed else Status.PASSED, round(seconds, 3)
+            turn.status, turn.seconds = Status.PASSED, round(seconds, 3)
         # The time is the same for every kind of seat, and no further hold is drawn.
         turn.held_until = min(timing.time_at(turn, seconds), timezone.now()) if turn.deadline else None
     update_rows(talking, ["status", "seconds", "held_until"])
@@ -83,7 +88,7 @@ def _never_came(session: Session, turn: Turn, seconds: float) -> bool:
     """Whether a person's page was gone from the opening to the deadline. One that ends early proves nothing."""
     if turn.seat.kind != Seat.Kind.HUMAN or not turn.opened_at or seconds < timing.length(session, turn):
         return False
-    return not turn.seat.seen_at or turn.seat.seen_at < turn.opened_at
+    return timing.last_present(session, turn.seat) <= turn.opened_at
 
 
 def close_overdue(session: Session, overdue: QuerySet[Turn]) -> None:
@@ -97,18 +102,20 @@ def cancel_unreleased(turns: QuerySet[Turn], now: datetime) -> None:
     pending.update(status=Status.CANCELLED, settled_at=now, text="", values={}, held_until=None, seconds=None)
 
 
-def take_out(session: Session, seat: Seat, now: datetime) -> Turn | None:
-    """Close a leaver's own turn of the conversation under way, if any, and return it. Their decision stands."""
+def take_out(session: Session, seat: Seat, now: datetime) -> None:
+    """Note on a leaver's conversations for how long they were there, which their pay follows. A decision stands."""
     cancel_unreleased(seat.turns.all(), now)
-    if own := seat.turns.talking().first():
+    for own in seat.turns.own().filter(status__in=Turn.UNCLOSED):
+        if own.step not in [
+            step.name for step in game_of(session).steps(session.at(own.round).settings) if step.repeats
+        ]:
+            continue
         if own.answered_at:
             own.status, own.held_until = Status.ANSWERED, own.opened_at
-        else:  # Their pay follows the time for which they were there.
-            is_absent = seat.departure == Seat.Departure.DROPPED
-            until = (seat.seen_at or own.opened_at or now) if is_absent else now
-            own.seconds = round(timing.elapsed(session, own, until), 3)
+        else:
+            until = timing.last_present(session, seat) if seat.departure == Seat.Departure.DROPPED else now
+            own.seconds = round(timing.elapsed(session, own, until), 3) if own.is_talking and own.deadline else 0
         own.save(update_fields=["status", "held_until", "seconds"])
-    return own
 
 
 def _tell_watchers(session: Session) -> None:

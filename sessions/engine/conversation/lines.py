@@ -38,12 +38,13 @@ class Aliases:
 
     def __init__(self, session: Session) -> None:
         self.session = session
-        self._known: dict[tuple[int, str], str] = {}
+        self._known: dict[tuple[int, str, int], str] = {}
 
-    def of(self, seat: Seat, role: str) -> str:
-        if (seat.id, role) not in self._known:
-            self._known[seat.id, role] = game_of(self.session).alias(self.session, seat, role)
-        return self._known[seat.id, role]
+    def of(self, seat: Seat, role: str, number: int) -> str:
+        """Return the alias of a seat that has this role in that round."""
+        if (key := (seat.id, role, self.session.phase_of(number).start)) not in self._known:
+            self._known[key] = game_of(self.session).alias(self.session.at(number), seat, role)
+        return self._known[key]
 
 
 def after(numbers: Mapping[int, int]) -> list[Line]:
@@ -59,7 +60,7 @@ def of_session(session: Session) -> list[Line]:
 
 
 def _line(turn: Turn, aliases: Aliases) -> Line:
-    speaker, text = aliases.of(turn.seat, turn.role), shown_text(turn) or ERASED_TEXT
+    speaker, text = aliases.of(turn.seat, turn.role, turn.round), shown_text(turn) or ERASED_TEXT
     place = (turn.session_id, turn.round, turn.group, turn.step)
     return Line(*place, turn.seat_id, turn.message, speaker, text, turn.seconds)
 
@@ -101,21 +102,19 @@ class Reader:
 
     def additions(self, turn: Turn, since: int) -> View:
         """Return what the turn's view gains, from that round on, and set `turn.messages`."""
-        talks = [
-            row
-            for row in self.talks
-            if row.seat_id == turn.seat_id
-            and (since, 0) <= (row.round, row.step_number) <= (turn.round, turn.step_number)
-        ]
+        # A turn with no group, such as the one that a leaver is shown, reads nothing of its own round.
+        last = (turn.round, turn.step_number if turn.group else -1)
+        own = (row for row in self.talks if row.seat_id == turn.seat_id)
+        talks = [row for row in own if (since, 0) <= (row.round, row.step_number) <= last]
         messages = [each for row in talks for each in row.messages if each.step == row.step and _had_read(turn, each)]
         groups = {(row.round, row.group) for row in talks}
         announced = [each for each in self.announcements if (each.round, each.group) in groups and _knew(turn, each)]
         turn.messages = Turns(each for each in messages if each.round == turn.round)
         members = turn.members or (talks[-1].members if talks else {})
         # The order of the aliases says nothing of anyone's position, role or kind.
-        speakers = sorted((self.aliases.of(self.seats[key], role), key) for key, role in members.items())
+        speakers = sorted((self.aliases.of(self.seats[key], role, turn.round), key) for key, role in members.items())
         view: View = {
-            "alias": self.aliases.of(self.seats[turn.seat_id], turn.role),
+            "alias": self.aliases.of(self.seats[turn.seat_id], turn.role, turn.round),
             "speakers": [alias for alias, _ in speakers],
             "labels": {alias: self.seats[key].label for alias, key in speakers if self.seats[key].label},
             "messages": [line.shown_to(turn.seat_id) for line in _merged(messages, announced, self.aliases)],

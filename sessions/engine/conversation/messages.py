@@ -14,7 +14,7 @@ from language.errors import InputError
 from sessions import signals
 from sessions.engine import outages
 from sessions.engine.conversation import closing, timing
-from sessions.game import clean_text
+from sessions.game import clean_text, game_of
 from sessions.models import Seat, Session, Turn
 from studies.locks import locking
 from studies.translation import speaking
@@ -105,6 +105,6 @@ def release(session: Session, turn: Turn, seconds: float) -> None:
     session.save(update_fields=["last_message"])
     turn.message, turn.status, turn.settled_at = session.last_message, Turn.Status.ANSWERED, timezone.now()
     turn.save()
-    if closing.can_end_early(session):
+    if game_of(session).can_end_early:
         closing.review(session, turn.round, turn.group, turn.seconds)
     transaction.on_commit(lambda: signals.session_changed.send_robust(Session, session=session))

@@ -3,7 +3,7 @@
 from datetime import datetime, timedelta
 
 from sessions.game import game_of
-from sessions.models import Session, Turn
+from sessions.models import Seat, Session, Turn
 
 
 def length(session: Session, turn: Turn) -> float:
@@ -18,6 +18,11 @@ def elapsed(session: Session, turn: Turn, now: datetime) -> float:
     now = min(now, session.paused_at or now)
     seconds = (now - (turn.opened_at or now) - turn.paused_for).total_seconds()
     return min(max(seconds, 0), length(session, turn))
+
+
+def last_present(session: Session, seat: Seat) -> datetime:
+    """Return when a person's page was last heard from. Nobody counts as gone before a pause or an outage has ended."""
+    return max(filter(None, (seat.seen_at, session.resumed_at or session.started_at)))
 
 
 def time_at(turn: Turn, seconds: float) -> datetime:
