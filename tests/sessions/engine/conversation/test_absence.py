@@ -134,7 +134,7 @@ def test_a_message_that_arrived_before_the_deadline_is_stored(make_session, cloc
 def test_a_conversation_opens_after_the_probes_for_every_kind_alike(make_condition, clock):
     condition = make_condition(game="chatting", seats=2, agents=1, rounds=2)
     probe = Questionnaire.objects.create(study=condition.study, stage="probe", rounds=[1], seconds=20)
-    Question.objects.create(questionnaire=probe, name="sure", kind="scale", text="Sure?", position=1)
+    Question.objects.create(questionnaire=probe, key="sure", kind="text", text="Sure?", position=1)
     session = start_session(None, open_session(None, condition), [Participant.objects.create(study=condition.study)])
     person = session.seats.get(kind="human")
     stay(clock, session, 60)
