@@ -129,8 +129,11 @@ export class Messenger {
     $("talk-count").hidden = !(length >= COUNTER_FROM * most);
     $("talk-count").textContent = `${length} / ${most}`;
     $("talk-count").classList.toggle("over", length > most);
+    const { scrollTop } = field;
     field.style.height = "auto";
     field.style.height = `${field.scrollHeight + field.offsetHeight - field.clientHeight}px`;
+    field.scrollTop = scrollTop;
+    if (this.#isFollowing) this.#toEnd();
     $("unsent").hidden = !text || !$("composer").hidden;
     const quote = $("unsent").querySelector("blockquote");
     if (!$("unsent").hidden && quote.textContent !== text) quote.textContent = text;

@@ -45,7 +45,8 @@ def test_a_person_learns_the_trust_game_and_plays_it_with_a_hidden_agent(
 
     me = session.seats.get(kind="human")
     join(site, page, me.participant)
-    expect(page.locator(".role summary")).to_have_text("Your role: Investor")
+    # Until its first state has come, the page holds every role. Only a list lets Playwright wait for that.
+    expect(page.locator(".role summary")).to_have_text(["Your role: Investor"])
     send.click()
     expect(page.locator("#error")).to_have_text("Please give one whole number from 0 to 10.")
     points.fill("5")
