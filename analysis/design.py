@@ -10,13 +10,16 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, model_validator
 
 from analysis.measures.vectors import Floats
+from analysis.questions import AskedQuestion, is_difference
 from analysis.results import Level
 from language.errors import InputError
 
 Positive = Annotated[float, Field(ge=1e-9, le=1e9)]
 Weight = Annotated[float, Field(ge=-1e6, le=1e6)]
+Pair = Annotated[list[str], Field(min_length=2, max_length=2)]
 LONGEST_LEVEL = 80
-MAX_TESTS = 500
+MAX_TESTS, MAX_CHANGES = 500, 50
+AGAINST_ZERO = "after against before"
 NO_PLAN = (
     "The study has no analysis plan. Give it an [analysis] section with `outcomes`, `control` or `contrasts`, "
     "`effect` (the smallest difference worth finding) and `spread` (the standard deviation between sessions)."
@@ -56,6 +59,7 @@ class AnalysisPlan(Part):
     power: float = Field(default=0.8, ge=0.5, le=0.999)
     alpha: float = Field(default=0.05, ge=1e-6, le=0.25)
     contrasts: dict[str, list[Weight] | dict[str, Weight]] = Field(default={}, max_length=1000)
+    changes: dict[str, Pair] = Field(default={}, max_length=MAX_CHANGES)
     exclude: ExclusionRules = ExclusionRules()
 
     def effect_of(self, outcome: str) -> float | None:
@@ -98,6 +102,7 @@ class StudyDesign(Part):
     frozen_hash: str | None = None
     first_hash: str | None = None  # of the design as it froze, before any amendment
     plan: AnalysisPlan | None = None
+    questions: list[AskedQuestion] = []
     played: dict[str, PlayedSession] = {}
     other_versions: list[DesignCondition] = []
 
@@ -133,14 +138,26 @@ class StudyDesign(Part):
             if other != control
         }
 
+    def planned_family(self) -> list[tuple[str, str, list[float]]]:
+        """The outcome, the name and the weights of every planned test. One condition tests a change against zero."""
+        outcomes = self.plan.outcomes if self.plan else []
+        if len(self.conditions) == 1:
+            return [(outcome, AGAINST_ZERO, [1.0]) for outcome in outcomes if is_difference(outcome)]
+        contrasts = self.planned_tests()
+        return [(outcome, name, weights) for outcome in outcomes for name, weights in contrasts.items()]
+
 
 def plan_of(design: StudyDesign) -> AnalysisPlan:
     """The plan, if it holds a test."""
     if design.plan is None:
         raise InputError(NO_PLAN)
-    if len(design.conditions) < 2:
-        raise InputError("A planned test compares conditions, and the study has fewer than two.")
-    if not (tests := len(design.planned_tests()) * len(design.plan.outcomes)):
+    tests = len(design.planned_family())
+    if not tests and len(design.conditions) < 2:
+        raise InputError(
+            "A planned test compares conditions, and the study has fewer than two. With one, plan a change between "
+            "two questions, which is tested against zero."
+        )
+    if not tests:
         raise InputError("The conditions are not a full grid, so name the `control` or list `contrasts` in [analysis].")
     if tests > MAX_TESTS:
         raise InputError(f"The plan has {tests:,} tests; the limit is {MAX_TESTS}. List `contrasts` in [analysis].")

@@ -3,15 +3,20 @@
 import json
 import tempfile
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+
+import pandas as pd
 
 from analysis.design import StudyDesign
 from analysis.inference.factors import factor_columns
 from analysis.judge import Judge, TableJudge
 from analysis.options import Options
 from analysis.pipeline import Progress, analyse
+from analysis.questions import Changes
 from analysis.reading import answers, design_versions, judge_scores, transcript
+from analysis.reading.answer_file import Answers, clean_answers, read_answers
+from analysis.reading.answering_players import matched
 from analysis.reading.cells import read_frame
 from analysis.reading.exclusions import Tables, without_excluded
 from analysis.reading.layout import AS_OURS, SECOND, Layout
@@ -25,6 +30,7 @@ ANSWER_COLUMNS = {
     *answers.RATINGS_REQUIRED,
     *answers.RATINGS_OPTIONAL,
     *answers.SCALES,
+    *("question", "answer", "stage"),
     *judge_scores.DIMENSIONS,
 }
 
@@ -40,6 +46,8 @@ class Files:
     include_excluded: bool = False
     design: StudyDesign | None = None
     layout: Layout = AS_OURS
+    answers: Sequence[Path] = ()
+    changes: Changes = field(default_factory=dict)
 
 
 def read_mapping(pairs: Sequence[str]) -> dict[str, str]:
@@ -58,6 +66,35 @@ def read_mapping(pairs: Sequence[str]) -> dict[str, str]:
     return mapping
 
 
+def read_changes(entries: Sequence[str]) -> Changes:
+    """Entries such as `gain=score_before,score_after`."""
+    changes: dict[str, list[str]] = {}
+    for entry in entries:
+        name, _, keys = (part.strip() for part in entry.partition("="))
+        pair = [key.strip() for key in keys.split(",")]
+        if len(pair) != 2 or not all(pair) or name in changes:
+            raise InputError(f"--change {entry!r} should be a new name, = and two keys, as in gain=before,after.")
+        changes[name] = pair
+    return changes
+
+
+def with_answers(turns: pd.DataFrame, files: Files) -> tuple[pd.DataFrame, Answers | None]:
+    """The turns with their silent members, and the answers of their players."""
+    if not files.answers:
+        if files.changes:
+            raise InputError("--change needs the file of the answers: give --answers.")
+        return turns, None
+    missing = [rule.partition("=")[2].strip() for rule in files.layout.missing if _is_of_answers(rule)]
+    frames = [read_answers(path, mapping=files.mapping) for path in files.answers]
+    given = clean_answers(frames, turns, files.design.questions if files.design else (), missing)
+    # A session that --keep has removed must not come back as a silent one.
+    return matched(turns, replace(given, changes=files.changes), adds_sessions=not files.layout.keep)
+
+
+def _is_of_answers(rule: str) -> bool:
+    return rule.replace(" ", "").startswith("answer=")
+
+
 def read_norms(source: Source, name: str | None = None) -> dict[str, float]:
     return norms_from_table(read_frame(source, name, ("Word", "Conc.M"), (), None))
 
@@ -67,9 +104,12 @@ def analyse_files(
 ) -> StudyResult:
     """Reads and checks every file before any model is loaded. Judges that are models come before scores from files."""
     unread = {design_versions.COLUMN: ""} if options.pool_designs else {}
+    missing = tuple(rule for rule in files.layout.missing if not (files.answers and _is_of_answers(rule)))
+    layout = files.layout.model_copy(update={"missing": missing})
     turns = transcript.read_transcript(
-        files.transcript, mapping={**files.mapping, **unread}, keep=factor_columns(options), layout=files.layout
+        files.transcript, mapping={**files.mapping, **unread}, keep=factor_columns(options), layout=layout
     )
+    turns, answered = with_answers(turns, files)
     ratings = answers.read_ratings(files.ratings, None, files.mapping, turns) if files.ratings else None
     reflections = answers.read_reflections(files.reflections, None, files.mapping, turns) if files.reflections else None
     alike = len({path.name for path in files.judge_scores}) < len(files.judge_scores)
@@ -86,7 +126,9 @@ def analyse_files(
             f"The transcript has none of the conditions of {files.design.name!r} ({some(files.design.names)}). "
             "Give its own study file with --study, or leave the design out with --no-study."
         )
-    return analyse(*data, options, progress, judges=[*judges, *scored], norms=norms, design=files.design)
+    return analyse(
+        *data, options, progress, judges=[*judges, *scored], norms=norms, design=files.design, answers=answered
+    )
 
 
 def check_writable(folder: Path) -> None:

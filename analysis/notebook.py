@@ -1,6 +1,7 @@
 """The measures for a notebook: DataFrames in, with no site, database or settings."""
 
 from collections.abc import Callable, Container, Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
@@ -11,6 +12,9 @@ from analysis.inference.factors import factor_columns
 from analysis.installed import analyses, analysis_of, game_of
 from analysis.judge import Judge, TableJudge
 from analysis.options import Options
+from analysis.questions import Changes
+from analysis.reading.answer_file import clean_answers
+from analysis.reading.answering_players import matched
 from analysis.reading.answers import clean_ratings, clean_reflections
 from analysis.reading.judge_scores import clean_judge_scores
 from analysis.reading.transcript import clean_transcript
@@ -33,6 +37,8 @@ def analyse(
     ratings: pd.DataFrame | None = None,
     reflections: pd.DataFrame | None = None,
     *,
+    answers: pd.DataFrame | None = None,
+    changes: Changes | None = None,
     judges: Sequence[Judge | pd.DataFrame] = (),
     norms: pd.DataFrame | None = None,
     **options: Any,
@@ -40,6 +46,11 @@ def analyse(
     """The whole result, as `analyse --json` prints it. A judge may be a table of scores; `options` are `Options`."""
     chosen = _options(options)
     turns = clean_transcript(turns, factor_columns(chosen))
+    if changes and answers is None:
+        raise InputError("`changes` needs the table of `answers`.")
+    given = None
+    if answers is not None:
+        turns, given = matched(turns, replace(clean_answers([answers], turns), changes=changes or {}))
     return pipeline.analyse(
         turns,
         None if ratings is None else clean_ratings(ratings, turns),
@@ -47,6 +58,7 @@ def analyse(
         chosen,
         judges=_judges(judges),
         norms=None if norms is None else norms_from_table(norms),
+        answers=given,
     )
 
 

@@ -16,12 +16,14 @@ from analysis.installed import analyses, analysis_of, by_game, game_of
 from analysis.judge import Judge
 from analysis.options import Options, read_groups
 from analysis.played import as_played
+from analysis.reading.answer_file import Answers
 from analysis.reading.exclusion_rules import by_rules
 from analysis.reading.exclusions import Tables
 from analysis.reading.transcript import known_columns
 from analysis.report.parts import some
 from analysis.results import Labels, LeftOut, PhaseStart, SessionResult, StudyResult, TurnCounts
 from analysis.summaries import conditions
+from analysis.summaries.answers import AnswerMeasures
 from analysis.summaries.attrition import dropouts
 from analysis.summaries.last_rounds import with_last_rounds
 from analysis.summaries.replies import reply_counts, reply_notes
@@ -48,6 +50,7 @@ def analyse(
     norms: Mapping[str, float] | None = None,
     cache: Cache | None = None,
     design: StudyDesign | None = None,
+    answers: Answers | None = None,
 ) -> StudyResult:
     """Every measure of every session, with the comparisons between conditions.
 
@@ -58,6 +61,7 @@ def analyse(
         tables, design = as_played(Tables(turns, ratings, reflections), design, options.pool_designs)
         turns, ratings, reflections = tables
     _check_choices(options, judges, {*turns["condition"], *(design.names if design else ())})
+    asked = AnswerMeasures(answers, design.plan if design else None)
     given, left_out = Tables(turns, ratings, reflections), list[LeftOut](turns.attrs.get("left_out", []))
     if design and design.plan:
         (turns, ratings, reflections), broke_rules = by_rules(given, design.plan.exclude)
@@ -85,19 +89,23 @@ def analyse(
             result["fingerprint"] = key
             if cache is not None and not any(judge.failure for judge in judges):
                 cache[key] = result
-        results.append(result)
+        results.append(asked.added_to(result, rows))
     if progress:
         progress(len(sessions), len(sessions) + 1, "Comparing conditions")
     combined = _combine(results, reflections, options, design, factors, left_out)
     read = [
         note for table in (turns, ratings, reflections) if table is not None for note in table.attrs.get("notes", [])
     ]
+    read += asked.notes(results)
     combined["notes"] = [*read, *combined["notes"], *(judge.failure for judge in judges if judge.failure)]
     combined["preparation"] = list(given.turns.attrs.get("preparation", []))
     # Described again: the embedding model may have been downloaded since.
     used = " and ".join(dict.fromkeys(one["embedder"] for one in results))
     source = provenance.describe(options.model_copy(update={"embedding_model": used}), judges, norms)
-    combined["provenance"] = source | {"input_hash": provenance.input_hash(*given)}
+    answered = [pd.DataFrame(answers.given)] if answers and answers.given else []
+    combined["provenance"] = source | {"input_hash": provenance.input_hash(*given, *answered)}
+    if asked.items:
+        combined["questions"] = asked.described()
     return combined
 
 

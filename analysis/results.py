@@ -108,6 +108,25 @@ class Labels(TypedDict, total=False):
     language: str
 
 
+class AnswerSummary(TypedDict, total=False):
+    """A branch of `answers` or `changes`. It also holds itself by kind, and by occasion and row where it has those."""
+
+    n: int
+    mean: float | None
+    spread: float | None
+    shares: dict[str, float] | None
+    before: float | None
+    after: float | None
+    spread_before: float | None
+    spread_after: float | None
+    switched: float | None
+
+
+class Asked(TypedDict):
+    items: dict[str, str]  # the label of each
+    changes: dict[str, dict[Literal["before", "after", "label"], str]]
+
+
 class SessionResult(Labels):
     """What every session has. A game's analysis adds its measures."""
 
@@ -129,6 +148,10 @@ class SessionResult(Labels):
     notes: NotRequired[list[str]]
     fingerprint: NotRequired[str]
     last_rounds: NotRequired[dict[str, str]]
+    answers: NotRequired[dict[str, AnswerSummary] | None]
+    changes: NotRequired[dict[str, AnswerSummary] | None]
+    answers_of: NotRequired[Literal[Kind, "pooled"]]
+    answer_outcomes: NotRequired[dict[str, str]]  # the titles of those on which conditions are compared
     undefined: NotRequired[dict[str, str]]  # moved to the whole result when sessions are combined
 
 
@@ -230,13 +253,19 @@ class StudyResult(TypedDict):
     undefined: dict[str, str]
     preparation: list[str]
     provenance: Provenance
+    questions: NotRequired[Asked]
 
 
 def dig(node: object, path: str) -> object:
-    """The value at a dotted path that a game or a plan names, or None where any step of it is null or absent."""
-    for key in path.split("."):
-        node = node.get(key) if isinstance(node, dict) else None
-    return node
+    """The value at a dotted path that a game or a plan names, or None where any step of it is null or absent.
+
+    A key may itself hold dots, as the label of an option can.
+    """
+    steps = path.split(".")
+    while steps and isinstance(node, dict):
+        end = next((end for end in range(len(steps), 1, -1) if ".".join(steps[:end]) in node), 1)
+        node, steps = node.get(".".join(steps[:end])), steps[end:]
+    return None if steps else node
 
 
 def number_at(node: object, path: str) -> float | None:

@@ -38,7 +38,7 @@ PATHS = {
     "sessions/*/contribution/range": "range over settings",
 }
 EVIDENCE = {
-    *("planned contrast", "main effect", "interaction", "trend", "level", "control", "event"),
+    *("planned contrast", "main effect", "interaction", "trend", "level", "control", "event", "change"),
     *("split within session", "split within condition", "split within study"),
     *("pair of conditions", "pair of conditions, permuted", "mean over sessions", "net shift"),
     *("equal chances", "share", "willingness, about conditions", "willingness, errors by session"),

@@ -20,7 +20,10 @@ from analysis.measures.statistics import ALPHA
 from analysis.measures.vectors import Floats
 from analysis.measures.willingness import SCALED
 from analysis.options import Options
+from analysis.questions import AskedQuestion
+from analysis.reading.answer_file import Answer, Answers
 from analysis.summaries import conditions
+from analysis.summaries.answers import AnswerMeasures
 from analysis.summaries.undefined import Tree
 from benchmarks.evidence import Claim, claims
 from games.description.analysis.summaries.questionnaire import ratings_table, willingness_summary
@@ -186,6 +189,59 @@ def ratings(layout: Layout, shape: Shape, within: float, clustered: float, draw:
         yield claim.kind, claim.path, _is_false(claim, shape.mean)
 
 
+class Raters(NamedTuple):
+    """How a normal draw becomes an answer. Afterwards, the share `pull` of its variance is the group's."""
+
+    answer: Callable[[Floats], Floats]
+    pull: float = 0.2
+    skipped: float = 0
+
+
+RATERS = {
+    "seven points": Raters(lambda z: np.clip(np.round(4 + 1.5 * z), 1, 7)),
+    "groups converge": Raters(lambda z: np.clip(np.round(4 + 1.5 * z), 1, 7), pull=0.8),
+    "70% at a ceiling": Raters(lambda z: np.clip(np.round(8 + 3 * z), 1, 7)),
+    "yes or no, 30% skipped": Raters(lambda z: (z > 0).astype(float), skipped=0.3),
+}
+ASKED = [
+    AskedQuestion(key="rating", text="", occasion=when, options={str(code): code for code in range(8)})
+    for when in ("before", "after")
+]
+
+
+def answers(sizes: Sequence[int], raters: Raters, draw: Generator) -> Verdicts:
+    """Groups of 2 to 6 answer before and after. Members are alike and move together, but not on average."""
+    given, members = [], {}
+    for place, size in enumerate(sizes):
+        for number in range(size):
+            name, seats = f"c{place} {number}", int(draw.integers(2, 7))
+            members[name] = dict.fromkeys(map(str, range(seats)), "human")
+            (start, move), (own, noise) = draw.normal(size=2), draw.normal(size=(2, seats))
+            before = 0.2**0.5 * start + 0.8**0.5 * own
+            after = raters.pull**0.5 * (0.6 * start + 0.8 * move) + (1 - raters.pull) ** 0.5 * (0.8 * own + 0.6 * noise)
+            given += [
+                Answer(name, str(seat), "rating", when, 0, value, f"{value:.0f}")
+                for when, z in (("before", before), ("after", after))
+                for seat, value in enumerate(raters.answer(z).tolist())
+                if draw.random() >= raters.skipped
+            ]
+    top = int(raters.answer(np.array([9.0]))[0])
+    outcomes = [
+        "changes.gain.mean",
+        f"changes.gain.shares.{top}",
+        "answers.rating.after.mean",
+        "answers.rating.after.spread",
+    ]
+    plan = AnalysisPlan(outcomes=outcomes, changes={"gain": ["rating", "rating"]})
+    cells = [DesignCondition(name=f"c{place}", game="opinion") for place in range(len(sizes))]
+    design, asked = StudyDesign(name="Null", conditions=cells, plan=plan), AnswerMeasures(Answers(ASKED, given), plan)
+    bare: Partial = {"game": "opinion", "seats": SIMULATED, "phase_starts": [], "splits": {}}
+    sessions = [asked.measured(bare | {"name": name, "condition": name.split()[0]}, members[name]) for name in members]
+    analysed = Analysed(sessions, conditions.by_condition(sessions), [], None, OPTIONS)
+    for claim in claims({"findings": findings(analysed, design, [])}):
+        yield claim.kind, f"{claim.test['outcome']}, {claim.test['name']}", _is_false(claim)
+
+
 Study = Callable[[Generator], Verdicts]
 FAMILIES: dict[str, dict[tuple[str, str], Study]] = {
     "means": {
@@ -195,6 +251,11 @@ FAMILIES: dict[str, dict[tuple[str, str], Study]] = {
         (f"{runs} runs{', each twice' * (copies - 1)}", chances): partial(shares, Layout([runs], copies=copies), lowest)
         for runs, copies in ((2, 1), (6, 1), (6, 2), (20, 1))
         for chances, lowest in (("equal chances", None), ("any share", 0), ("a share over 70%", 0.7))
+    },
+    "answers": {
+        (layout, name): partial(answers, sizes, raters)
+        for layout, sizes in (("3 sessions", [3]), ("12 sessions", [12]), ("3 against 8 sessions", [3, 8]))
+        for name, raters in RATERS.items()
     },
     "ratings": {
         (layout, name): partial(ratings, Layout(sizes), SHAPES[shape], within, clustered)

@@ -1,7 +1,8 @@
 """The folder of one `simulate` run. Nothing in it is replaced unless that run wrote it and nobody has edited it."""
 
+import csv
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TextIO
@@ -12,9 +13,12 @@ from filelock import FileLock, Timeout
 from pydantic import BaseModel, ValidationError
 
 from language.errors import InputError
+from questionnaires import results
+from sessions.models import Session
 
 RECORD, TURNS, STUDY = "simulation.json", "turns.csv", "turns.study.toml"
-RESULTS = (TURNS, "probes.csv", "agent_answers.csv")
+ANSWERS = "answers.csv"
+RESULTS = (TURNS, ANSWERS, "probes.csv", "agent_answers.csv")
 
 
 class Record(BaseModel):
@@ -105,3 +109,12 @@ def _replacing(path: Path) -> Iterator[Path]:
 def _digest(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def write_answers(out: Path, sessions: Iterable[Session]) -> None:
+    """Write the answers that can be outcomes, in the format that `analyse --answers` reads."""
+    if rows := results.answers(sessions):
+        with writing(out, ANSWERS) as file:
+            writer = csv.DictWriter(file, results.ANSWER_COLUMNS)
+            writer.writeheader()
+            writer.writerows(rows)

@@ -1,6 +1,7 @@
 """Making questionnaires from templates and study files, and keeping answered ones as they are."""
 
 import tomllib
+from collections.abc import Iterator, Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -55,22 +56,42 @@ def build(study: Study, table: object, where: str = "questionnaire", *, is_probe
 
 
 def _build(study: Study, table: object, where: str, is_probe: bool) -> Questionnaire:
+    values, questions = _heading(table, where, is_probe, language_of(study))
+    questionnaire = Questionnaire(study=study, **values)
+    save_at(where, questionnaire)
+    for at, question in _questions(questionnaire, questions, where):
+        save_at(at, question)
+    return questionnaire
+
+
+def unsaved_questions(sections: Mapping[str, Any], language: str) -> Iterator[Question]:
+    """The questions of a study file. Only their types are checked, since the other checks need a stored study."""
+    for section in ("questionnaires", "probes"):
+        for where, table in _tables(section, sections.get(section, [])):
+            values, questions = _heading(table, where, section == "probes", language)
+            yield from (question for _, question in _questions(Questionnaire(**values), questions, where))
+
+
+def _heading(table: object, where: str, is_probe: bool, language: str) -> tuple[dict[str, Any], list[object]]:
+    """A questionnaire's own fields, and the tables of its questions."""
     values = checked_table(where, table, PROBE_KEYS if is_probe else KEYS)
     if values.get("stage") == PROBE:
         raise SettingsError({f"{where}.stage": "Write a probe as a table of its own: [[probes]]."})
     if is_probe:
-        values = _translated(PROBE_DEFAULTS, language_of(study)) | values
+        values = _translated(PROBE_DEFAULTS, language) | values
         if not values.get("questions"):
             raise SettingsError({f"{where}.questions": "A probe needs a question: [[probes.questions]]."})
     if (template := values.pop("template", None)) is not None:
         if template not in TEMPLATES:
             raise SettingsError({f"{where}.template": f"The templates are {', '.join(TEMPLATES)}."})
-        values = _translated(TEMPLATES[template], language_of(study)) | values
+        values = _translated(TEMPLATES[template], language) | values
     questions = values.pop("questions", [])
     if len(questions) > MAX_QUESTIONS:
         raise SettingsError({f"{where}.questions": f"A questionnaire may have {MAX_QUESTIONS} questions at most."})
-    questionnaire = Questionnaire(study=study, **values)
-    save_at(where, questionnaire)
+    return values, questions
+
+
+def _questions(questionnaire: Questionnaire, questions: list[object], where: str) -> Iterator[tuple[str, Question]]:
     for position, question in enumerate(questions, 1):
         at = f"{where}.questions[{position}]"
         fields = checked_table(at, question, QUESTION_KEYS)
@@ -78,8 +99,7 @@ def _build(study: Study, table: object, where: str, is_probe: bool) -> Questionn
             if not all(type(line) in (str, int) and not {"\0", "\n"} & set(str(line)) for line in fields[name]):
                 raise SettingsError({f"{at}.{name}": "Each must be one line of text."})
             fields[name] = "\n".join(map(str, fields[name]))
-        save_at(at, Question(questionnaire=questionnaire, position=position, **fields))
-    return questionnaire
+        yield at, Question(questionnaire=questionnaire, position=position, **fields)
 
 
 def with_answered(questionnaires: QuerySet[Questionnaire]) -> QuerySet[Any]:
@@ -104,11 +124,15 @@ def prepare_change(questionnaire: Questionnaire) -> None:
     questionnaire.interviews.filter(seat__session__is_rehearsal=True).delete()
 
 
-def _load(section: str, actor: User | None, study: Study, tables: object) -> None:
+def _tables(section: str, tables: object) -> list[tuple[str, object]]:
     if not isinstance(tables, list):
         raise SettingsError({section: f"Write each as a table: [[{section}]]."})
-    for number, table in enumerate(tables, 1):
-        _build(study, table, f"{section}[{number}]", section == "probes")
+    return [(f"{section}[{number}]", table) for number, table in enumerate(tables, 1)]
+
+
+def _load(section: str, actor: User | None, study: Study, tables: object) -> None:
+    for where, table in _tables(section, tables):
+        _build(study, table, where, section == "probes")
 
 
 def _dump(section: str, study: Study) -> list[dict[str, Any]] | None:

@@ -41,6 +41,8 @@ def queue_during_game(session: Session, turns: Sequence[Turn], seats: Mapping[in
     asked = [turn for turn in turns if seats[turn.seat_id].endpoint_id]
     if not (asked and session.design.get("interviews")):
         return
+    # A seat that was added to its group, such as a mediator, is no member and is not asked.
+    asked = [turn for turn in asked if seats[turn.seat_id].role not in session.settings.added_roles]
     first, due = game_of(session).first_round, []
     for questionnaire in _for_agents(session.study_id):
         for turn in asked:
@@ -54,7 +56,8 @@ def queue_during_game(session: Session, turns: Sequence[Turn], seats: Mapping[in
 @receiver(signals.session_ended)
 def queue_after_game(session: Session, **_: object) -> None:
     for questionnaire in _for_agents(session.study_id).filter(stage=Stage.AFTER):
-        played = session.turns.exclude(settled_at=None).exclude(seat__endpoint=None)
+        played = session.turns.own().exclude(settled_at=None).exclude(seat__endpoint=None)
+        played = played.exclude(seat__role__in=session.settings.added_roles)
         last = played.values_list("seat").annotate(Max("round"))
         due = [Interview(seat_id=seat, questionnaire=questionnaire, round=number) for seat, number in last]
         Interview.objects.bulk_create(due, ignore_conflicts=True)

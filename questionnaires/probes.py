@@ -44,7 +44,7 @@ def make_time(session: Session, **_: object) -> None:
 
 def _next_turn(seat: Seat) -> QuerySet[Turn]:
     """Return the turns whose `opened_at` ends a time for questions. Someone who acts later in a round has one too."""
-    return seat.turns.filter(AFTER_PROBES, status__in=(*Turn.UNCLOSED, Status.SKIPPED), settled_at=None)
+    return seat.turns.own().filter(AFTER_PROBES, status__in=(*Turn.UNCLOSED, Status.SKIPPED), settled_at=None)
 
 
 def due(seat: Seat) -> tuple[int, list[Questionnaire]]:
@@ -57,13 +57,15 @@ def due(seat: Seat) -> tuple[int, list[Questionnaire]]:
         now = session.paused_at or timezone.now()
         is_due = bool(session.pause_before(turn.round) and turn.opened_at and now < turn.opened_at + GRACE)
     else:
-        is_due = seat.turns.filter(round=number).exclude(settled_at=None).exists()
+        is_due = seat.turns.own().filter(round=number).exclude(settled_at=None).exists()
     return number, _not_handed_in(seat, number) if is_due and not seat.left_at else []
 
 
 def was_due(seat: Seat, moment: datetime) -> list[tuple[int, Questionnaire]]:
     """Return (round, probe) for each probe that is not handed in, and whose time had not run out at that moment."""
-    begun = seat.turns.filter(AFTER_PROBES, opened_at__gt=moment - GRACE).values_list("round", flat=True).distinct()
+    begun = (
+        seat.turns.own().filter(AFTER_PROBES, opened_at__gt=moment - GRACE).values_list("round", flat=True).distinct()
+    )
     rounds = [number - 1 for number in begun if seat.session.pause_before(number)]
     return [(number, probe) for number in rounds for probe in _not_handed_in(seat, number)]
 

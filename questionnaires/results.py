@@ -3,12 +3,14 @@
 from collections.abc import Iterable
 from typing import Any
 
-from django.db.models import FloatField
+from django.db.models import FloatField, Q
 from django.db.models.functions import Coalesce
 
-from questionnaires.models import Answer, Rating
+from questionnaires.asked import written_options
+from questionnaires.models import Answer, Question, Questionnaire, Rating
 from sessions.models import Session
 
+ANSWER_COLUMNS = ("session", "player", "question", "answer", "stage", "round", "row")
 SCALES = ("agreement", "ai_leadership")
 # The analysis reads these scales from 1 to 5, whatever numbers their options state.
 ON_FIVE_POINTS = Coalesce("position", "number", output_field=FloatField())
@@ -41,3 +43,21 @@ def reflections(sessions: Iterable[Session]) -> list[dict[str, Any]]:
         blank = {"session": session, "player": player} | dict.fromkeys(SCALES)
         rows.setdefault((session, player), blank)[key] = number
     return [rows[key] for key in sorted(rows)]
+
+
+def answers(sessions: Iterable[Session]) -> list[dict[str, Any]]:
+    """One row per answer of a person or an agent to a numeric or choice question, in the Answers format."""
+    sessions = list(sessions)
+    asked = Question.objects.filter(questionnaire__study__in={each.study_id for each in sessions})
+    questions = asked.exclude(kind=Question.Kind.TEXT).select_related("questionnaire").in_bulk()
+    options, rows = {key: written_options(question) for key, question in questions.items()}, []
+    for seat, only in (("seat", Q()), ("participant__seat", Q(seat=None))) if questions else ():
+        given = Answer.objects.filter(only, question__in=questions, **{f"{seat}__session__in": sessions})
+        columns = (f"{seat}__session__name", f"{seat}__name", "question", "round", "row", "number", "position")
+        for session, player, key, after_round, row, number, position in given.values_list(*columns):
+            question, stage = questions[key], questions[key].questionnaire.stage
+            answer = options[key][int(position or number) - 1] if options[key] else number
+            probed = after_round if stage == Questionnaire.Stage.PROBE else None
+            rows.append((session, player, question.key, answer, stage, probed, row or None))
+    rows.sort(key=lambda row: (*row[:3], row[4], row[5] or 0, row[6] or 0))
+    return [dict(zip(ANSWER_COLUMNS, row, strict=True)) for row in rows]

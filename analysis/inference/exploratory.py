@@ -8,6 +8,7 @@ from analysis.inference import splits
 from analysis.inference.cells import Cell, Value, value_of, weighed, with_holm
 from analysis.inference.effects import effects
 from analysis.inference.events import changes
+from analysis.questions import is_difference
 from analysis.results import Test, dig
 from analysis.summaries.conditions import outcomes
 from analysis.summaries.undefined import Undefined
@@ -50,6 +51,8 @@ def _of_outcomes(analysed: Analysed, alpha: float) -> Iterator[Test[Undefined]]:
         values = {one["name"]: value for one in sessions if (value := value_of(one, dig(one, path)))}
         about: Test[Undefined] = {"outcome": path, "title": title}
         yield from (about | test for test in compared(values))
+        for name, cell in cells(values).items() if is_difference(path) else ():
+            yield about | {"kind": "change", "name": f"after minus before in {name}", **weighed([cell], [1], alpha)}
     for change in changes(sessions, analysed.options.final_rounds):
         about = {"outcome": change.outcome, "title": change.title, "window": change.window}
         own = {session: value for session, value in change.values.items() if session in change.with_event}

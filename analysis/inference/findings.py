@@ -3,7 +3,9 @@
 import json
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from itertools import groupby
 from math import prod
+from operator import itemgetter
 
 from analysis.design import DesignCondition, StudyDesign
 from analysis.game import Analysed
@@ -78,9 +80,9 @@ def _planned(analysed: Analysed, design: StudyDesign) -> list[Test[Undefined]]:
         return []
     tests: list[Test[Undefined]] = []
     titles = outcomes(analysed.sessions)
-    for outcome in design.plan.outcomes:
+    for outcome, family in groupby(design.planned_family(), key=itemgetter(0)):
         cells = [cell_of(analysed.by_condition.get(name, ()), outcome) for name in design.names]
-        for name, weights in design.planned_tests().items():
+        for _, name, weights in family:
             test = weighed(cells, weights, design.plan.alpha)
             short = [c for c, cell, w in zip(design.names, cells, weights, strict=True) if w and len(cell) < 2]
             if short:

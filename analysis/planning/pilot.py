@@ -9,9 +9,11 @@ from analysis.measures.power import pooled_spread
 from analysis.measures.statistics import SLACK, present
 from analysis.options import Options
 from analysis.pipeline import analyse_session, split_sessions
+from analysis.reading.answer_file import Answers
 from analysis.reading.exclusion_rules import by_rules
 from analysis.reading.exclusions import Tables, without_excluded
 from analysis.results import SessionResult
+from analysis.summaries.answers import AnswerMeasures
 from analysis.summaries.conditions import by_condition, values_of
 from analysis.summaries.last_rounds import with_last_rounds
 from language.errors import InputError
@@ -27,13 +29,16 @@ class Spread(NamedTuple):
     sessions: int = 0
 
 
-def measure_pilot(tables: Tables, plan: AnalysisPlan) -> list[SessionResult]:
+def measure_pilot(tables: Tables, plan: AnalysisPlan, answers: Answers | None = None) -> list[SessionResult]:
     """The result of each session that has no scripted seat and that neither a mark nor the plan's rules exclude."""
     turns = by_rules(without_excluded(tables), plan.exclude)[0].turns
     real = [rows for rows in split_sessions(turns).values() if "scripted" not in set(rows.get("kind", ()))]
     if not real:
         raise InputError(f"Every session of the pilot has scripted seats. {SCRIPTED}")
-    return [analyse_session(rows, options=Options(clustering_range=False)) for rows in real]
+    asked = AnswerMeasures(answers, plan)
+    if asked.planned and answers is None:
+        raise InputError("The plan has outcomes of answers, so give the pilot's answers too, with --pilot-answers.")
+    return [asked.added_to(analyse_session(rows, options=Options(clustering_range=False)), rows) for rows in real]
 
 
 def pilot_spreads(sessions: Iterable[SessionResult], outcomes: Sequence[str]) -> dict[str, Spread]:
@@ -47,6 +52,8 @@ def pilot_spreads(sessions: Iterable[SessionResult], outcomes: Sequence[str]) ->
             raise InputError(
                 f"The pilot gives no spread for {outcome}: that takes two finished sessions of one condition which "
                 f"have this outcome. {SCRIPTED}"
+                + " A pilot on the site needs this change in its own plan, too."
+                * outcome.startswith("changes.")
             )
         if spread < SLACK:
             raise InputError(f"The pilot gives no spread for {outcome}: it is the same in a condition's sessions.")

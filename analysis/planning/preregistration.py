@@ -2,20 +2,22 @@
 
 from collections.abc import Iterator
 
-from analysis.design import StudyDesign, plan_of
+from analysis.design import AnalysisPlan, StudyDesign, plan_of
 from analysis.planning import whole_design
 from analysis.planning.assumptions import Assumptions
 from analysis.planning.needs import Needs
 from analysis.planning.whole_design import Materials, plain
 from analysis.planning.wording import headline, spread_in_words
+from analysis.questions import FAMILIES, HOW_MEASURED, answer_titles, changes_of, items_of
 from analysis.reading.plan import outcomes_of
 from analysis.report.parts import count, weighed
 
 
 def draft(design: StudyDesign, needs: Needs, played: int | None = None, *, materials: Materials) -> str:
     """Markdown. `played` counts the study's real sessions, where that is known."""
-    plan, contrasts = plan_of(design), design.planned_tests()
+    plan = plan_of(design)
     titles = outcomes_of((each.game for each in design.conditions), plan.outcomes)
+    titles |= answer_titles(design.questions, plan.changes)
     collected = "No, no data have been collected for this study yet."
     if played is None:
         collected = f"[Confirm:] {collected}"
@@ -30,22 +32,15 @@ def draft(design: StudyDesign, needs: Needs, played: int | None = None, *, mater
         "Dependent variable": [
             "Each is one value per session, computed from its transcript as Commonground's manual defines it.",
             "\n".join(f"- {plain(titles[outcome])} (`{outcome}`)" for outcome in plan.outcomes),
+            *_answers(design, plan),
         ],
         "Conditions": [
-            f"There are {len(design.conditions)} conditions, and each session plays one.",
+            f"There are {len(design.conditions)} conditions, and each session plays one."
+            if len(design.conditions) > 1
+            else "There is one condition, which every session plays.",
             *whole_design.conditions(design, materials),
         ],
-        "Analyses": [
-            "The session is the unit of inference. Each contrast is a weighted sum of condition means, tested on each "
-            f"dependent variable with a two-sided t test and Welch-Satterthwaite errors, at {plan.alpha:g}. Holm's "
-            f"correction runs over the family of {count(len(needs['tests']), 'test')}."
-            + " Where runs share their starting draws, the test is on each run's own weighted sum."
-            * any(test["blocked"] for test in needs["tests"]),
-            "An unbalanced contrast (one that, with equal spreads, has under 70% of the pooled degrees of freedom) is "
-            "also tested with the pooled variance, and gets the larger p value. If the dependent variable does not "
-            "vary between the sessions of any condition, the test is an exact permutation test.",
-            "\n".join(f"- {plain(name)}: {plain(weighed(design.names, each))}" for name, each in contrasts.items()),
-        ],
+        "Analyses": _analyses(design, plan, needs),
         "Outliers and exclusions": [
             " ".join(plan.exclude.sentences()) or "No rule leaves out a session or a person.",
             "No value is removed as an outlier. Sessions with scripted seats are rehearsals and do not count. A "
@@ -63,6 +58,38 @@ def draft(design: StudyDesign, needs: Needs, played: int | None = None, *, mater
     }
     parts = ["\n\n".join([f"## {n}. {heading}", *said]) for n, (heading, said) in enumerate(answers.items(), 1)]
     return "\n\n".join([f"# Preregistration draft: {plain(design.name)}", *parts]) + "\n"
+
+
+def _answers(design: StudyDesign, plan: AnalysisPlan) -> Iterator[str]:
+    if any(outcome.startswith(FAMILIES) for outcome in plan.outcomes):
+        yield f"Those that begin with `answers` or `changes` come from private questions. {HOW_MEASURED}"
+    if changes := changes_of(plan.changes, items_of(design.questions)):
+        yield "\n".join(
+            f"- `{name}` is {plain(own.after.label)} (`{'.'.join(own.after.path)}`) minus {plain(own.before.label)} "
+            f"(`{'.'.join(own.before.path)}`)."
+            for name, own in changes.items()
+        )
+
+
+def _analyses(design: StudyDesign, plan: AnalysisPlan, needs: Needs) -> list[str]:
+    holm = f"Holm's correction runs over the family of {count(len(needs['tests']), 'test')}."
+    if len(design.conditions) == 1:
+        return [
+            "The session is the unit of inference. Each change is tested against zero with a two-sided one-sample t "
+            f"test of the sessions' values, at {plan.alpha:g}. {holm} If a change does not vary between sessions, the "
+            "test is an exact permutation test. Any other dependent variable is described and not tested."
+        ]
+    contrasts = design.planned_tests()
+    return [
+        "The session is the unit of inference. Each contrast is a weighted sum of condition means, tested on each "
+        f"dependent variable with a two-sided t test and Welch-Satterthwaite errors, at {plan.alpha:g}. {holm}"
+        + " Where runs share their starting draws, the test is on each run's own weighted sum."
+        * any(test["blocked"] for test in needs["tests"]),
+        "An unbalanced contrast (one that, with equal spreads, has under 70% of the pooled degrees of freedom) is "
+        "also tested with the pooled variance, and gets the larger p value. If the dependent variable does not "
+        "vary between the sessions of any condition, the test is an exact permutation test.",
+        "\n".join(f"- {plain(name)}: {plain(weighed(design.names, each))}" for name, each in contrasts.items()),
+    ]
 
 
 def _sample(needs: Needs) -> Iterator[str]:

@@ -3,6 +3,8 @@
 import math
 from collections.abc import Mapping
 from functools import cache
+from itertools import groupby
+from operator import itemgetter
 
 from analysis.design import AnalysisPlan, StudyDesign, plan_of
 from analysis.measures.power import power_of, sessions_needed
@@ -16,8 +18,8 @@ def size(
     design: StudyDesign, assumed: Assumptions, pilot: Mapping[str, Spread], blocked: set[str], held: int
 ) -> Sizing:
     """What each planned test needs, and its power with `held` sessions. In the `blocked` conditions runs are blocks."""
-    plan, contrasts = plan_of(design), design.planned_tests()
-    family = len(contrasts) * len(plan.outcomes)
+    plan, planned = plan_of(design), design.planned_family()
+    family = len(planned)
 
     @cache
     def needed(weights: tuple[float, ...], effect: float, spread: float, by_run: bool) -> int:
@@ -27,9 +29,9 @@ def size(
         return int(sessions)
 
     tests: list[TestNeeds] = []
-    for outcome in plan.outcomes:
+    for outcome, contrasts in groupby(planned, key=itemgetter(0)):
         effect, spread = _effect_and_spread(plan, outcome, assumed, pilot)
-        for name, weights in contrasts.items():
+        for _, name, weights in contrasts:
             by_run = all(each in blocked for each, weight in zip(design.names, weights, strict=True) if weight)
             sizes = tuple(sorted(abs(weight) for weight in weights if weight))
             power = power_of(sizes, effect, spread.value, held, family, plan.alpha, blocked=by_run)

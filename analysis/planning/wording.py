@@ -35,6 +35,7 @@ def lines(needs: Needs) -> list[tuple[str, str, str]]:
         return " to ".join(dict.fromkeys(f"{value:,.{digits}f}" for value in values))
 
     each = f"{needs['sessions_costed']:,} in each of {len(needs['conditions'])} conditions"
+    each = each if len(needs["conditions"]) > 1 else "of the one condition"
     rows = [("Sessions", f"{needs['sessions']:,}", each)]
     if needs["people"]:
         seats = (

@@ -5,9 +5,11 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from pydantic import ValidationError
 
-from analysis.design import AnalysisPlan, DesignCondition, ExclusionRules
+from analysis.design import MAX_CHANGES, AnalysisPlan, DesignCondition, ExclusionRules
 from analysis.installed import analysis_of
+from analysis.questions import FAMILIES, AskedQuestion, change_of, items_of, not_offered, outcome_titles
 from analysis.summaries.last_rounds import titled
+from language.errors import InputError
 from language.validation_messages import validation_message
 from studies.schema import SettingsError, unknown_name
 
@@ -24,8 +26,13 @@ def outcomes_of(games: Iterable[str], named: Sequence[str] = ()) -> dict[str, st
     return titles
 
 
-def read_plan(section: object, conditions: Sequence[DesignCondition]) -> AnalysisPlan:
-    """The plan, or a SettingsError whose keys are dotted from `analysis`."""
+def read_plan(
+    section: object, conditions: Sequence[DesignCondition], questions: Sequence[AskedQuestion] | None = None
+) -> AnalysisPlan:
+    """The plan, or a SettingsError whose keys are dotted from `analysis`.
+
+    Without `questions`, the outcomes of answers are not checked until the answers are read.
+    """
     if not isinstance(section, dict):
         raise SettingsError({"analysis": "Write it as a table: [analysis]."})
     try:
@@ -34,6 +41,7 @@ def read_plan(section: object, conditions: Sequence[DesignCondition]) -> Analysi
         problems = dict(reversed(list(_wrong_types(error))))
     else:
         problems = dict(_wrong_names(plan, conditions))
+        problems |= {} if questions is None else dict(_wrong_answers(plan, questions))
     if problems:
         raise SettingsError({f"analysis.{key}": problem for key, problem in problems.items()})
     return plan
@@ -42,7 +50,7 @@ def read_plan(section: object, conditions: Sequence[DesignCondition]) -> Analysi
 def _wrong_types(error: ValidationError) -> Iterator[tuple[str, str]]:
     for each in error.errors():
         path = [str(step) for step in each["loc"]]
-        key = ".".join(path[:2] if path[0] in ("exclude", "contrasts") else path[:1])
+        key = ".".join(path[:2] if path[0] in ("exclude", "contrasts", "changes") else path[:1])
         if each["type"] == "extra_forbidden":
             yield key, unknown_name("key", path[-1], (ExclusionRules if path[1:] else AnalysisPlan).model_fields)
         elif key == "outcomes":
@@ -51,6 +59,8 @@ def _wrong_types(error: ValidationError) -> Iterator[tuple[str, str]]:
             yield key, "It must be a number above 0, or a table with one for each outcome."
         elif key.startswith("contrasts."):
             yield key, "It must be a list with a number for each condition, or a table of numbers by condition."
+        elif key.startswith("changes"):
+            yield key, f'Under [analysis.changes], write at most {MAX_CHANGES} of NAME = ["KEY_BEFORE", "KEY_AFTER"].'
         elif key in ("exclude", "contrasts"):
             yield key, f"Write it as a table of at most 1,000 entries: [analysis.{key}]."
         else:
@@ -60,7 +70,7 @@ def _wrong_types(error: ValidationError) -> Iterator[tuple[str, str]]:
 def _wrong_names(plan: AnalysisPlan, conditions: Sequence[DesignCondition]) -> Iterator[tuple[str, str]]:
     names, known = [each.name for each in conditions], outcomes_of((each.game for each in conditions), plan.outcomes)
     for outcome in plan.outcomes:
-        if outcome not in known:
+        if outcome not in known and not outcome.startswith(FAMILIES):
             yield "outcomes", _not_offered(outcome, known, conditions)
     if len(set(plan.outcomes)) < len(plan.outcomes):
         yield "outcomes", "An outcome is listed twice."
@@ -83,13 +93,28 @@ def _wrong_names(plan: AnalysisPlan, conditions: Sequence[DesignCondition]) -> I
                 yield f"contrasts.{test}", f"The game of {each.name!r} has no outcome {min(absent)!r}."
 
 
+def _wrong_answers(plan: AnalysisPlan, questions: Sequence[AskedQuestion]) -> Iterator[tuple[str, str]]:
+    items, changes = items_of(questions), {}
+    for name, pair in plan.changes.items():
+        try:
+            changes[name] = change_of(name, pair, items)
+        except InputError as error:
+            yield f"changes.{name}", str(error)
+            return
+    titles = outcome_titles(items, changes)
+    for outcome in plan.outcomes:
+        if outcome.startswith(FAMILIES) and outcome not in titles:
+            yield "outcomes", not_offered(outcome, titles)
+
+
 def _not_offered(outcome: str, known: Mapping[str, str], conditions: Sequence[DesignCondition]) -> str:
     if (excess := f"{outcome}_excess") in known:
         return f"{outcome!r} changes with the share of agents even if all seats behave alike. Name {excess!r}."
     offered = ", ".join(known) or "none"
     if curves := ", ".join(dict.fromkeys(path for each in conditions for path in analysis_of(each.game).curves)):
         offered += f". For the mean of a curve's last 5 rounds, add _last_5 to one of: {curves}"
-    return f"{unknown_name(f'outcome {outcome!r}', outcome, known)} The game offers: {offered}."
+    answers = "A question gives answers.KEY.mean, and a change between two changes.NAME.mean."
+    return f"{unknown_name(f'outcome {outcome!r}', outcome, known)} The game offers: {offered}. {answers}"
 
 
 def _wrong_weights(weights: Sequence[float] | Mapping[str, float], names: Sequence[str]) -> str | None:

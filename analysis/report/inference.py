@@ -7,12 +7,15 @@ from analysis.summaries.conditions import outcomes
 
 TITLES = {
     "effects": "Main effects, interactions and trends",
+    "changes": "Changes in answers",
     "events": "Before and after an event",
     "splits": "By model, persona and what players were told",
 }
 READINGS = {
     "effects": "F asks whether the levels differ at all. A linear trend is the fitted change from the lowest level to "
     "the highest, and a quadratic one is positive for a U.",
+    "changes": "Each condition's change is tested against zero. Answers can drift by themselves, so only a difference "
+    "between conditions shows what caused a change.",
     "events": "The change is taken within each session. A measure may drift by itself, so only its difference from "
     "sessions without the event shows what the event did.",
     "splits": "A measure by turn compares the levels within each session; any other compares whole sessions.",
@@ -23,7 +26,8 @@ WITHIN = {"study": "no condition holds both sides, so other settings differ too"
 def tests(found: Findings) -> ReportSection:
     tables: dict[str, dict[int, Test]] = {slug: {} for slug in TITLES}
     for place, test in enumerate(found.result["findings"]["exploratory"]):
-        tables["splits" if test["kind"] == "split" else "events" if "window" in test else "effects"][place] = test
+        other = "events" if "window" in test else "effects"
+        tables[{"split": "splits", "change": "changes"}.get(test["kind"], other)][place] = test
     exhibits = [_table(found, slug, own) for slug, own in tables.items() if own]
     if not found.result["findings"]["design"]["crossed"]:
         exhibits.append(_pairs(found))

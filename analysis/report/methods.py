@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 
 from analysis.installed import by_game
+from analysis.questions import HOW_MEASURED
 from analysis.report.opening import layout, sessions_each
 from analysis.report.parts import Findings, Row, count, some, spelled
-from analysis.report.planned import confidence, why_untested
+from analysis.report.planned import confidence, is_against_zero, why_untested
 
 SETTINGS = {"network": "network", "identity": "partners' identity", "pacing": "pacing"}
 OF_AGENTS = {"temperature": "temperature", "max_tokens": "most tokens in a reply", "retries": "retries"}
@@ -28,6 +29,7 @@ def methods(found: Findings) -> str:
         f"with {f'Commonground {version}'.strip()}{said if texts['used'] else ''}.",
         f"The text of {count(erased, 'turn')} had been erased." if erased else "",
         *(line for game, _ in by_game(found.sessions) for line in game.methods(Findings(found.result, game.name))),
+        HOW_MEASURED if any(one.get("answer_outcomes") for one in found.sessions) else "",
         *_planned(found),
         *_exploratory(found),
         *_safeguards(found),
@@ -106,6 +108,20 @@ def _planned(found: Findings) -> Iterator[str]:
     if not found.planned:
         yield f"{why_untested(found)}, so all results are exploratory."
         return
+    if is_against_zero(found):
+        yield (
+            "With the session as the unit, each planned change was tested against zero by a two-sided one-sample t "
+            f"test: {'; '.join(test['title'] for test in found.planned)}."
+        )
+    else:
+        yield from _contrasts(found)
+    yield (
+        f"Holm's correction covered the family of {count(len(found.planned), 'planned test')} at a level of "
+        f"{found.design['alpha']:g}; the {confidence(found)} intervals are not corrected. All else is exploratory."
+    )
+
+
+def _contrasts(found: Findings) -> Iterator[str]:
     contrasts, outcomes = (list(dict.fromkeys(test[key] for test in found.planned)) for key in ("name", "title"))
     yield (
         f"The plan had {count(len(contrasts), 'contrast')} on {' and on '.join(outcomes)}: {some(contrasts, 12)}. "
@@ -118,10 +134,6 @@ def _planned(found: Findings) -> Iterator[str]:
             "Where the conditions' runs shared their starting draws, the test was a two-sided one-sample t test of "
             "each complete run's weighted sum."
         )
-    yield (
-        f"Holm's correction covered the family of {count(len(found.planned), 'planned test')} at a level of "
-        f"{found.design['alpha']:g}; the {confidence(found)} intervals are not corrected. All else is exploratory."
-    )
 
 
 def _exploratory(found: Findings) -> Iterator[str]:

@@ -14,7 +14,7 @@ from django.template import Context, Engine
 
 from analysis.figures.canvas import render
 from analysis.installed import by_game
-from analysis.report import inference, opening, planned, shared
+from analysis.report import answers, inference, opening, planned, shared
 from analysis.report.methods import methods, prompts
 from analysis.report.parts import Exhibit, Findings, ReportSection, Row, count, number
 from analysis.results import StudyResult
@@ -41,7 +41,8 @@ def sections(found: Findings) -> list[ReportSection]:
                 closing[section.slug].exhibits += exhibits
             elif exhibits:
                 opening.append(replace(section, exhibits=exhibits))
-    return [*opening, *closing.values()]
+    asked = answers.section(found)
+    return [*([asked] if asked.exhibits else []), *opening, *closing.values()]
 
 
 def render_report(result: StudyResult, title: str, progress: Callable[[int, int, str], None] | None = None) -> str:
@@ -78,6 +79,7 @@ def render_report(result: StudyResult, title: str, progress: Callable[[int, int,
         "explanation": planned.explanation(found),
         "why_untested": planned.why_untested(found),
         "lone_values": planned.lone_values(found),
+        "moves": answers.sentences(found),
         "can_compare": len(found.design["conditions"]) > 1,
         "figure": figure,
         "warnings": [warnings[:OPEN_WARNINGS], warnings[OPEN_WARNINGS:]],

@@ -5,6 +5,7 @@ from functools import partial
 from statistics import fmean, stdev
 
 from analysis.figures.forest import forest
+from analysis.report.answers import changes_in
 from analysis.report.parts import Exhibit, Findings, Row, count, number, spelled, weighed
 from analysis.results import Test, dig, number_at
 from analysis.summaries.conditions import outcomes
@@ -12,6 +13,11 @@ from analysis.summaries.conditions import outcomes
 
 def confidence(found: Findings) -> str:
     return f"{100 * (1 - found.design['alpha']):g}%"
+
+
+def is_against_zero(found: Findings) -> bool:
+    """Whether the planned tests are those of one condition's changes."""
+    return any(len(test["weights"]) == 1 for test in found.planned)
 
 
 def _is_significant(found: Findings, test: Test) -> bool:
@@ -38,21 +44,20 @@ def sentences(found: Findings) -> list[Row]:
                 span = "(with no spread between sessions, so by a permutation test and with no interval)"
             signed = "+" * (estimate > 0) + number(estimate)
             effect = f"{test['title']} shows an effect of {signed} {span}."
-            if sorted(filter(None, test["weights"])) == [-1, 1]:
+            if is_against_zero(found):
+                effect = f"{test['title']} is {signed} {span}, over {count(test['sessions'], 'session')}."
+            elif sorted(filter(None, test["weights"])) == [-1, 1]:
                 one, other = (names[test["weights"].index(weight)] for weight in (1, -1))
                 effect = f"{test['title']} in {one} minus that in {other} is {signed} {span}."
             verdict = "Differs from zero" if _is_significant(found, test) else "Not shown to differ from zero"
             verdict += f": Holm {_p(p_holm, found.design['alpha'])}."
-        said.append(
-            {"name": test["name"], "effect": effect, "verdict": verdict, "significant": _is_significant(found, test)}
-        )
+        name = test["name"].capitalize() if is_against_zero(found) else test["name"]
+        said.append({"name": name, "effect": effect, "verdict": verdict, "significant": _is_significant(found, test)})
     return said
 
 
 def plan_outcomes(found: Findings) -> dict[str, str]:
     """The title of each of the plan's outcomes, whether or not it is tested."""
-    if found.planned:
-        return {test["outcome"]: test["title"] for test in found.planned}
     titles = outcomes(found.sessions)
     return {path: titles.get(path, spelled(path)) for path in (found.plan.outcomes if found.plan else ())}
 
@@ -60,14 +65,18 @@ def plan_outcomes(found: Findings) -> dict[str, str]:
 def why_untested(found: Findings) -> str:
     """The start of a sentence, for a report with no planned test."""
     if len(found.design["conditions"]) == 1:
-        return "With one condition nothing can be compared"
+        return "No change was planned" if changes_in(found) else "With one condition nothing can be compared"
     return "The plan names outcomes but no contrast" if found.plan else "No test was planned"
 
 
 def lone_values(found: Findings) -> list[str]:
-    """The plan's outcomes in a study of one condition."""
-    lines = []
+    """The plan's outcomes that have no test, in a study of one condition."""
+    lines, tested = [], {test["outcome"] for test in found.planned if test["p"] is not None}
+    # The sentences on each change already give its mean.
+    tested |= {f"changes.{name}.mean" for name in changes_in(found)}
     for path, title in plan_outcomes(found).items() if len(found.design["conditions"]) == 1 else ():
+        if path in tested:
+            continue
         if values := [float(value) for one in found.sessions if (value := number_at(one, path)) is not None]:
             over = "in 1 session" if len(values) == 1 else f"the mean of {count(len(values), 'session')}"
             lines.append(f"{title}: {number(fmean(values))} ({over}).")
@@ -119,10 +128,11 @@ def _tests(found: Findings) -> Exhibit:
         | ({"Method": test["method"]} if has_methods else {})
         for test in found.planned
     ]
+    effect = "the mean change" if is_against_zero(found) else "a weighted sum of condition means"
     return Exhibit(
         "planned-tests",
         "Planned tests",
-        "An effect is a weighted sum of condition means, with one value for each session. Holm's correction covers "
+        f"An effect is {effect}, with one value for each session. Holm's correction covers "
         f"{count(len(found.planned), 'test')}.",
         count(len(found.sessions), "session"),
         rows,
@@ -156,6 +166,7 @@ def weights(found: Findings) -> list[Exhibit]:
     contrasts = {
         test["name"]: weighed(names[: len(test["weights"])], test["weights"]).replace("; ", "\n")
         for test in found.planned
+        if not is_against_zero(found)
     }
     rows = [{"Test": name, "Weights": each} for name, each in contrasts.items()]
     reading = "Each condition's mean is multiplied by its weight, and the products are added."

@@ -6,7 +6,10 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from analysis.design import DesignCondition, PlayedSession, StudyDesign
+from analysis.questions import AskedQuestion
+from language.codes import ENGLISH
 from language.errors import InputError
+from questionnaires import asked
 from sessions import design_versions
 from sessions.models import Session
 from studies.design.study_file import read_study_file
@@ -69,12 +72,17 @@ def read_design(path: Path) -> StudyDesign:
     content = path.read_bytes() if versions else b""
     is_frozen = path.parent.name == "design" and any(version.read_bytes() == content for version in versions)
     first, sessions = path.with_name("frozen.toml"), path.with_name("sessions.json")
+    language = str(conditions[0].settings.get("language", ENGLISH))
+    questions = list(map(AskedQuestion.model_validate, asked.of_file(file.sections, language)))
+    # A file with no questions may be the plan for answers that were collected elsewhere.
+    section = file.sections.get("analysis")
     design = StudyDesign(
         name=file.study["name"],
         conditions=conditions,
         frozen_hash=hashlib.sha256(content).hexdigest() if is_frozen else None,
         first_hash=hashlib.sha256(first.read_bytes()).hexdigest() if is_frozen and first.is_file() else None,
-        plan=read_plan(file.sections["analysis"], conditions) if "analysis" in file.sections else None,
+        questions=questions,
+        plan=None if section is None else read_plan(section, conditions, questions or None),
     )
     return _with_packaged_sessions(design, sessions) if path.parent.name == "design" and sessions.is_file() else design
 
@@ -84,3 +92,11 @@ def file_beside(transcript: Path) -> Path | None:
     whole = transcript.absolute()
     places = (whole.parent / f"{whole.stem}.study.toml", whole.parent.parent / "design" / "study.toml")
     return next(filter(Path.is_file, places), None)
+
+
+def answers_beside(transcript: Path) -> list[Path]:
+    """The files of answers that `simulate` or a data package put beside a transcript."""
+    simulated = ["answers.csv"] if transcript.name == "turns.csv" else []
+    packaged = [f"table-{name}_data.csv" for name in ("answers", "probes", "agentanswers")]
+    names = packaged if transcript.name == "table-turns_data.csv" else simulated
+    return [path for path in map(transcript.with_name, names) if path.is_file() and file_beside(transcript)]

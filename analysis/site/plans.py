@@ -10,6 +10,7 @@ from django.dispatch import receiver
 
 from analysis.models import Plan
 from language.errors import InputError
+from questionnaires import asked  # This also registers its sections, which a file must load before the plan.
 from sessions.design_versions import records_of
 from studies.design import freeze
 from studies.design.study_file import SECTIONS, FileSection
@@ -17,6 +18,7 @@ from studies.models import Condition, FrozenDesign, Study, User
 
 if TYPE_CHECKING:
     from analysis.design import DesignCondition, StudyDesign
+    from analysis.questions import AskedQuestion
 
 Section = dict[str, Any]
 
@@ -25,6 +27,12 @@ def _conditions(rows: Iterable[Condition]) -> list["DesignCondition"]:
     from analysis.site.design_files import design_condition
 
     return [design_condition(row.name, row.game, row.settings) for row in rows]
+
+
+def questions_of(study: Study) -> list["AskedQuestion"]:
+    from analysis.questions import AskedQuestion
+
+    return list(map(AskedQuestion.model_validate, asked.of_study(study)))
 
 
 def _renamed(section: Section, names: Mapping[str, str]) -> Section:
@@ -52,7 +60,7 @@ def _store(actor: User | None, study: Study, section: object) -> None:
 
     rows = list(study.conditions.all())
     conditions = _conditions(rows)
-    plan = read_plan(section, conditions)
+    plan = read_plan(section, conditions, questions_of(study))
     named = {key: value for key, value in plan.model_dump(exclude_none=True).items() if value != {}}
     if plan.contrasts:
         design = StudyDesign(name=study.name, conditions=conditions, plan=plan)
@@ -75,7 +83,9 @@ def set_plan(actor: User | None, study: Study, section: Section | None, reason: 
 def design_of(study: Study) -> "StudyDesign":
     version = freeze.latest_version(study)
     design = design_from(study, list(study.conditions.all()), Plan.objects.filter(study=study).first())
-    return design.model_copy(update={"frozen_hash": version.sha256 if version else None})
+    return design.model_copy(
+        update={"frozen_hash": version.sha256 if version else None, "questions": questions_of(study)}
+    )
 
 
 def design_with_sessions(study: Study, names: Collection[str]) -> "StudyDesign":

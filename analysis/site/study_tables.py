@@ -1,6 +1,7 @@
 """A study's data from the database, as the same clean tables that files give."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
@@ -9,13 +10,16 @@ from django.db.models import QuerySet
 from analysis.inference.factors import factor_columns
 from analysis.models import Analysis, ImportedAnswers
 from analysis.options import Options
+from analysis.questions import AskedQuestion
+from analysis.reading.answer_file import Answers, clean_answers
 from analysis.reading.answers import clean_ratings, clean_reflections
 from analysis.reading.exclusions import Tables, without_excluded
 from analysis.reading.transcript import clean_transcript
 from language.errors import InputError
 from questionnaires import results
 from sessions import transcript
-from sessions.models import Session
+from sessions.models import Seat, Session
+from studies.models import Study
 
 Rows = list[dict[str, Any]]
 
@@ -54,6 +58,17 @@ def study_tables(analysis: Analysis) -> Tables | None:
             turns.attrs["notes"].append(f"Some questionnaire answers were left out. {error}")
     tables = Tables(turns, *answers)
     return tables if analysis.include_excluded else without_excluded(tables)
+
+
+def study_answers(study: Study, turns: pd.DataFrame, questions: Sequence[AskedQuestion]) -> Answers | None:
+    """The answers given in the sessions of these turns. Only those of players with a turn will be measured."""
+    if not questions:
+        return None
+    names = set(turns["session"])
+    rows = results.answers(session for session in study.sessions.only("name", "study") if session.name in names)
+    answers = clean_answers([pd.DataFrame(rows, columns=results.ANSWER_COLUMNS, dtype=object)], turns, questions)
+    people = study.sessions.filter(seats__kind=Seat.Kind.HUMAN)
+    return replace(answers, with_people=set(people.values_list("name", flat=True)))
 
 
 def _turns(sessions: list[Session]) -> pd.DataFrame:

@@ -21,7 +21,7 @@ from analysis.report.parts import count, some
 from analysis.results import StudyResult, curve_at
 from analysis.site.lease import LeaseLost, RunLease, StoredCache
 from analysis.site.plans import design_with_sessions
-from analysis.site.study_tables import study_tables
+from analysis.site.study_tables import study_answers, study_tables
 from calls.direct import QueuedAsker
 from calls.models import UsedFor
 from language.errors import InputError
@@ -89,7 +89,10 @@ def _compute(analysis: Analysis, lease: RunLease) -> Result | None:
         # Nothing shows what its agents were asked, or how.
         bare = [each.model_copy(update={"settings": {}, "prompts": []}) for each in design.conditions]
         design = design.model_copy(update={"conditions": bare})
-    data = analyse(*tables, options, lease.progress, judges=judges, norms=norms, cache=cache, design=design)
+    answers = study_answers(analysis.study, tables.turns, design.questions)
+    data = analyse(
+        *tables, options, lease.progress, judges=judges, norms=norms, cache=cache, design=design, answers=answers
+    )
     aborted = analysis.study.sessions.filter(status=Session.Status.ABORTED).values_list("name", flat=True)
     if short := [name for name in aborted if name in data["sessions"]]:
         notes.append(

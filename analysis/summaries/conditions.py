@@ -87,7 +87,9 @@ def compared(results: Sequence[SessionResult]) -> dict[str, str]:
     titles: dict[str, str] = {}
     for game, _ in by_game(results):
         titles |= {**game.outcomes, **game.descriptive}
-    return titles | {path: title for result in results for path, title in result.get("last_rounds", {}).items()}
+    for result in results:
+        titles |= result.get("last_rounds", {}) | result.get("answer_outcomes", {})
+    return titles
 
 
 def outcomes(results: Sequence[SessionResult]) -> dict[str, str]:

@@ -9,6 +9,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
 from analysis.planning.assumptions import Assumptions, read_assumptions
+from analysis.questions import answer_titles
 from analysis.report.parts import weighed
 from analysis.site import plans
 from language.errors import InputError
@@ -18,6 +19,7 @@ from portal.admin.refusals import worded
 from portal.admin.saving import row_locks, saving
 from portal.admin.scoping import scoped_or_404
 from portal.design.consent import DesignForm
+from portal.design.planned_answers import AnswerChoices
 from studies.access import Right, may, studies_for
 from studies.design.toml_text import read_toml
 from studies.models import Study
@@ -52,7 +54,8 @@ class PlanForm(DesignForm):
     last_rounds = forms.CharField(
         label="Further outcomes",
         required=False,
-        help_text="By name, with commas between them, such as a curve's name followed by _last_5.",
+        help_text="By name, with commas between them, such as a curve's name followed by _last_5, or "
+        "changes.NAME.agent.mean for the agents' change.",
     )
     control = forms.ChoiceField(
         required=False,
@@ -85,10 +88,13 @@ class PlanForm(DesignForm):
 
         self.conditions = {str(each.id): each for each in study.conditions.all()}
         self.names = [each.name for each in self.conditions.values()]
-        offered = outcomes_of(each.game for each in self.conditions.values())
         stored: plans.Section = plans.section_of(study) or {"outcomes": [], "power": 0.8, "alpha": 0.05}
+        self.answers = AnswerChoices(plans.questions_of(study), stored)
+        of_games = outcomes_of(each.game for each in self.conditions.values())
+        offered = of_games | self.answers.offered
         shown = {
-            "outcomes": [each for each in stored["outcomes"] if each in offered],
+            "outcomes": [each for each in stored["outcomes"] if each in of_games],
+            **self.answers.initial,
             "last_rounds": ", ".join(each for each in stored["outcomes"] if each not in offered),
             "control": next((pk for pk, each in self.conditions.items() if each.name == stored.get("control")), ""),
             "contrasts": "\n".join(_line(*each) for each in stored.get("contrasts", {}).items()),
@@ -96,7 +102,9 @@ class PlanForm(DesignForm):
         }
         super().__init__(request, study, **stored | stored.get("exclude", {}) | shown)
         self.order = stored["outcomes"]
-        self.fields["outcomes"].choices = offered.items()  # type: ignore[attr-defined]
+        self.fields["outcomes"].choices = of_games.items()  # type: ignore[attr-defined]
+        self.fields.update(added := self.answers.fields())
+        self.order_fields(["outcomes", *added])
         self.fields["control"].choices = [("", "None"), *self.conditions.items()]  # type: ignore[attr-defined]
 
     def watched(self) -> dict[str, object]:
@@ -106,9 +114,13 @@ class PlanForm(DesignForm):
         given = self.cleaned_data
         if given["contrasts"] and self.has_moved("condition_names", self.names):
             raise InputError("The conditions changed while you had the page open. Check the weights, and save again.")
-        outcomes = [*given["outcomes"], *filter(None, map(str.strip, given["last_rounds"].split(",")))]
+        changes, of_answers = self.answers.chosen(given)
+        further = filter(None, map(str.strip, given["last_rounds"].split(",")))
+        outcomes = list(dict.fromkeys([*given["outcomes"], *of_answers, *further]))
         outcomes.sort(key=lambda each: [*self.order, each].index(each))
         section = {key: given[key] for key in ("effect", "spread") if given[key] is not None}
+        if changes:
+            section["changes"] = changes
         if given["control"]:
             section["control"] = self.conditions[given["control"]].name
         if given["contrasts"]:
@@ -172,8 +184,10 @@ def needs(request: SignedIn, pk: int) -> HttpResponse:
             played = study.sessions.filter(is_rehearsal=False).exclude(started_at=None).count()
             draft = preregistration.draft(design, found, played, materials=read_materials(study))
             return attachment(f"{study.slug}-preregistration.md", "text/markdown", draft)
+        titles = answer_titles(design.questions, plan_of(design).changes)
         tests = [
             {**test, "weights": weighed(design.names, test["weights"]), "spread": wording.spread_in_words(test)}
+            | {"outcome": titles.get(test["outcome"], test["outcome"])}
             for test in found["tests"]
         ]
         shown |= {"needs": found, "headline": wording.headline(found), "lines": wording.lines(found), "tests": tests}

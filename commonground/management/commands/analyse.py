@@ -27,6 +27,21 @@ class Command(BaseCommand):
         parser.add_argument("file", type=Path, help="the transcript: a row per turn, with round, player and an answer")
         parser.add_argument("--ratings", type=Path, metavar="FILE", help="participants' ratings of their own rounds")
         parser.add_argument("--reflections", type=Path, metavar="FILE", help="their agreement and AI leadership")
+        parser.add_argument(
+            "--answers",
+            action="append",
+            default=[],
+            type=Path,
+            metavar="FILE",
+            help="answers to questions: session, player, question and answer; may be repeated",
+        )
+        parser.add_argument(
+            "--change",
+            action="append",
+            default=[],
+            metavar="NAME=BEFORE,AFTER",
+            help="the change between two questions of the answers; may be repeated",
+        )
         study = parser.add_mutually_exclusive_group()
         study.add_argument("--study", type=Path, metavar="FILE", help="its study file, for factors and planned tests")
         study.add_argument("--no-study", action="store_true", help="ignore a study file that came with the transcript")
@@ -76,7 +91,7 @@ class Command(BaseCommand):
         from analysis.report.opening import warnings
         from analysis.report.parts import Findings
         from analysis.report.summary import summary
-        from analysis.site.design_files import file_beside, read_design
+        from analysis.site.design_files import answers_beside, file_beside, read_design
 
         options = _from_flags(Options, {"clustering_range": out is not None}, flags)
         sources = files.Files(
@@ -88,7 +103,11 @@ class Command(BaseCommand):
             files.read_mapping(flags["column"]),
             flags["include_excluded"],
             layout=_from_flags(Layout, {}, flags),
+            answers=flags["answers"] or answers_beside(file),
+            changes=files.read_changes(flags["change"]),
         )
+        if sources.answers and not flags["answers"]:
+            self._tell(f"Note: The answers are those of {', '.join(path.name for path in sources.answers)}.")
         if flags["study"]:
             sources.design = read_design(flags["study"])
         elif not flags["no_study"] and (beside := file_beside(file)):

@@ -8,6 +8,7 @@ from typing import Any
 from django.core.management import BaseCommand
 
 from analysis.planning.assumptions import Assumptions, read_assumptions
+from language.errors import InputError
 
 
 class Command(BaseCommand):
@@ -16,6 +17,9 @@ class Command(BaseCommand):
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("file", type=Path, help="a study file (TOML) with an [analysis] section")
         parser.add_argument("--pilot", type=Path, metavar="FILE", help="a transcript to take the spread from")
+        parser.add_argument(
+            "--pilot-answers", action="append", default=[], type=Path, metavar="FILE", help="the pilot's answers"
+        )
         only = parser.add_mutually_exclusive_group()
         only.add_argument("--json", action="store_true", help="print it all as JSON")
         only.add_argument("--preregistration", action="store_true", help="print a draft under AsPredicted's headings")
@@ -27,11 +31,12 @@ class Command(BaseCommand):
 
     def handle(self, file: Path, pilot: Path | None, **flags: Any) -> str:
         from analysis.design import plan_of
+        from analysis.files import Files, with_answers
         from analysis.planning import preregistration, wording
         from analysis.planning.pilot import measure_pilot, pilot_spreads
         from analysis.reading.exclusions import Tables
         from analysis.reading.transcript import read_transcript
-        from analysis.site.design_files import read_design
+        from analysis.site.design_files import answers_beside, read_design
         from analysis.site.materials import read_materials
         from analysis.site.needs import needs_of
         from sessions.agents import own_endpoint
@@ -41,7 +46,11 @@ class Command(BaseCommand):
         plan, spreads = plan_of(design), {}
         if pilot:
             with redirect_stdout(sys.stderr):
-                spreads = pilot_spreads(measure_pilot(Tables(read_transcript(pilot)), plan), plan.outcomes)
+                files = Files(pilot, design=design, answers=flags["pilot_answers"] or answers_beside(pilot))
+                turns, answers = with_answers(read_transcript(pilot), files)
+                spreads = pilot_spreads(measure_pilot(Tables(turns), plan, answers), plan.outcomes)
+        elif flags["pilot_answers"]:
+            raise InputError("--pilot-answers needs the pilot's transcript: give --pilot.")
         # The site's endpoints give the models and their prices. Nothing is kept, and no server is called.
         with rolled_back(), own_endpoint.in_use(), loaded_on_trial(read_study_file(file)) as study:
             needs, materials = needs_of(study, design, assumed, spreads), read_materials(study)

@@ -1,0 +1,87 @@
+"""Matching those who answered questions with the players of a transcript."""
+
+from dataclasses import replace
+
+import pandas as pd
+
+from analysis.installed import analysis_of, game_of
+from analysis.reading.answer_file import Answers
+from analysis.report.parts import count, some
+from language.errors import InputError
+
+OF_A_SESSION = ("game", "session", "condition", "run", "language", "embedder", "phase", "rehearsal")
+OF_A_CONVERSATION = ("round", "step", "step_rank", "group")
+
+
+def matched(turns: pd.DataFrame, answers: Answers, *, adds_sessions: bool = True) -> tuple[pd.DataFrame, Answers]:
+    """The turns with their silent members, and the answers of their players.
+
+    With `adds_sessions`, a conversation that has only answers is added too, if its game and its condition are known.
+    """
+    turns = _with_silent_members(turns, answers, adds_sessions)
+    return turns, _of_players(answers, turns)
+
+
+def _with_silent_members(turns: pd.DataFrame, answers: Answers, adds_sessions: bool) -> pd.DataFrame:
+    """The turns, with an empty row for each member of a conversation who has answers and no message."""
+    played = {str(name): rows for name, rows in turns.groupby("session")}
+    games = {name: game_of(rows) for name, rows in played.items()}
+    seats = {(answer.session, answer.player) for answer in answers.given}
+    known = set(zip(turns["session"], turns["player"], strict=True))
+    if seats and seats.isdisjoint(known):
+        session, player = min(seats)
+        raise InputError(
+            f"None of those who answered is in the transcript, such as {player!r} of session {session!r}. Both files "
+            "must spell the sessions and the players alike."
+        )
+    conditions, added = turns["condition"].unique(), []
+    for session, player in sorted(seats - known):
+        own = played.get(session, turns)
+        condition = own["condition"].iloc[0] if session in played or len(conditions) == 1 else None
+        condition = condition if session in played else answers.conditions.get(session, condition)
+        is_placed = session in played or (adds_sessions and condition and len(set(games.values())) == 1)
+        if is_placed and getattr(analysis_of(games[own["session"].iloc[0]]), "has_conversation", False):
+            _refuse_misspelling(session, player, own if session in played else turns)
+            first = own.iloc[0]
+            row = {column: first[column] for column in (*OF_A_SESSION, *OF_A_CONVERSATION) if column in own}
+            row |= {"session": session, "condition": condition, "player": player, "text": "", "role": "member"}
+            row |= {"kind": answers.kinds.get((session, player)) or _only_kind(own)}
+            row |= {"excluded": session in played and "excluded" in own and bool(own["excluded"].all())}
+            added.append(row if session in played else row | {"run": None})
+    if not added:
+        return turns
+    blank = {column: False if turns[column].dtype == bool else None for column in turns}
+    more = pd.DataFrame([blank | row for row in added], columns=turns.columns).astype(turns.dtypes)
+    whole = pd.concat([turns, more]).sort_values(["session", "round"], kind="stable", ignore_index=True)
+    notes = [f"Players with answers and no message count as silent members: {len(added):,}."]
+    if silent := sorted({row["session"] for row in added} - played.keys()):
+        notes.append(f"These sessions have answers and no message, and count as silent groups: {some(silent)}.")
+    whole.attrs = turns.attrs | {"notes": [*turns.attrs.get("notes", []), *notes]}
+    return whole
+
+
+def _refuse_misspelling(session: str, player: str, turns: pd.DataFrame) -> None:
+    seats = zip(turns["session"], turns["player"], strict=True)
+    for seat in seats:
+        if (seat[0].casefold(), seat[1].casefold()) == (session.casefold(), player.casefold()):
+            raise InputError(
+                f"The answers have {player!r} of session {session!r}, and the transcript {seat[1]!r} of {seat[0]!r}. "
+                "Spell them alike."
+            )
+
+
+def _only_kind(turns: pd.DataFrame) -> str | None:
+    """A silent member is taken to be of the kind that all other members are, if there is one."""
+    members = turns[turns["role"] != "mediator"] if "role" in turns else turns
+    kinds = set(members["kind"].dropna()) if "kind" in members else set()
+    return kinds.pop() if len(kinds) == 1 else None
+
+
+def _of_players(answers: Answers, turns: pd.DataFrame) -> Answers:
+    """The answers of the transcript's players, with a note on the rest."""
+    known = set(zip(turns["session"], turns["player"], strict=True))
+    if not (strangers := sorted({answer[:2] for answer in answers.given} - known)):
+        return answers
+    names = some([f"{player} of {session}" for session, player in strangers], 3)
+    note = f"The answers of {count(len(strangers), 'player')} with no turn in the transcript were left out: {names}."
+    return replace(answers, given=[each for each in answers.given if each[:2] in known], notes=[*answers.notes, note])
