@@ -12,8 +12,8 @@ def curve_points(session: Session) -> dict[int, float | None]:
     game = game_of(session)
     if game.needs_embeddings and session.ended_at and (stored := _stored(session)):
         return stored
-    unsettled = session.turns.filter(settled_at=None).exclude(status="cancelled").values("round")
-    turns = session.turns.filter(seat__excluded_at=None).exclude(settled_at=None).exclude(round__in=unsettled)
+    unsettled = session.turns.own().filter(settled_at=None).exclude(status="cancelled").values("round")
+    turns = session.turns.own().filter(seat__excluded_at=None).exclude(settled_at=None).exclude(round__in=unsettled)
     return game.curve_points(session, turns)
 
 

@@ -1,27 +1,46 @@
 """Finding the copies that agents and scripted players made of one person's texts.
 
-Words travel only in turns that hold them, and only to the seats that are shown those turns.
+Words travel only in turns that hold them, and only to the seats that are shown those turns. In a conversation a
+turn was shown the messages up to the number that it had `seen`, and a text that was never released reached nobody.
 """
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from functools import cache
 from heapq import heappop, heappush
-from operator import attrgetter
+from itertools import chain
+from math import inf
 from typing import NamedTuple
+
+from django.utils import timezone
 
 from calls.models import ModelCall
 from governance.field_classes import FieldClass, drop_values, fields_of
-from governance.normalise import contains, normalise
+from governance.normalise import contains, normalise, telling_parts
 from governance.notes import ERASED
 from questionnaires.models import Answer, Interview, Question, Questionnaire
 from sessions.declarations import text_rules
 from sessions.engine import groups
+from sessions.engine.conversation import closing
 from sessions.game import game_of
 from sessions.models import Seat, Session, Turn
 
 Exposure = dict[int, set[str]]  # turn id > the normalised texts that the turn can have taken from the person
 TIMES = ("opened_at", "deadline", "answered_at", "held_until")  # slow to read, and not needed
+
+
+def _order_of_play(turn: Turn) -> tuple[int, int, float]:
+    """A turn comes after all that it was shown. A seat's own turn lasts to the end of its conversation."""
+    return turn.round, turn.step_number, turn.message or ((turn.seen or 0) + 0.5 if turn.repeat else inf)
+
+
+def _had_seen(turn: Turn, earlier: Turn) -> bool:
+    """Whether a turn of the same round, or of one that is remembered, was there to be shown."""
+    if earlier.repeat and not earlier.message:
+        return False
+    if (earlier.round, earlier.step_number) != (turn.round, turn.step_number):
+        return (earlier.round, earlier.step_number) < (turn.round, turn.step_number)
+    return bool(earlier.message and (not turn.repeat or earlier.message <= (turn.seen or 0)))
 
 
 class _Talk:
@@ -40,7 +59,8 @@ class _Talk:
             stored = set(session.turns.values_list("id", "text", "erased"))
             turns = [t for t in earlier.turns if t.settled_at and (t.id, t.text, t.erased) in stored]
             unread = unread.filter(id__in={row[0] for row in stored} - {turn.id for turn in turns})
-        self.turns = sorted([*turns, *unread], key=attrgetter("round", "step_number"))
+        self.turns = sorted([*turns, *unread], key=_order_of_play)
+        self.announced = [(each.after, self.normalise(each.text)) for each in session.announcements.all()]
         self.of_seat: dict[tuple[int, int], list[Turn]] = defaultdict(list)  # by seat id and round
         for turn in self.turns:
             self.of_seat[turn.seat_id, turn.round].append(turn)
@@ -51,12 +71,12 @@ class _Talk:
 
     def shown_before(self, turn: Turn) -> Iterator[int]:
         """The ids of the earlier turns that the turn's player can have had before them, their own included."""
-        for number in range(turn.round - self.memory, turn.round + bool(turn.step_number)):
+        for number in range(turn.round - self.memory, turn.round + bool(turn.step_number or turn.is_conversation)):
             # A replacement has no earlier turn, and starts from what its place hears.
             listener = self.of_seat.get((turn.seat_id, number), [turn])[-1]
             for speaker in {turn.seat_id, *listener.members, *self.game.hears(listener, self.seats)}:
                 for heard in self.of_seat.get((speaker, number), ()):
-                    if number < turn.round or heard.step_number < turn.step_number:
+                    if _had_seen(turn, heard):
                         yield heard.id
 
 
@@ -87,9 +107,10 @@ def own_texts(seat: Seat, talk: _Talk) -> dict[str, int]:
     texts: dict[str, int] = {}
     for turn in turns:
         seen |= talk.shown(turn) - theirs
-        own = talk.said[turn.id]
-        if turn.text and not any(contains(talk.said[other], own) for other in seen if own in talk.said[other]):
-            texts.setdefault(own, turn.round)
+        announced = [text for after, text in talk.announced if after < (turn.message or 0)]
+        for own in telling_parts(turn.text) if turn.repeat else [talk.said[turn.id]] * bool(turn.text):
+            if not any(contains(other, own) for other in chain((talk.said[pk] for pk in seen), announced) if own in other):
+                texts.setdefault(own, turn.round)
     return texts
 
 
@@ -146,6 +167,7 @@ def erase_exposed(exposed: Exposure) -> int:
         found = [pk for pk, turn, text in rows if turn in copied or is_copy(turn, text)]
         ModelCall.objects.filter(id__in=found).update(**{column: ERASED})
     drop_values(Turn.objects.filter(id__in=copied), lambda value: value.is_free_text)
+    closing.cancel_unreleased(Turn.objects.filter(id__in=copied), timezone.now())
     return Turn.objects.filter(id__in=copied).update(text="", embedding=None, erased=Turn.Erased.COPY)
 
 
@@ -166,6 +188,8 @@ def interview_exposure(
     found = {}
     for each in asked.select_related("questionnaire"):
         shown = set(talk.shown_before(Turn(seat_id=each.seat_id, round=each.round + 1)))
+        for turn in talk.of_seat.get((each.seat_id, each.round), ()):
+            shown |= talk.shown(turn) if turn.is_conversation and not turn.repeat else set()
         found[each] = {text for text in texts if any(carries(turns[pk], text) for pk in shown)}
     return found
 

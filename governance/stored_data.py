@@ -42,7 +42,8 @@ def erased_counts(study: Study, people: QuerySet[Participant]) -> dict[str, int]
         if details["withdrawal"] in withdrawals:
             logged.update(details["rows"])
     turns = Turn.objects.filter(session__in=people.values("seat__session"))
-    marks = Counter(turns.filter(status=Turn.Status.ANSWERED).exclude(erased="").values_list("erased", flat=True))
+    written = turns.filter(Q(status=Turn.Status.ANSWERED, seen=None) | Q(repeat__gt=0))
+    marks = Counter(written.exclude(erased="").values_list("erased", flat=True))
     this = Study.objects.filter(id=study.id)
     notes = [within(each.model._base_manager.filter(**{each.name: MARK}), this) for each in fields_of(FieldClass.NOTE)]
     replaced = Q(

@@ -19,6 +19,7 @@ Row = dict[str, Any]
 
 COLUMNS = ("alias", "message", "seen")
 POINTS = ("payoff", "total")
+IN_CONVERSATION, HAS_ENDED = Q(seen__isnull=False), Q(session__ended_at__isnull=False)
 
 
 def has_conversation(game: Game[GameSettings]) -> bool:
@@ -32,9 +33,7 @@ def _same(*fields: str) -> dict[str, OuterRef]:
 
 def own_turns(turns: QuerySet[Turn]) -> QuerySet[Turn]:
     """Keep the seats' own turns of conversations that were scored, or that the session's end cut short."""
-    was_scored = Q(settled_at__isnull=False, seconds__isnull=False)
-    group_wrote = Exists(Turn.objects.messages().filter(**_same("session", "round", "step", "group")))
-    return turns.filter(was_scored | (Q(status=Status.CANCELLED) & group_wrote), repeat=0)
+    return turns.filter(IN_CONVERSATION, Q(settled_at__isnull=False) | HAS_ENDED, repeat=0)
 
 
 def with_a_row(turns: QuerySet[Turn], games: Iterable[Game[GameSettings]]) -> QuerySet[Turn]:
@@ -43,7 +42,7 @@ def with_a_row(turns: QuerySet[Turn], games: Iterable[Game[GameSettings]]) -> Qu
     if not talking:
         return turns.exclude(settled_at=None)
     messages = Turn.objects.messages()
-    earlier = Turn.objects.own().filter(id__lt=OuterRef("id"), seconds__isnull=False)
+    earlier = Turn.objects.own().filter(IN_CONVERSATION, id__lt=OuterRef("id"))
     of_group = _same("session", "round", "step", "group")
     wrote_here = Exists(messages.filter(**_same("seat", "round", "step")))
     never_wrote = ~Exists(messages.filter(**_same("seat"))) & ~Exists(earlier.filter(**_same("seat")))
@@ -51,9 +50,9 @@ def with_a_row(turns: QuerySet[Turn], games: Iterable[Game[GameSettings]]) -> Qu
     opens_silent_round = ~group_wrote & ~Exists(earlier.filter(**of_group))
     showing_payoffs = [game.name for game in talking if "payoff" in game.columns]
     was_paid = Q(session__design__game__in=showing_payoffs) & (Q(payoff__gt=0) | Q(payoff__lt=0))
-    is_needed = Q(seconds=None) | never_wrote | opens_silent_round | was_paid
+    is_needed = ~IN_CONVERSATION | never_wrote | opens_silent_round | was_paid
     scored = Q(settled_at__isnull=False) & (Q(status=Status.MISSED) | (~wrote_here & is_needed))
-    cut_short = Q(status=Status.CANCELLED) & group_wrote & never_wrote
+    cut_short = HAS_ENDED & group_wrote & never_wrote
     return turns.filter(Q(message__isnull=False) | (Q(repeat=0) & (scored | cut_short)))
 
 
@@ -67,17 +66,19 @@ def completer(session: Session, turns: QuerySet[Turn]) -> Callable[[Row], Row]:
     own = {(each["seat"], each["round"], each["step"]): each for each in stored}
     ends = around.messages().values_list("seat", "round", "step").annotate(last=Max("message"))
     last_messages = {last for *_, last in ends}
-    is_imported = session.purpose == Session.Purpose.IMPORTED  # then each row keeps what its file said
+    is_imported = session.purpose == Session.Purpose.IMPORTED
 
     def complete(turn: Row) -> Row:
         if turn["message"] is None:
-            return turn | {"status": Status.PASSED} if turn["status"] == Status.CANCELLED else turn
-        if (author := own.get((turn["seat"], turn["round"], turn["step"]))) is None:
+            status = Status.PASSED if turn["status"] == Status.CANCELLED else turn["status"]
+            return turn | {"status": status, "seen": None}
+        if is_imported:  # Each row keeps what its file said.
             return turn
+        author = own[turn["seat"], turn["round"], turn["step"]]
         has_points = turn["message"] in last_messages and author["status"] != Status.MISSED
         # An erased person's decision is kept until the round is scored, for the scoring alone.
         values = {} if author["erased"] == Turn.Erased.AUTHOR and not author["settled_at"] else author["values"]
         points = {name: author[name] if has_points else None for name in POINTS}
-        return turn | points | {"values": values | turn["values"] if is_imported else values}
+        return turn | points | {"values": values}
 
     return complete

@@ -81,7 +81,8 @@ def text_rules(session: Session) -> tuple[bool, int]:
     game = game_of(session)
     if isinstance(game, StandIn) and (stored := game.declared["texts"].get(_digest(session))):
         return bool(stored[0]), int(stored[1])
-    return game.has_free_text(session.settings), max(game.rounds_shown(phase.settings) for phase in session.phases)
+    is_free = game.has_free_text(session.settings) or conversation_rows.has_conversation(game)
+    return is_free, max(game.rounds_shown(phase.settings) for phase in session.phases)
 
 
 def _declared(game: Game[Any]) -> Declared:

@@ -11,14 +11,17 @@ from django.utils import timezone
 
 from analysis.curves import curve_limits, curve_points
 from calls.models import CALLED_ENDPOINT, ModelCall
+from portal.monitor import talk
 from portal.monitor.standing import PLOT_HEIGHT, events_of, standing_plot, x_of
 from sessions.agents.model_changes import changes_around
+from sessions.conversation_rows import has_conversation
 from sessions.engine import holds
 from sessions.engine.embedders import unread_warning
 from sessions.engine.groups import current_turns
 from sessions.game import game_of
 from sessions.models import Seat, Session, Turn
 from sessions.seating import capacity, lobby
+from sessions.transcript import alias_of
 from studies.models import ActivityFlag, Participant, SupportMessage
 from studies.participants.recruitment import recruitment_of
 
@@ -28,21 +31,27 @@ MAX_THREADS = 100
 LAST_MESSAGES = 30
 
 
-def snapshot(session: Session) -> dict[str, Any]:
+def snapshot(session: Session, batch: str = "") -> dict[str, Any]:
+    """`batch` says which groups' conversations are shown."""
     now = timezone.now()
     current = {} if session.ended_at else current_turns(session, session.seats.values_list("id", flat=True))
     deadlines = [turn.deadline for turn in current.values() if turn.deadline and turn.status == Turn.Status.OPEN]
     seats = _seats(session, current, now)
     machines = {row["seat"].id for row in seats if row["seat"].kind != Seat.Kind.HUMAN}
+    asked = [turn for turn in current.values() if not turn.is_conversation]
+    talking = [row for row in seats if row["turn"] and row["turn"].is_talking]
     return {
         "session": session,
         "is_gathering": session.status == Session.Status.LOBBY and session.purpose == Session.Purpose.LIVE,
         "is_playing": session.status in Session.PLAYING,
         "seconds_left": max((max(deadlines) - (session.paused_at or now)).total_seconds(), 0) if deadlines else None,
-        "answered": sum(turn.status == Turn.Status.ANSWERED for turn in current.values()),
-        "asked": sum(turn.acts for turn in current.values()),
+        "answered": sum(turn.status == Turn.Status.ANSWERED for turn in asked),
+        "asked": sum(turn.acts for turn in asked),
+        "talking": len(talking),
+        "have_written": sum(bool(row["counts"]["messages"]) for row in talking),
+        "talk": talk.rooms(session, current.values(), batch) if has_conversation(game_of(session)) else None,
         "steps": _steps(current.values()),
-        "is_holding": any(_is_held(session, turn, now) for turn in current.values() if turn.seat_id in machines),
+        "is_holding": any(_is_held(session, turn, now) for turn in asked if turn.seat_id in machines),
         "lobby": _lobby(session, now),
         "seats": seats,
         "unread": unread_warning(session),
@@ -102,16 +111,19 @@ def _seats(session: Session, current: dict[int, Turn], now: datetime) -> list[di
         flags[participant_id][kind] = count
     # The last two texts of a seat: the one that others are reading now, and the one that they will read next.
     texts: dict[int, list[Turn]] = defaultdict(list)
-    recent = session.turns.filter(round__gte=min((t.round for t in current.values()), default=session.round or 0) - 1)
+    recent = session.turns.own().filter(round__gte=min((t.round for t in current.values()), default=session.round or 0) - 1)
     for turn in (
         recent.exclude(text="").only("session", "seat", "round", "step", "text", "is_hidden").order_by("round", "id")
     ):
         texts[turn.seat_id].append(turn)
+    counts = talk.counts(session, current.values())
     return [
         {
             "seat": seat,
-            "state": _state(seat, current.get(seat.id)),
-            "turn": current.get(seat.id),
+            "turn": (own := current.get(seat.id)),
+            "state": _state(session, seat, own, counts[seat.id], now),
+            "alias": alias_of(session, seat, own.role) if own and own.is_conversation else None,
+            "counts": counts[seat.id],
             "is_present": bool(seat.seen_at and now - seat.seen_at < lobby.PRESENCE),
             "flags": dict(flags[seat.participant_id or 0]),
             "texts": texts[seat.id][-2:],
@@ -120,11 +132,15 @@ def _seats(session: Session, current: dict[int, Turn], now: datetime) -> list[di
     ]
 
 
-def _state(seat: Seat, turn: Turn | None) -> str:
+def _state(session: Session, seat: Seat, turn: Turn | None, counted: Counter[str], now: datetime) -> str:
     if seat.left_at:
         return seat.departure
     if turn is None:
-        return "done" if seat.session.ended_at or seat.last_round is not None else "waiting"
+        return "done" if session.ended_at or seat.last_round is not None else "waiting"
+    if turn.is_talking:
+        return talk.state(session, seat, turn, counted, now)
+    if turn.status == Turn.Status.PASSED:
+        return "waiting"
     return "writing" if turn.status == Turn.Status.OPEN else turn.status
 
 

@@ -18,12 +18,14 @@ from studies.participants import support
 
 def monitor_view(request: SignedIn, pk: int) -> HttpResponse:
     session = scoped_or_404(request, Right.RUN, Session, pk=pk)
-    return page(request, "admin/play/monitor.html", f"Monitor: {session}", session.study, **snapshot(session))
+    shown = snapshot(session, request.GET.get("batch", ""))
+    return page(request, "admin/play/monitor.html", f"Monitor: {session}", session.study, **shown)
 
 
 def board_view(request: SignedIn, pk: int) -> HttpResponse:
     """The part of the page that changes."""
-    return render(request, "admin/play/monitor_board.html", snapshot(scoped_or_404(request, Right.RUN, Session, pk=pk)))
+    session = scoped_or_404(request, Right.RUN, Session, pk=pk)
+    return render(request, "admin/play/monitor_board.html", snapshot(session, request.GET.get("batch", "")))
 
 
 def control_view(request: SignedIn, pk: int) -> HttpResponse:
@@ -61,6 +63,14 @@ def _control(request: SignedIn, session: Session) -> str:
         case "hide":
             controls.hide_text(actor, chosen(session.turns))
             return "The text is hidden from the other players."
+        case "unhide":
+            controls.hide_text(actor, chosen(session.turns), is_hidden=False)
+            return "The text is shown again."
+        case "announce":
+            if (group := request.POST.get("group", "")) and not (group.isdecimal() and 0 < int(group[:10]) < 10**9):
+                raise InputError("That group is not known. Reload the page.")
+            controls.announce(actor, session, int(group) if group else None, text)
+            return f"Group {group} has your message." if group else "Every group that is talking has your message."
         case "broadcast":
             controls.broadcast(actor, session, text)
             return "The message is shown to everyone." if text.strip() else "The message was taken down."

@@ -4,7 +4,7 @@ from typing import Any
 
 from django import forms
 from django.contrib import admin, messages
-from django.db.models import Count, Q
+from django.db.models import Count, Q, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.urls import URLPattern
@@ -17,9 +17,10 @@ from portal.admin.merging import MergingForm
 from portal.admin.own_pages import SignedIn, attachment, explained, page, route
 from portal.admin.scoping import ScopedAdmin, scoped_or_404
 from portal.design.conditions import settings_table
-from portal.monitor import live
+from portal.monitor import live, reading
 from portal.monitor.standing import standing_plot
 from sessions import transcript
+from sessions.conversation_rows import has_conversation
 from sessions.engine import controls
 from sessions.engine.embedders import unread_warning
 from sessions.game import game_of
@@ -28,6 +29,15 @@ from sessions.seating import lobby
 from studies import audit
 from studies.access import Right, studies_for
 from studies.models import Condition, Study
+
+# In a conversation a seat's own turn is answered by its decision. An agent can fail each time that it is asked.
+COUNTS = {
+    "answered": Count("turns", filter=Q(turns__status="answered", turns__repeat=0)),
+    "missed": Count("turns", filter=Q(turns__status="missed", turns__repeat=0)),
+    "failed": Count("turns", filter=Q(turns__status="failed")),
+    "messages": Count("turns__message"),
+    "passes": Count("turns", filter=Q(turns__status="passed", turns__repeat__gt=0)),
+}
 
 
 class OpenForm(MergingForm, forms.Form):
@@ -65,7 +75,7 @@ class SessionAdmin(ScopedAdmin):
 
     def get_urls(self) -> list[URLPattern]:
         csv = route("<int:pk>/turns.csv", self.transcript_view, "play_session_transcript")
-        return [csv, *live.ROUTES, *super().get_urls()]
+        return [csv, reading.ROUTE, *live.ROUTES, *super().get_urls()]
 
     def add_view(self, request: Any, form_url: str = "", extra_context: Any = None) -> Any:
         if "study" not in request.GET:
@@ -83,7 +93,6 @@ class SessionAdmin(ScopedAdmin):
     def render_change_form(self, request: HttpRequest, context: dict[str, Any], *args: Any, **kwargs: Any) -> Any:
         session = context["original"]
         seats = session.seats.select_related("participant").order_by("position", "id")
-        counts = {status: Count("turns", filter=Q(turns__status=status)) for status in ("answered", "missed", "failed")}
         game = game_of(session)
         own, has_points = game.values_of("seat"), "total" in game.columns and session.purpose != "imported"
         return page(
@@ -92,10 +101,12 @@ class SessionAdmin(ScopedAdmin):
             str(session),
             session.study,
             unread=unread_warning(session),
+            reading=reading.reading(session, {}),
+            talks=has_conversation(game),
             session=session,
             seats=[
                 (seat, [*(value.read(seat) for value in own), *[f"{seat.total:.2f}"] * has_points])
-                for seat in seats.annotate(**counts)
+                for seat in seats.annotate(**COUNTS)
             ],
             seat_columns=[*(value.name.replace("_", " ") for value in own), *["points"] * has_points],
             game=game,
@@ -136,9 +147,13 @@ class TurnAdmin(LongListAdmin):
     list_select_related = ["session", "seat", "partner"]
     list_display_links = ["round"]
     search_fields = ["text", "seat__name"]
-    ordering = ["session_id", "round", "seat_id"]
+    ordering = ["session_id", "round", "seat_id", "step", "repeat"]
     exclude = ["draft", "held_until"]
-    actions = ["hide"]
+    actions = ["hide", "unhide"]
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Turn]:
+        """A text that was never released is shown nowhere."""
+        return super().get_queryset(request).filter(Q(repeat=0) | Q(message__isnull=False))
 
     def kind(self, turn: Turn) -> str:
         return turn.seat.kind
@@ -162,6 +177,12 @@ class TurnAdmin(LongListAdmin):
             controls.hide_text(request.user, turn)
         messages.success(request, "The texts are hidden. They stay in the data, marked.")
 
+    @admin.action(description="Show the selected texts to the other players again", permissions=["run"])
+    def unhide(self, request: Any, turns: Any) -> None:
+        for turn in turns.filter(is_hidden=True):
+            controls.hide_text(request.user, turn, is_hidden=False)
+        messages.success(request, "The texts are shown again.")
+
 
 def _monitor_url(session: Session) -> str | None:
     return None if session.purpose == Session.Purpose.IMPORTED else admin_url("play_session_monitor", session.id)
@@ -177,7 +198,7 @@ session_page.link(
 )
 session_page.link(
     "Results",
-    "Read the turns",
+    "Search the turns",
     Right.DATA,
     lambda session: admin_url("play_turn_changelist", session=session.id),
     "Every text, by round and seat.",
@@ -187,5 +208,5 @@ session_page.link(
     "Download the transcript (CSV)",
     Right.DATA,
     lambda session: admin_url("play_session_transcript", session.id),
-    "One row for each settled turn, with the texts exactly as written.",
+    "One row for each settled turn or message, with the texts exactly as written.",
 )

@@ -63,7 +63,7 @@ def _leader(counts: Mapping[str, int]) -> str:
 
 def standing_plot(session: Session) -> StandingPlot | None:
     game = game_of(session)
-    turns = session.turns.filter(seat__excluded_at=None).exclude(settled_at=None)
+    turns = session.turns.own().filter(seat__excluded_at=None).exclude(settled_at=None)
     if not (standing := game.standing(session, turns)):
         return None
     rounds = {number: counts for number, counts in sorted(standing.counts.items()) if counts}

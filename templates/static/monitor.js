@@ -1,6 +1,7 @@
-// Polls the monitor's board and merges it into the page, so that focus and half-typed text survive every update.
+// Polls the monitor's board and merges it into the page, so that focus, scrolling and half-typed text survive every update.
 const POLL_MS = 1500;
 const PATIENCE_MS = 15000;
+const NEAR_THE_END = 40; // pixels
 const board = document.getElementById("board");
 const connection = document.getElementById("connection");
 const toast = document.getElementById("toast");
@@ -38,16 +39,25 @@ function drop(node) {
   return following;
 }
 
+const logs = () => [...board.querySelectorAll("[data-follow]")];
+
+// A conversation follows its new messages, unless the reader has scrolled up in it.
+function follow(scrolledUp) {
+  for (const log of logs()) if (!scrolledUp.includes(log)) log.scrollTop = log.scrollHeight;
+}
+
 async function refresh() {
   const number = ++asked;
   try {
-    const response = await fetch(board.dataset.url, { signal: AbortSignal.timeout(PATIENCE_MS) });
+    const response = await fetch(board.dataset.url + location.search, { signal: AbortSignal.timeout(PATIENCE_MS) });
     if (!response.ok || response.redirected) throw new Error();
     const fresh = document.createElement("div");
     fresh.innerHTML = await response.text();
     if (number < shown) return;
     [shown, shownAt] = [number, performance.now()];
+    const scrolledUp = logs().filter((log) => log.scrollHeight - log.scrollTop - log.clientHeight > NEAR_THE_END);
     merge(board, fresh);
+    follow(scrolledUp);
     connection.hidden = true;
     const unanswered = board.querySelectorAll("[data-unanswered]").length;
     document.title = unanswered ? `(${unanswered}) ${title}` : title;
@@ -87,6 +97,7 @@ setInterval(() => {
   if (clock) clock.textContent = Math.max(0, Math.round(clock.dataset.seconds - (performance.now() - shownAt) / 1000));
 }, 250);
 
+follow([]);
 (async function poll() {
   await refresh();
   setTimeout(poll, POLL_MS);

@@ -119,6 +119,7 @@ DATA = {
     **model_pages("play.Seat", READERS),
     **model_pages("play.Turn", READERS),
     **model_pages("play.ModelCall", READERS),
+    "admin:play_session_reading": Route(READERS, of=SESSION),
     "admin:play_session_transcript": Route(READERS, of=SESSION),
     **model_pages("analysis.Analysis", READERS),
     "admin:analysis_analysis_change": Route(READERS, READERS, "analysis.Analysis"),  # only a way to the results
