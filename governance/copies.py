@@ -109,7 +109,9 @@ def own_texts(seat: Seat, talk: _Talk) -> dict[str, int]:
         seen |= talk.shown(turn) - theirs
         announced = [text for after, text in talk.announced if after < (turn.message or 0)]
         for own in telling_parts(turn.text) if turn.repeat else [talk.said[turn.id]] * bool(turn.text):
-            if not any(contains(other, own) for other in chain((talk.said[pk] for pk in seen), announced) if own in other):
+            if not any(
+                contains(other, own) for other in chain((talk.said[pk] for pk in seen), announced) if own in other
+            ):
                 texts.setdefault(own, turn.round)
     return texts
 

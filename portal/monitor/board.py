@@ -111,7 +111,9 @@ def _seats(session: Session, current: dict[int, Turn], now: datetime) -> list[di
         flags[participant_id][kind] = count
     # The last two texts of a seat: the one that others are reading now, and the one that they will read next.
     texts: dict[int, list[Turn]] = defaultdict(list)
-    recent = session.turns.own().filter(round__gte=min((t.round for t in current.values()), default=session.round or 0) - 1)
+    recent = session.turns.own().filter(
+        round__gte=min((t.round for t in current.values()), default=session.round or 0) - 1
+    )
     for turn in (
         recent.exclude(text="").only("session", "seat", "round", "step", "text", "is_hidden").order_by("round", "id")
     ):

@@ -100,7 +100,9 @@ def _rounds(
         opening[player.seat.first_round].append(f"{_named(player)} came in.")
         closing[player.seat.last_round].append(f"This was the last round of {_named(player)}.")
     noted = {entry.turn.seat_id for scene in scenes for entry in scene.entries if left_during(entry)}
-    leavers = session.seats.filter(id__in=[key for key, each in players.items() if each.seat.left_at]).exclude(id__in=noted)
+    leavers = session.seats.filter(id__in=[key for key, each in players.items() if each.seat.left_at]).exclude(
+        id__in=noted
+    )
     latest = Turn.objects.filter(seat=OuterRef("id")).exclude(opened_at=None).order_by("-round").values("round")
     for seat_id, departure, number in leavers.values_list("id", "departure", Subquery(latest[:1])):
         closing[number].append(f"{_named(players[seat_id])} {DEPARTURES[departure]}.")
@@ -116,7 +118,9 @@ def _named(player: Player) -> str:
 def reading_view(request: SignedIn, pk: int) -> HttpResponse:
     session = scoped_or_404(request, Right.DATA, Session, pk=pk)
     found = reading(session, request.GET.dict())
-    return page(request, "admin/play/session/read.html", f"Reading {session}", session.study, session=session, reading=found)
+    return page(
+        request, "admin/play/session/read.html", f"Reading {session}", session.study, session=session, reading=found
+    )
 
 
 ROUTE = route("<int:pk>/read/", reading_view, "play_session_reading")

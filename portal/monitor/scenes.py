@@ -164,14 +164,18 @@ def in_words(cell: Cell) -> str:
 
 def _add_talk(session: Session, turns: QuerySet[Turn], scenes: Sequence[Scene]) -> None:
     stages = [(scene, stage) for scene in scenes for stage in scene.stages if stage.is_conversation]
-    places = {(each.turn.seat_id, scene.round, stage.step): (stage, each) for scene, stage in stages for each in stage.entries}
+    places = {
+        (each.turn.seat_id, scene.round, stage.step): (stage, each) for scene, stage in stages for each in stage.entries
+    }
     for turn in turns.messages().defer("embedding", "draft"):
         if place := places.get((turn.seat_id, turn.round, turn.step)):
             stage, author = place
             stage.lines.append(Line((turn.message or 0, 0), turn.seconds, author.player, turn))
             author.counts["messages"] += 1
     unspoken = turns.filter(repeat__gt=0, status__in=[Turn.Status.PASSED, Turn.Status.FAILED])
-    for seat_id, number, step, status, count in unspoken.values_list("seat", "round", "step", "status").annotate(Count("id")):
+    for seat_id, number, step, status, count in unspoken.values_list("seat", "round", "step", "status").annotate(
+        Count("id")
+    ):
         if place := places.get((seat_id, number, step)):
             place[1].counts[status] = count
     announced: dict[tuple[int, int | None], list[Announcement]] = defaultdict(list)
@@ -200,18 +204,20 @@ def _departures(stage: Stage) -> list[Line]:
         return max((turn.message or 0 for turn in said if turn.settled_at and turn.settled_at <= moment), default=0)
 
     return [
-        Line((last_before(left_at) + 0.5, each.turn.id), player=each.player, note=DEPARTURES[each.player.seat.departure])
+        Line(
+            (last_before(left_at) + 0.5, each.turn.id), player=each.player, note=DEPARTURES[each.player.seat.departure]
+        )
         for each in stage.entries
         if (left_at := each.player.seat.left_at) and left_during(each)
     ]
 
 
 def left_during(entry: Entry) -> bool:
-    """Whether its seat left while this conversation was open. A turn is settled as its seat leaves, or else later."""
+    """Whether its seat left while this conversation was open. The engine ends a leaver's turn in one of two ways."""
     turn, left_at = entry.turn, entry.player.seat.left_at
-    if not (left_at and turn.is_conversation and turn.opened_at and turn.opened_at <= left_at):
+    if not (left_at and turn.is_conversation):
         return False
-    return turn.settled_at is None or left_at < turn.settled_at or (left_at == turn.settled_at and not turn.held_until)
+    return turn.held_until == turn.opened_at if turn.answered_at else turn.settled_at == left_at and not turn.held_until
 
 
 def _share_cells(stage: Stage) -> None:

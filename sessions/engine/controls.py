@@ -74,11 +74,12 @@ def remove_player(actor: User | None, seat: Seat, departure: Seat.Departure = Se
     engine.advance(seat.session_id)
 
 
-def hide_text(actor: User | None, turn: Turn) -> None:
-    """Keep a text from the other players, people and agents. It stays in the data, marked, and so does its score."""
+def hide_text(actor: User | None, turn: Turn, is_hidden: bool = True) -> None:
+    """Keep a text from the other players, people and agents, or show it again. It stays in the data, with its score."""
     states = [*Session.PLAYING, Status.FINISHED, Status.ABORTED]
-    with _control(actor, turn.session, "text hidden", states, seat=turn.seat.name, round=turn.round) as current:
-        hiding.hide(current, turn)
+    which = {"seat": turn.seat.name, "round": turn.round} | ({"message": turn.message} if turn.message else {})
+    with _control(actor, turn.session, "text hidden" if is_hidden else "text shown again", states, **which) as current:
+        hiding.hide(current, turn, is_hidden)
 
 
 def broadcast(actor: User | None, session: Session, message: str) -> None:
