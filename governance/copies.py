@@ -12,8 +12,6 @@ from itertools import chain
 from math import inf
 from typing import NamedTuple
 
-from django.utils import timezone
-
 from calls.models import ModelCall
 from governance.field_classes import FieldClass, drop_values, fields_of
 from governance.normalise import contains, normalise, telling_parts
@@ -21,7 +19,6 @@ from governance.notes import ERASED
 from questionnaires.models import Answer, Interview, Question, Questionnaire
 from sessions.declarations import text_rules
 from sessions.engine import groups
-from sessions.engine.conversation import closing
 from sessions.game import game_of
 from sessions.models import Seat, Session, Turn
 
@@ -169,7 +166,6 @@ def erase_exposed(exposed: Exposure) -> int:
         found = [pk for pk, turn, text in rows if turn in copied or is_copy(turn, text)]
         ModelCall.objects.filter(id__in=found).update(**{column: ERASED})
     drop_values(Turn.objects.filter(id__in=copied), lambda value: value.is_free_text)
-    closing.cancel_unreleased(Turn.objects.filter(id__in=copied), timezone.now())
     return Turn.objects.filter(id__in=copied).update(text="", embedding=None, erased=Turn.Erased.COPY)
 
 

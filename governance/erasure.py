@@ -20,7 +20,7 @@ from governance.purge import purge
 from payments import journal as pay_journal
 from payments import ledger
 from sessions import engine
-from sessions.engine import erased, events, rounds
+from sessions.engine import erased, events, hiding, rounds
 from sessions.models import Seat, Session
 from sessions.seating import departures, missed_games
 from studies import audit, journal
@@ -77,6 +77,8 @@ def erase_rows(actor: User | None, person: Participant, source: Source, keep_id:
         with erased.sparing_unscored(seat):
             reached |= {name: part(person) for name, part in PARTS.items()}
         reached["copies"] = copies.erase_exposed(exposed) + copies.erase_interview_copies(interviews)
+        if session:
+            hiding.drop_replies(session)
         reached["identifiers"] = 0 if keep_id else RecruitmentId.objects.filter(participant=person).delete()[0]
         _leave_path(person, source)
         withdrawal, is_new = Withdrawal.objects.get_or_create(

@@ -63,6 +63,11 @@ class Entry:
         return LABEL_WORDS.get(self.turn.told, "")
 
     @property
+    def was_absent(self) -> bool:
+        """Someone who was removed or withdrew misses their turn too, though they were there until then."""
+        return self.turn.status == Turn.Status.MISSED and self.player.seat.departure in ("", Seat.Departure.DROPPED)
+
+    @property
     def without_answer(self) -> str:
         return WITHOUT_ANSWER.get(self.turn.status, "")
 

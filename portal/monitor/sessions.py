@@ -198,6 +198,13 @@ session_page.link(
 )
 session_page.link(
     "Results",
+    "Read the session",
+    Right.DATA,
+    lambda session: admin_url("play_session_reading", session.id),
+    "What was said and done, with events and private answers in place.",
+)
+session_page.link(
+    "Results",
     "Search the turns",
     Right.DATA,
     lambda session: admin_url("play_turn_changelist", session=session.id),

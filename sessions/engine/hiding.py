@@ -3,6 +3,9 @@
 A message is hidden alone, since in a conversation many people write "ok".
 """
 
+from django.utils import timezone
+
+from sessions.engine.conversation import closing
 from sessions.game import game_of
 from sessions.models import Session, Turn
 
@@ -12,6 +15,13 @@ def hide(session: Session, turn: Turn, is_hidden: bool = True) -> None:
     if not turn.repeat and game_of(session).has_free_text(session.settings):
         same |= session.turns.own().filter(text__in=same.exclude(text="").values("text"))
     same.update(is_hidden=is_hidden)
+    if is_hidden:
+        drop_replies(session)
+
+
+def drop_replies(session: Session) -> None:
+    """End the messages that machines are writing, which may paraphrase a text that has gone. They are asked afresh."""
+    closing.cancel_unreleased(session.turns.exclude(status=Turn.Status.WAITING), timezone.now())
 
 
 def is_hidden(session: Session, text: str) -> bool:

@@ -143,6 +143,7 @@ def test_erasure_reaches_messages_and_the_copies_of_those_who_had_seen_them(talk
     copy = asked(agent, "answered", f"You say: {SECRET.upper()}?", seen=3)
     passed = asked(agent, "passed", seen=6, reply=json.dumps({"speak": False, "thought": SECRET}))
     typing = asked(agent, "typing", f"Again, {SECRET}", seen=6)
+    paraphrase = asked(other, "typing", "So your home is by the sea", seen=6)
     for text in (f"Please do not write “{SECRET}”", "Hello, one minute is left"):
         controls.announce(None, session, None, text)
     ann.turns.own().update(draft="And my name is")
@@ -158,7 +159,8 @@ def test_erasure_reaches_messages_and_the_copies_of_those_who_had_seen_them(talk
         *((None, "[erased]"), (None, "Hello, one minute is left")),
     ]
     assert not ann.turns.exclude(text="", draft="").exists()
-    assert Turn.objects.values_list("status", "text", "message").get(id=typing.id) == ("cancelled", "", None)
+    unreleased = Turn.objects.filter(id__in=[typing.id, paraphrase.id])
+    assert set(unreleased.values_list("status", "text", "message")) == {("cancelled", "", None)}
     erased_replies = ModelCall.objects.filter(reply=ModelCall.ERASED).values_list("turn", flat=True)
     assert set(erased_replies) == {copy.id, passed.id, typing.id}
     counts = erased_counts(session.study, session.study.participants.all())

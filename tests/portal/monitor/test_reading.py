@@ -35,7 +35,7 @@ def words(client, session, name="reading", **query):
 
 
 def assert_in_order(text, *parts):
-    assert re.search(".*".join(map(re.escape, parts)), text), text
+    assert re.search(".*".join(map(re.escape, parts)), text, re.DOTALL), text
 
 
 def answer(seat, stage, number, round=0):
@@ -155,6 +155,7 @@ def test_the_monitor_follows_new_messages_and_keeps_the_readers_place_and_words(
     cookie = team.client("experimenter").cookies.popitem()[1]
     page.context.add_cookies([{"name": cookie.key, "value": cookie.value, "url": live_server.url}])
     page.goto(live_server.url + reverse("admin:play_session_monitor", args=[session.id]))
+    page.locator("#talk").scroll_into_view_if_needed()
     say(own["matcher"].seat, "The newest")
     expect(page.get_by_text("The newest")).to_be_in_viewport()
     (field := page.get_by_label("Write to group 1")).fill("Half a th")
