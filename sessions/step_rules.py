@@ -35,6 +35,10 @@ class StepRules(Generic[S]):
     def step_of(self, settings: S, turn: Turn) -> Step:
         return self.steps(settings)[turn.step_number]
 
+    def regroups(self, settings: S, number: int) -> bool:
+        """Whether groups and roles may change before this round, as far as the settings of those names say so."""
+        return True
+
     def skips(self, settings: S, turn: Turn) -> bool:
         """Whether the closed steps, in `turn.group_turns`, leave this turn with nothing to decide."""
         return False

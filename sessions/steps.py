@@ -66,6 +66,8 @@ def group_problems(settings: RoleSettings, roles: Mapping[str, int]) -> Iterator
     if both := set(settings.agent_roles) & set(settings.human_roles):
         yield "human_roles", f"The role {min(both)!r} cannot be given both to agents and to people."
         return
+    if settings.roles == "rotated" and (settings.agent_roles or settings.human_roles):
+        yield "roles", "Roles cannot be rotated while one of them is only for agents or only for people."
     groups, spare = divmod(settings.seats, size := sum(roles.values()) or settings.seats)
     if spare:
         fitting = " or ".join(str(count * size) for count in (groups, groups + 1) if count)

@@ -284,6 +284,11 @@ class GameSettings(BaseModel):
         return ()
 
     @property
+    def deceptions(self) -> dict[str, str]:
+        """What misleads players and so needs approval: a clause on each, by the name of its text in the debrief."""
+        return {"random_labels": "Random identity labels can be false"} if self.identity == "random" else {}
+
+    @property
     def shown_figure(self) -> tuple[str, str] | None:
         """The figure that all players see and its background, in a game that has those two settings."""
         figure = getattr(self, "figure", None)
@@ -460,8 +465,8 @@ class RoleSettings(GameSettings):
     groups: Literal["redrawn", "fixed"] = setting(
         "redrawn", "Roles", "Groups", "Whether groups are drawn afresh in each round, or stay together."
     )
-    roles: Literal["fixed", "redrawn"] = setting(
-        "fixed", "Roles", "Roles", "Whether a seat keeps its role, or roles are drawn afresh in each round."
+    roles: Literal["fixed", "redrawn", "rotated"] = setting(
+        "fixed", "Roles", "Roles", "Whether a seat keeps its role, or roles are redrawn or passed on in each round."
     )
     agent_roles: list[str] = setting(
         [], "Roles", "Roles of agents", "Only agents play these. Other roles are drawn without regard to kind."

@@ -105,6 +105,12 @@ class DiscussionSettings(TalkSettings):
     def added_roles(self) -> Sequence[str]:
         return () if self.mediator == "none" else (MEDIATOR,)
 
+    @property
+    def deceptions(self) -> dict[str, str]:
+        if all(phase.settings.mediator != "hidden" for phase in self.phases()):
+            return super().deceptions
+        return super().deceptions | {"discussion_hidden_mediator": "A hidden mediator passes for a member"}
+
     def problems(self) -> Iterator[tuple[str, str]]:
         yield from super().problems()
         if not self.topic.strip():

@@ -39,7 +39,7 @@ def debrief_page(visit: Visit) -> HttpResponse:
     ending = seat and departures.ending_of(seat.session, seat, departures.has_turn_left(seat))
     applies = {
         "committed": seat and seat.session.seats.filter(role=COMMITTED).exists(),
-        "random_labels": settings.identity == "random",
+        **dict.fromkeys(settings.deceptions, True),
         "ended_early": ending == "aborted",
     }
     departure = visit.say["game"][seat.departure] if seat and seat.departure else ""

@@ -10,7 +10,7 @@ from sessions.engine import groups
 from sessions.engine.conversation import lines
 from sessions.game import Seats, game_of
 from sessions.models import Seat, Session, Turn
-from sessions.seating.grouping import Place, can_play, draw_places, place_added
+from sessions.seating.grouping import Place, can_play, draw_places, place_added, rotated
 from studies.schema import RoleSettings
 
 Status = Turn.Status
@@ -50,6 +50,8 @@ def _places(session: Session, seats: Seats, playing: Sequence[Seat], number: int
         before = {}
     elif settings.seats != earlier.seats:  # An event picks its leavers at random, so kept roles might not add up.
         before = {position: place._replace(role="") for position, place in before.items()}
+    if not game.regroups(settings, number):
+        settings = settings.model_copy(update={"groups": "fixed", "roles": "fixed"})
     # An agent that replaces a person can take that person's roles.
     people = {seat.position for seat in seats.values() if seat.kind != Seat.Kind.AGENT}
     used = session.turns.aggregate(last=Max("group"))["last"] if settings.groups == "fixed" else 0
@@ -57,6 +59,8 @@ def _places(session: Session, seats: Seats, playing: Sequence[Seat], number: int
     added = [seat for seat in playing if seat.role in settings.added_roles]
     others = [seat for seat in playing if seat not in added]
     kept = {position: place for position, place in before.items() if place.role not in earlier.added_roles}
+    if settings.roles == "rotated":
+        kept = rotated(kept, {seat.position for seat in others})
     places = draw_places(settings, game.roles(settings), others, people, kept, random, (used or 0) + 1)
     return places | place_added(settings.added_roles, added, places, before)
 

@@ -45,7 +45,7 @@ def draw_places(
         return {seat.position: Place(1, "") for seat in playing}
     order = random.sample(sorted(playing, key=lambda seat: seat.position), len(playing))
     pool = [seat.position for seat in sorted(order, key=lambda seat: -seat.byes)]  # Sitting out rotates.
-    kept = {at: before[at].role for at in pool if settings.roles == "fixed" and at in before and before[at].role}
+    kept = {at: before[at].role for at in pool if settings.roles != "redrawn" and at in before and before[at].role}
     former: dict[int, list[int]] = defaultdict(list)
     for position in pool:
         if settings.groups == "fixed" and position in before and (number := before[position].group):
@@ -67,6 +67,16 @@ def draw_places(
             if (role := places[agent].role) not in settings.agent_roles and kept.get(person, role) == role:
                 places[person], places[agent] = places[agent], Place(None, kept.get(agent, ""))
                 break
+    return places
+
+
+def rotated(before: Mapping[int, Place], playing: Collection[int]) -> dict[int, Place]:
+    """Pass each role on to the next seat of its group, by position. A group that has lost a seat draws them anew."""
+    places = {position: place._replace(role="") for position, place in before.items()}
+    for number in {place.group for place in before.values() if place.group}:
+        members = sorted(position for position, place in before.items() if place.group == number)
+        if all(position in playing for position in members):
+            places |= {position: before[members[index - 1]] for index, position in enumerate(members)}
     return places
 
 

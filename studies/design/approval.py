@@ -38,10 +38,8 @@ class Clearance:
             raise InputError(f"The study's approval begins only on {protocol.approved_on}.")
         if not protocol.is_current:
             raise InputError(f"The study's approval expired on {protocol.expires_on}.")
-        if settings.identity == "random" and not protocol.incomplete_disclosure:
-            raise InputError(
-                "Random identity labels can be false, and the protocol does not approve incomplete disclosure."
-            )
+        if not protocol.incomplete_disclosure and (deception := next(iter(settings.deceptions.values()), None)):
+            raise InputError(f"{deception}, and the protocol does not approve incomplete disclosure.")
         for endpoint in endpoints:
             if endpoint.id not in self.endpoint_ids:
                 raise _not_allowed(endpoint)
@@ -55,7 +53,7 @@ class Clearance:
         """Refuse a study that may not yet ask anyone to consent."""
         if self.is_demo:
             return
-        kinds = {(each.identity, *sorted(each.endpoint_names)): each for each in conditions if each.humans}
+        kinds = {(*each.deceptions, *sorted(each.endpoint_names)): each for each in conditions if each.humans}
         if not kinds:
             raise InputError("The study has no condition with seats for people.")
         for settings in kinds.values():
