@@ -53,6 +53,7 @@ export class Messenger {
     $("newer").addEventListener("click", () => this.#toEnd());
     this.#followReader();
     visualViewport.addEventListener("resize", () => this.#fitKeyboard());
+    addEventListener("resize", () => this.#drawComposer());
     visualViewport.addEventListener("scroll", () => this.#fitKeyboard());
   }
 

@@ -96,9 +96,13 @@ def _turns_to_show(session: Session, seat_ids: Collection[int], current: Mapping
 
 
 def _missed_turns(session: Session, turns: Sequence[Turn]) -> dict[int, list[str]]:
-    """List each seat's own latest missed turns as "ROUND STEP", so that its page can tell of a late answer."""
+    """List each seat's own latest missed turns as "ROUND STEP", so that its page can tell of a late answer.
+
+    A conversation that closed without the seat's decision is among them.
+    """
     since = {turn.seat_id: turn.round - 2 for turn in turns}
-    rows = session.turns.filter(seat__in=since, status=Status.MISSED, round__gte=min(since.values(), default=0))
+    unanswered = session.turns.own().filter(seat__in=since, status__in=(Status.MISSED, Status.PASSED))
+    rows = unanswered.filter(round__gte=min(since.values(), default=0))
     missed: dict[int, list[str]] = {seat_id: [] for seat_id in since}
     for seat_id, number, step in rows.order_by("id").values_list("seat", "round", "step"):
         if number >= since[seat_id]:

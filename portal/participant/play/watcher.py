@@ -78,7 +78,8 @@ class Watcher:
             for player in by_session[session_id]
             if player.group is not None and player.last_message < last_message and player.version == version
         ]
-        _send_messages(listening, {session_id: last_message for session_id, _, last_message in sessions})
+        if listening:
+            _send_messages(listening, {session_id: last_message for session_id, _, last_message in sessions})
 
     def keep_house(self) -> None:
         """Store presence and drafts together, so that typing costs the database one transaction in a while."""

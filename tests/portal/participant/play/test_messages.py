@@ -6,9 +6,10 @@ import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
+from governance import erasure
 from portal.participant.play.watcher import Player, Watcher
 from sessions.engine import controls
-from sessions.engine.conversation import messages
+from sessions.engine.conversation import lines, messages
 from sessions.game import HIDDEN_TEXT, Move
 from sessions.models import Turn
 from tests.fixtures.conversation import say
@@ -70,6 +71,17 @@ def test_new_lines_go_alone_to_their_own_group_and_a_hiding_sends_the_whole_list
     watcher.push()
     assert [texts(each) for each in mine[2:]] == [[HIDDEN_TEXT, "Mine.", "Be kind."], ["Sorry."]]
     assert len(theirs) == 1
+
+
+@pytest.mark.parametrize("pacing", ["lockstep", "flow"])
+def test_an_erased_message_leaves_the_others_pages(make_session, pacing):
+    session, watcher = make_session(game="chatting", seats=3, pacing=pacing), Watcher()
+    me, leaver, _ = session.seats.all()
+    say(leaver, "I live in Rose Street.")
+    received = listen(watcher, me)
+    erasure.withdraw(leaver.participant)
+    watcher.push()
+    assert [texts(each) for each in received] == [[lines.ERASED_TEXT]]
 
 
 def test_an_agents_message_is_sent_as_a_persons_is_whatever_else_changed_with_it(make_session):
