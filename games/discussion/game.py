@@ -71,6 +71,10 @@ class Discussion(Game[DiscussionSettings]):
     def longest_view(self, settings: DiscussionSettings) -> View:
         return self._shown(settings, settings.rounds, max(settings.private_information, key=len, default=None))
 
+    def sample_views(self, settings: DiscussionSettings) -> dict[str, View]:
+        views = self.longest_views(settings)
+        return {f"A {view['role']}": view | {"messages": view["messages"][-3:]} for view in views}
+
     def _shown(self, settings: DiscussionSettings, number: int, information: str | None) -> View:
         return {
             "round": number,

@@ -149,6 +149,10 @@ class Reference(Game[ReferenceSettings]):
         views = super().longest_views(settings)
         return [view | target | {"alias": "Otter"} if view["role"] == DIRECTOR else view for view in views]
 
+    def sample_views(self, settings: ReferenceSettings) -> dict[str, View]:
+        views = self.longest_views(settings)
+        return {f"A {view['role']}": view | {"history": view["history"][-2:]} for view in views}
+
     def prompt(self, settings: ReferenceSettings, view: View) -> Prompt:
         return prompts.prompt_for(settings, view)
 

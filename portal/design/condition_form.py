@@ -23,6 +23,7 @@ from studies import personas
 from studies.design import checked_settings, edge_lists
 from studies.design.endpoint_names import with_endpoints_renamed
 from studies.design.toml_text import read_toml
+from studies.long_text import MAX_LONG_TEXT, LongText
 from studies.models import Condition, Endpoint, Study
 from studies.schema import GameSettings, SettingsError, group_of, placeholders_in, schema_of
 from studies.stimuli.figures import TANGRAMS
@@ -58,6 +59,17 @@ class LinesField(forms.CharField):
 
     def to_python(self, value: Any) -> Any:
         return [line.strip() for line in (value or "").splitlines() if line.strip()]
+
+
+class TextsField(TextField):
+    """A list of texts that may have several lines, typed with a line of three hyphens between them."""
+
+    def prepare_value(self, value: Any) -> Any:
+        return "\n---\n".join(value) if isinstance(value, list) else value
+
+    def to_python(self, value: Any) -> Any:
+        texts = re.split(r"(?m)^ *--- *$", super().to_python(self.prepare_value(value)))
+        return [text.strip() for text in texts if text.strip()]
 
 
 class EdgesField(forms.CharField):
@@ -161,11 +173,14 @@ def _field(setting: FieldInfo, choices: list[tuple[str, str]] | None) -> forms.F
         return TableField(widget=forms.Textarea({"rows": 3, "cols": 50}), **common)
     if kind in NUMBERS:
         return NUMBERS[kind](**common | {"required": True})
+    if get_origin(kind) is list and get_args(kind)[0] == LongText:
+        common["help_text"] = format_html("{} Put a line with <code>---</code> between two texts.", help_text)
+        return TextsField(widget=forms.Textarea({"rows": 5, "class": "vLargeTextField"}), **common)
     if get_origin(kind) is list:
         field = {str: LinesField, dict: EventsField}.get(get_origin(item := get_args(kind)[0]) or item, EdgesField)
         common["help_text"] = format_html("{} One on each line.", help_text)
         return field(widget=forms.Textarea({"rows": 3, "cols": 50}), **common)
-    if placeholders is None:
+    if placeholders is None and not any(getattr(each, "max_length", 0) >= MAX_LONG_TEXT for each in setting.metadata):
         return TextField(widget=forms.TextInput({"size": 70 if len(setting.default) > 30 else 40}), **common)
     if placeholders:
         listed = format_html_join(" ", "<code>{{{}}}</code>", ((each,) for each in placeholders))

@@ -64,9 +64,10 @@ class ProtocolAdmin(BackToStudy[Protocol]):
         approval = ("study", "approval_number", "board", "investigator", "approved_on", "expires_on")
         periods = (*PERIODS, "erases_now") if request.method == "POST" else tuple(PERIODS)
         counted = "Counted for each participant from their last activity, and for a transcript from its import."
+        covered = "Incomplete disclosure also covers a game's own deceptions, such as a hidden mediator."
         return [
             ("Approval", {"fields": approval}),
-            ("What is approved", {"fields": ["incomplete_disclosure", "endpoints"]}),
+            ("What is approved", {"fields": ["incomplete_disclosure", "endpoints"], "description": covered}),
             ("Access", {"fields": ["requires_two_factor"]}),
             ("Retention", {"fields": periods, "description": f"{counted} What is erased cannot be brought back."}),
         ]
