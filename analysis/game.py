@@ -59,12 +59,18 @@ class GameAnalysis(Generic[M, S, R]):
     """Whether a seat that is there has a turn in each round, so that a turn with no row counts as missing."""
     may_have_steps = True
     """Whether a `step` column is read, so that a player can have several turns in a round."""
+    has_conversation = False
+    """Whether the game's rows are messages, so that its files need no `round` and no `message` column."""
+    roles: Sequence[str] = ()
+    """The values of the game's `role` column, to which the import page matches those of a file."""
+    roles_name_players = False
+    """Whether a conversation's file with no `player` column is read as having one player in each role and group."""
     shares_draws = False
     """Whether run k of a simulation starts from the same draws in every condition, which makes the run a block."""
     families: Mapping[str, Callable[[SessionTurns], object]] = {}
     """Parts of `measure` that `analysis.notebook.measure` can compute without the rest."""
     recognised_by: frozenset[str] | None = None
-    """The columns that mark a session which names no game. Only for the formats that predate the `game` column."""
+    """The columns that mark a session which names no game. Only for formats that lack the `game` column."""
     in_every_result = False
     """Whether `across` is called even if no session is of this game."""
 

@@ -10,6 +10,7 @@ import pandas as pd
 from analysis.game import GameAnalysis
 from analysis.neutral import NeutralAnalysis
 from analysis.results import SessionResult
+from language.tables import MISSING, header_key
 from sessions.game_packages import folders, packages
 
 log = logging.getLogger(__name__)
@@ -46,6 +47,13 @@ def analysis_of(game: str) -> GameAnalysis:
     return analyses().get(game) or NeutralAnalysis(game, "is not installed here")
 
 
+def game_named(cell: str) -> str | None:
+    """Return the game that a cell of the `game` column names, in any spelling."""
+    if cell.casefold() in MISSING:
+        return None
+    return next((name for name in analyses() if header_key(name) == header_key(cell)), cell)
+
+
 def by_game(sessions: Iterable[SessionResult]) -> list[tuple[GameAnalysis, list[SessionResult]]]:
     """Each game that was played, with the results of its sessions."""
     played: dict[str, list[SessionResult]] = {}
@@ -56,7 +64,8 @@ def by_game(sessions: Iterable[SessionResult]) -> list[tuple[GameAnalysis, list[
 
 def recognise(filled: Collection[str]) -> str:
     """The game of a session that names none: the one that the most of its filled columns speak for."""
-    marks = {name: game.recognised_by for name, game in analyses().items() if game.recognised_by is not None}
+    games = (game for game in analyses().values() if not game.has_conversation)  # Reading names a conversation's game.
+    marks = {game.name: game.recognised_by for game in games if game.recognised_by is not None}
     return max((name for name in marks if marks[name].issubset(filled)), key=lambda name: len(marks[name]))
 
 

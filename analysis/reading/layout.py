@@ -20,6 +20,12 @@ class Layout(BaseModel):
 
     model_config = ConfigDict(extra="forbid", frozen=True)
 
+    as_game: str = Field(
+        "",
+        title="The file's game",
+        description="The game of all sessions, such as discussion, if the file has no game column.",
+        examples=["GAME"],
+    )
     messages: Literal["one", "join", "first", "last"] = Field(
         "one",
         title="Several messages in a turn",

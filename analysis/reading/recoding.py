@@ -34,7 +34,7 @@ def kept_rows(frame: pd.DataFrame, source: Source, layout: Layout) -> pd.DataFra
     name, total = frame.attrs["name"], len(frame)
     for column, values in wanted.items():
         heading = frame.attrs["headings"].get(column, column)
-        table = read_table(source, name, [heading, frame.attrs["headings"]["player"]])
+        table = read_table(source, name, [heading, next(iter(frame.attrs["headings"].values()))])
         cells = pd.Series(table.columns[heading], table.row_numbers, object)
         for value in values:
             if not _holds(cells, [value]).any():

@@ -8,23 +8,25 @@ from analysis.reading.columns import STEP_RANK, label, marks
 from language.tables import parse_number
 
 
-def step_columns(cells: Cells, allowed: Sequence[bool]) -> dict[str, list[Hashable]]:
+def step_columns(cells: Cells, allowed: Sequence[bool], talking: Sequence[bool]) -> dict[str, list[Hashable]]:
     """Read `step`, `group`, `role` and `committed` in the sessions that have steps. Other rows are None.
 
-    `allowed` marks the rows whose game may have steps. `STEP_RANK` gives each step's place in the round.
+    `allowed` marks the rows whose game may have steps, and `talking` those of a conversation, which is a step even
+    if it has no name. `STEP_RANK` gives each step's place in the round.
     """
-    if not (cells.has("step") and any(allowed)):
+    if not (any(talking) or (cells.has("step") and any(allowed))):
         return {}
-    steps, rounds, players = label(cells, "step"), cells.rounds(), cells.columns["player"]
+    steps = label(cells, "step") if cells.has("step") else [None] * len(cells)
+    rounds, players = cells.rounds(), cells.columns["player"]
     sessions: dict[str, dict[int, str]] = defaultdict(dict)
     for row, session in enumerate(cells.columns["session"]):
-        if allowed[row]:
+        if talking[row] or (allowed[row] and cells.columns.get("step")):
             sessions[session][row] = steps[row] or ""
     ranks: dict[int, int] = {}
     for own in sessions.values():
         repeats = len({(rounds[row], players[row]) for row in own}) < len(own)
         # A game without steps may have a number of its own under this name.
-        if repeats or any(step and parse_number(step) is None for step in own.values()):
+        if repeats or any(talking[row] or (step and parse_number(step) is None) for row, step in own.items()):
             order = _in_order([(rounds[row], players[row], step) for row, step in own.items()])
             ranks |= {row: order.index(step) for row, step in own.items()}
     read: dict[str, Callable[[Cells, str], Sequence[object]]]

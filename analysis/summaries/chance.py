@@ -50,6 +50,7 @@ class Shuffles:
 def _stays(session: SessionTurns) -> Indices:
     """A number for each player, shared by those who came and went together."""
     wrote = session.texts != "" if session.distinct else session.played
+    wrote = session.present if session.is_conversation else wrote  # Silence is no dropout.
     stays = []
     for step in (1, -1):
         away, silent = ((there[:, ::step].cumsum(axis=1) == 0).sum(axis=1) for there in (session.present, wrote))

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from analysis.judge import Judge
 from analysis.measures.vectors import Flags, Floats, Indices, unit
 from analysis.options import Options
-from analysis.reading.columns import OF_STEPS, OF_TEXTS, SHARED, STEP_RANK
+from analysis.reading.columns import IN_CONVERSATION, OF_MESSAGES, OF_STEPS, OF_TEXTS, SHARED, STEP_RANK
 from analysis.results import Kind
 from analysis.summaries.undefined import Undefined
 from language.codes import ENGLISH, default_embedder, is_english, name_of
@@ -36,8 +36,25 @@ def in_order(names: Iterable[str]) -> list[str]:
     return sorted(set(names), key=key)
 
 
+def in_conversation(turns: pd.DataFrame) -> Flags:
+    """Flag the rows of a conversation: its messages, and its empty rows."""
+    return np.asarray(turns[IN_CONVERSATION].notna()) if IN_CONVERSATION in turns else np.zeros(len(turns), bool)
+
+
+def is_conversation(turns: pd.DataFrame) -> bool:
+    return bool(in_conversation(turns).any())
+
+
+def are_messages(turns: pd.DataFrame) -> Flags:
+    """A message keeps its number when its text is erased."""
+    return in_conversation(turns) & (np.asarray(turns["message"].notna()) if "message" in turns else False)
+
+
 def were_answered(turns: pd.DataFrame) -> Flags:
-    """A turn with no status was answered if it has a text or, in a session without texts, a value of its game's."""
+    """A turn with no status was answered if it has a text or, in a session without texts, a value of its game's.
+
+    In a conversation, the answered turns are the messages.
+    """
     status, erased = (turns.get(column, pd.Series(None, turns.index, object)) for column in ("status", "erased"))
     said = turns["text"] != ""
     if not said.any():
@@ -46,12 +63,16 @@ def were_answered(turns: pd.DataFrame) -> Flags:
             .notna()
             .any(axis="columns")
         )
-    return np.where(status.isna(), said | erased.notna(), status == "answered")
+    answered = np.where(status.isna(), said | erased.notna(), status == "answered")
+    return np.where(in_conversation(turns), are_messages(turns), answered)
 
 
 def were_asked(turns: pd.DataFrame) -> Flags:
-    """A skipped turn only holds a seat's role and payoff. It is neither answered nor missed."""
-    return np.asarray(turns["status"] != "skipped") if "status" in turns else np.ones(len(turns), bool)
+    """A skipped turn only holds a seat's role and payoff. It is neither answered nor missed, and nor is silence."""
+    status = turns.get("status", pd.Series(None, turns.index, object))
+    return np.where(
+        in_conversation(turns), are_messages(turns) | status.isin(["missed", "failed"]), status != "skipped"
+    )
 
 
 def first_seats(turns: pd.DataFrame) -> pd.DataFrame:
@@ -98,6 +119,7 @@ class SessionTurns:
         self.turns, self.options, self.judges, self.norms = turns, own_options(turns, options), judges, norms
         self.was_embedded = False
         self.has_steps = STEP_RANK in turns and bool(turns[STEP_RANK].notna().any())
+        self.is_conversation = is_conversation(turns)
         self.ratings, self.abridged = ratings, abridged
         self.rounds: list[int] = list(range(turns["round"].min(), turns["round"].max() + 1))
         self._columns = turns["round"].to_numpy() - self.rounds[0]
@@ -144,7 +166,7 @@ class SessionTurns:
     def due(self, every_round: bool = False) -> Indices:
         """[player, round]: the turns that were asked for. With `every_round`, a round with no row counts as one."""
         asked = self.sum_by_round(were_asked(self.turns))
-        return asked + (self.present & ~self.played) if every_round else asked
+        return asked + (self.present & ~self.played) if every_round and not self.is_conversation else asked
 
     @cached_property
     def steps(self) -> list[str]:
@@ -154,7 +176,8 @@ class SessionTurns:
     @property
     def own_columns(self) -> list[str]:
         """The columns that hold the game's values."""
-        return list(self.turns.columns.difference([*SHARED, STEP_RANK, *OF_STEPS * self.has_steps]))
+        of_structure = [STEP_RANK, IN_CONVERSATION, *OF_STEPS * self.has_steps, *OF_MESSAGES * self.is_conversation]
+        return list(self.turns.columns.difference([*SHARED, *of_structure]))
 
     def per_player(self, name: str) -> list[str]:
         """A column that is the same in all of a player's turns, or "" where it is blank."""

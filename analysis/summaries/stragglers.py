@@ -2,6 +2,8 @@
 
 import pandas as pd
 
+from analysis.summaries.session import is_conversation
+
 
 def without_stragglers(turns: pd.DataFrame) -> tuple[pd.DataFrame, str]:
     """One session up to the last round that most of its players played, and a note if that leaves any out.
@@ -10,7 +12,7 @@ def without_stragglers(turns: pd.DataFrame) -> tuple[pd.DataFrame, str]:
     """
     ending = turns[turns["phase"] == turns["phase"].dropna().max()] if "phase" in turns else turns
     counts = ending.drop_duplicates(["round", "player"])["round"].value_counts()
-    if counts.empty:
+    if counts.empty or is_conversation(turns):  # Those who stay silent have no row.
         return turns, ""
     last_turns = ending.sort_values("round").drop_duplicates("player", keep="last")
     staying = (last_turns["status"] != "missed").sum() if "status" in turns else len(last_turns)
