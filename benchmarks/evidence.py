@@ -21,6 +21,7 @@ PATHS = {
     "comparisons/tests/*": "pair of conditions",
     "conditions/*/(measures/*|curves/*|consensus_by_round)": "mean over sessions",
     f"opinion/cells/*/(camps/*/)?({OPINION_MEANS})": "mean over sessions",
+    "reference/*/*": "mean over sessions",
     "opinion/cells/*/net_shift": "net shift",
     "naming/bias/*": "equal chances",
     "naming/bias/*/names/*/(individual|collective)": "share",

@@ -23,6 +23,7 @@ def curves(
     share_scale: bool = True,
     limits: tuple[float, float] | None = None,
     cosines: bool = False,
+    along: str = "Round",
 ) -> None:
     """Plots `value` against `round`, in a band from `low` to `high`. `ordered` series run from light to dark."""
     names = sorted(levels(data, series)) if ordered else levels(data, series)
@@ -41,7 +42,7 @@ def curves(
         for axes in figure.axes:
             bottom, top = axes.get_ylim()
             axes.set_ylim(max(bottom, min(0, data["value"].min()) - 0.03), min(top, 1.03))
-    name_axes(figure, axis)
+    name_axes(figure, axis, along)
     if series:
         legend(figure, handles, None if series == "kind" else series.capitalize())
 
@@ -73,9 +74,9 @@ def frame(axes: Axes, limits: tuple[float, float] | None) -> None:
         axes.set_ylim(limits)
 
 
-def name_axes(figure: Figure, axis: str) -> None:
+def name_axes(figure: Figure, axis: str, along: str = "Round") -> None:
     if len(figure.axes) == 1:
-        figure.axes[0].set(xlabel="Round", ylabel=axis)
+        figure.axes[0].set(xlabel=along, ylabel=axis)
     else:
-        figure.supxlabel("Round")
+        figure.supxlabel(along)
         figure.supylabel(axis)

@@ -10,7 +10,7 @@ from analysis.report.parts import count, some
 from language.errors import InputError
 
 OF_A_SESSION = ("game", "session", "condition", "run", "language", "embedder", "phase", "rehearsal")
-OF_A_CONVERSATION = ("round", "step", "step_rank", "group")
+OF_A_CONVERSATION = ("round", "step", "step_rank", "group", "in_conversation")
 
 
 def matched(turns: pd.DataFrame, answers: Answers, *, adds_sessions: bool = True) -> tuple[pd.DataFrame, Answers]:
@@ -40,7 +40,7 @@ def _with_silent_members(turns: pd.DataFrame, answers: Answers, adds_sessions: b
         condition = own["condition"].iloc[0] if session in played or len(conditions) == 1 else None
         condition = condition if session in played else answers.conditions.get(session, condition)
         is_placed = session in played or (adds_sessions and condition and len(set(games.values())) == 1)
-        if is_placed and getattr(analysis_of(games[own["session"].iloc[0]]), "has_conversation", False):
+        if is_placed and analysis_of(games[own["session"].iloc[0]]).has_conversation:
             _refuse_misspelling(session, player, own if session in played else turns)
             first = own.iloc[0]
             row = {column: first[column] for column in (*OF_A_SESSION, *OF_A_CONVERSATION) if column in own}

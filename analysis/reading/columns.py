@@ -32,6 +32,7 @@ SHARED = [*REQUIRED, *OPTIONAL, *OF_TEXTS, *OF_REPLIES]
 OF_STEPS = ("step", "group", "role", "committed")
 STEP_RANK = "step_rank"  # Reading adds this column to a session with steps, and to no other.
 IN_CONVERSATION = "in_conversation"  # Reading adds this mark to the rows of a conversation.
+LOST_PLAYERS = "lost_players"  # This marks the rows of a conversation from whose session a player was excluded.
 OF_MESSAGES = ("message", "seconds", "seen", "hidden", IN_CONVERSATION)
 YES = ("true", "1", "yes")
 MISSING_CODE = ". If a code stands for no answer, name it (--missing CODE)"

@@ -10,6 +10,7 @@ from analysis.installed import analysis_of, game_of
 from analysis.options import Options
 from analysis.reading.exclusions import Tables, without_excluded
 from analysis.results import LeftOut
+from analysis.summaries.attendance import attendance
 from analysis.summaries.session import SessionTurns, were_answered
 from language.errors import InputError
 
@@ -46,9 +47,11 @@ def _breaches(turns: pd.DataFrame, rules: ExclusionRules) -> Iterator[tuple[str 
     session = SessionTurns(turns, Options())
     answered, people = session.sum_by_round(were_answered(turns)), ~session.is_kind["agent"]
     due = session.due(analysis_of(game_of(turns)).plays_every_round)
+    if session.is_conversation:
+        answered, due = attendance(session)
     # An agent that takes over a dropout's seat owes no turn from before then.
     due = due * (people[:, None] | np.logical_or.accumulate(session.played, axis=1))
-    missed = due - answered
+    missed = np.maximum(due - answered, 0)
     last = max(np.flatnonzero(answered.any(axis=0)), default=0)
     remaining = int(((answered > 0) | (session.played & (due == 0)))[people, last].sum())  # or had nothing to decide
     if rules.session_min_rounds and session.rounds[last] < rules.session_min_rounds:

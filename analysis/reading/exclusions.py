@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
+from analysis.reading.columns import IN_CONVERSATION, LOST_PLAYERS
 from language.errors import InputError
 
 
@@ -36,6 +37,9 @@ def without_excluded(tables: Tables) -> Tables:
             ],
             dtype=object,
         )
+    if IN_CONVERSATION in turns and gone:
+        lost = turns["session"].isin({session for session, _ in gone}) & turns[IN_CONVERSATION].notna()
+        turns[LOST_PLAYERS] = turns.get(LOST_PLAYERS, pd.Series([None] * len(turns), dtype=object)).mask(lost, True)
     note = f"Turns marked as excluded were left out: {marked.sum():,}."
     turns.attrs["notes"] = [*tables.turns.attrs.get("notes", []), note]
     sessions = {session for session, _ in remaining}

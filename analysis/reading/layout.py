@@ -23,7 +23,7 @@ class Layout(BaseModel):
     as_game: str = Field(
         "",
         title="The file's game",
-        description="The game of all sessions, such as discussion, if the file has no game column.",
+        description="The name of the game of all sessions, if the file has no game column.",
         examples=["GAME"],
     )
     messages: Literal["one", "join", "first", "last"] = Field(

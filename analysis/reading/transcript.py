@@ -49,7 +49,7 @@ NAME_THE_COLUMN = "Say which column is which (--column text=message)."
 HOW_TO_MAP = (
     "Say which column is which (--column player=speaker). With one row per pair, name second_player and second_text "
     "too. With no round column, count rounds per player (--rounds per-player). If the rows are the messages of a "
-    "conversation, name its game (--as-game discussion)."
+    "conversation, name its game (--as-game GAME)."
 )
 
 Columns = dict[str, Sequence[Hashable]]
@@ -61,7 +61,7 @@ def known_columns() -> list[str]:
 
 
 def mappable_columns() -> list[str]:
-    """The known columns, those of steps and messages, and those of the second player in a file with one row per pair."""
+    """The known columns, those of steps and messages, and those of the second player in a file of pairs."""
     known = known_columns()
     seconds = (SECOND + column for column in known if column not in OF_BOTH and column != "partner")
     return list(dict.fromkeys([*known, *seconds, *OF_STEPS, "message", "seconds"]))
@@ -315,7 +315,7 @@ def _refuse_duplicates(cells: Cells, ranks: Sequence[Hashable], talking: Sequenc
             hint = "" if names_sessions else " If the file holds several sessions, add a session column."
             hint += " If a round has steps, add the columns game and step." * (rank is None)
             hint += " If a turn can have several messages, say what to do with them (--messages join)."
-            hint += " If the rows are the messages of a conversation, name its game (--as-game discussion)."
+            hint += " If the rows are the messages of a conversation, name its game (--as-game GAME)."
             raise cells.error(
                 row,
                 f"a duplicate turn. Player {player!r} already has a turn in round {number}{where}, "

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from operator import itemgetter
 from typing import Literal
 
+from analysis.installed import by_game
 from analysis.report.parts import Exhibit, Findings, count, some
 from analysis.results import Attrition
 
@@ -22,6 +23,8 @@ def attrition_exhibits(found: Findings) -> list[Exhibit]:
         "A person dropped out if they answered none of their last two turns. The people are those of the analysed "
         "sessions, and the share lost counts both those who dropped out and those who were excluded."
     )
+    if any(game.has_conversation for game, _ in by_game(found.sessions)):
+        reading += " In a conversation, a person dropped out if they left or ended absent, and never by silence."
     rows = [
         {"Condition": row["condition"], "People": row["people"], "Dropped out": row["dropped_out"]}
         | {"Players excluded": row["excluded"], "Share lost": row["lost_share"]}

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from typing import Literal
 
+from analysis.installed import by_game
 from analysis.report.parts import Exhibit, Findings, count, some
 
 HEADINGS: dict[Literal["turns", "read", "unreadable", "empty", "refused", "repaired", "redrawn"], str] = {
@@ -38,6 +39,8 @@ def reply_exhibits(found: Findings) -> list[Exhibit]:
         "Each agent's turn is counted by its first attempt that brought a reply. A repaired turn kept its text, and "
         "the model was asked what it meant; a redrawn turn was answered by a fresh reply in place of an unreadable one."
     )
+    if any(game.has_conversation for game, _ in by_game(found.sessions)):
+        reading += " In a conversation only messages are counted. Passes and failed calls are not in the transcript."
     return [
         Exhibit(
             "replies",

@@ -8,6 +8,7 @@ import pandas as pd
 from analysis.measures.vectors import Flags
 from analysis.options import Options
 from analysis.results import Attrition, LeftOut, SessionResult
+from analysis.summaries.attendance import ended_absent
 from analysis.summaries.session import SessionTurns, in_order, were_answered, were_asked
 from analysis.summaries.undefined import Undefined
 
@@ -19,7 +20,10 @@ NO_PEOPLE = Undefined("The condition has no people.")
 
 
 def dropouts(turns: pd.DataFrame, plays_every_round: bool) -> tuple[int, int]:
-    """Counts a session's people, and those who dropped out: they answered none of their last two turns."""
+    """Counts a session's people, and those who dropped out: they answered none of their last two turns.
+
+    In a conversation silence is no dropout, but one absence is, if no row of the player follows it.
+    """
     session, answered = SessionTurns(turns, Options()), were_answered(turns)
     people = ~np.isin(session.per_player("kind"), ["agent", "scripted"])
     no_row = session.present & ~session.played
@@ -28,7 +32,9 @@ def dropouts(turns: pd.DataFrame, plays_every_round: bool) -> tuple[int, int]:
     is_regular = plays_every_round or (session.played.mean(axis=1).max() >= REGULAR and not waits)
     answers_again = pd.Series(answered[::-1]).groupby(turns["player"].to_numpy()[::-1]).cummax().to_numpy(bool)[::-1]
     silent = session.sum_by_round(were_asked(turns) & ~answers_again).sum(axis=1)
-    if is_regular:
+    if session.is_conversation:
+        silent += SILENT_TURNS * ended_absent(session)
+    elif is_regular:
         silent += (no_row & ~_from_here_on(session.sum_by_round(answered) > 0)).sum(axis=1)
     return int(people.sum()), int((people & (silent >= SILENT_TURNS)).sum())
 

@@ -51,6 +51,6 @@ class Messages:
             "Characters are counted in place of words, since the language has no spaces.": self.unit == "characters",
             "Some texts were erased or hidden. They count as messages, and measures that need their words are "
             "undefined.": "" in self.texts,
-            "Excluded players took part in the conversation. Only the others' messages are measured.": self.lost_players,
+            "Excluded players took part in the talk. Only the others' messages are measured.": self.lost_players,
         }
         return [note for note, applies in notes.items() if applies]

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from analysis.judge import Judge
 from analysis.measures.vectors import Flags, Floats, Indices, unit
 from analysis.options import Options
-from analysis.reading.columns import IN_CONVERSATION, OF_MESSAGES, OF_STEPS, OF_TEXTS, SHARED, STEP_RANK
+from analysis.reading.columns import IN_CONVERSATION, LOST_PLAYERS, OF_MESSAGES, OF_STEPS, OF_TEXTS, SHARED, STEP_RANK
 from analysis.results import Kind
 from analysis.summaries.undefined import Undefined
 from language.codes import ENGLISH, default_embedder, is_english, name_of
@@ -70,9 +70,8 @@ def were_answered(turns: pd.DataFrame) -> Flags:
 def were_asked(turns: pd.DataFrame) -> Flags:
     """A skipped turn only holds a seat's role and payoff. It is neither answered nor missed, and nor is silence."""
     status = turns.get("status", pd.Series(None, turns.index, object))
-    return np.where(
-        in_conversation(turns), are_messages(turns) | status.isin(["missed", "failed"]), status != "skipped"
-    )
+    is_absence = status.isin(["missed", "failed"])
+    return np.where(in_conversation(turns), are_messages(turns) | is_absence, status != "skipped")
 
 
 def first_seats(turns: pd.DataFrame) -> pd.DataFrame:
@@ -176,8 +175,8 @@ class SessionTurns:
     @property
     def own_columns(self) -> list[str]:
         """The columns that hold the game's values."""
-        of_structure = [STEP_RANK, IN_CONVERSATION, *OF_STEPS * self.has_steps, *OF_MESSAGES * self.is_conversation]
-        return list(self.turns.columns.difference([*SHARED, *of_structure]))
+        of_structure = [*OF_STEPS * self.has_steps, *OF_MESSAGES * self.is_conversation]
+        return list(self.turns.columns.difference([*SHARED, STEP_RANK, IN_CONVERSATION, LOST_PLAYERS, *of_structure]))
 
     def per_player(self, name: str) -> list[str]:
         """A column that is the same in all of a player's turns, or "" where it is blank."""

@@ -15,6 +15,7 @@ from language.tables import MISSING, header_key
 from language.validation_messages import validation_message
 
 FIRST = ("player", "text", "round", "session", "condition", "kind", "partner")
+OF_CONVERSATIONS = ("message", "seconds", "group")
 OF_PAIRS = ("player", "text", "kind")
 # The columns that hold one of a few labels, to which a file's own values can be matched.
 LABELS = {"kind": ("human", "agent", "scripted"), "role": ("adaptive", "committed")}
@@ -24,8 +25,8 @@ MAX_VALUES = 150  # Twice as many questions still fit into one request.
 class ValueField(forms.ChoiceField):
     """Asks what one of the file's values means, while one of the `headings` that hold it is chosen for the column."""
 
-    def __init__(self, column: str, value: str, headings: list[str]) -> None:
-        choices = [("", "Choose…"), *((each, each.capitalize()) for each in LABELS[column]), ("NA", "Not known")]
+    def __init__(self, column: str, value: str, headings: list[str], labels: Sequence[str]) -> None:
+        choices = [("", "Choose…"), *((each, each.capitalize()) for each in labels), ("NA", "Not known")]
         widget = forms.Select({"data-asked-for": column, "data-headings": json.dumps(headings)})
         super().__init__(choices=choices, widget=widget, required=False, label=f"{column.capitalize()} “{value}” means")
         self.column, self.headings = column, headings
@@ -41,9 +42,15 @@ class MatchingForm(forms.Form):
         self.theirs = {header_key(name): name for name in header}
         self.spellings = {ours: name for game in analyses().values() for ours, name in game.spellings.items()}
         of_games = [column for game in analyses().values() for column in game.columns]
+        roles = [*LABELS["role"], *(role for game in analyses().values() for role in game.roles)]
+        self.labels = {**LABELS, "role": tuple(dict.fromkeys(roles))}
         recognised = [column for column in importing.readable_columns() if self._heading(column)]
         self.seconds = [SECOND + column for column in dict.fromkeys([*OF_PAIRS, *of_games])]
-        self.columns = [name for name in dict.fromkeys([*FIRST, *of_games, *recognised]) if name not in self.seconds]
+        self.columns = [
+            name
+            for name in dict.fromkeys([*FIRST, *OF_CONVERSATIONS, *of_games, *recognised])
+            if name not in self.seconds
+        ]
         self.columns = [name for name in self.columns if name not in Layout.model_fields]
         choices = [("", "Not in the file"), *((name, name) for name in self.theirs.values())]
         taken = {header_key(name) for name in upload.mapping.values()}
@@ -52,6 +59,7 @@ class MatchingForm(forms.Form):
             found = self.theirs.get(header_key(upload.mapping.get(column, own)), "")
             label = column.replace(SECOND, "second player's ").replace("'s player", "").replace("_", " ").capitalize()
             self.fields[column] = forms.ChoiceField(choices=choices, label=label, initial=found, required=False)
+        self.fields["message"].label, self.fields["seconds"].label = "Message number", "Seconds since the start"
         self._ask_about_layout(self._ask_about_values(importing.few_values(upload, header)))
 
     def _heading(self, column: str) -> str:
@@ -66,10 +74,10 @@ class MatchingForm(forms.Form):
         for heading in sorted(few_values, key=lambda heading: heading not in chosen):
             for value in few_values[heading]:
                 headings[value].append(heading)
-        for column, labels in LABELS.items():
+        for column, labels in self.labels.items():
             for value in list(headings)[:MAX_VALUES]:
                 if value.casefold() not in (*labels, *MISSING):
-                    self.fields[f"{column}:{value}"] = ValueField(column, value, headings[value])
+                    self.fields[f"{column}:{value}"] = ValueField(column, value, headings[value], labels)
         others = []
         for rule in self.upload.layout.get("recode", ()):
             name, _, label = rule.rpartition("=")
@@ -101,7 +109,8 @@ class MatchingForm(forms.Form):
         named = {
             "Which column holds what": FIRST,
             "How the file is laid out": list(Layout.model_fields),
-            "A game's own columns, and others that were recognised": self.columns[len(FIRST) :],
+            "If each row is a message of a conversation": OF_CONVERSATIONS,
+            "A game's own columns, and others that were recognised": self.columns[len(FIRST + OF_CONVERSATIONS) :],
             "If each row holds both players of a pair": self.seconds,
         }
         of_values = [(name, field.column) for name, field in self.fields.items() if isinstance(field, ValueField)]

@@ -19,7 +19,6 @@ class DiscussionAnalysis(GameAnalysis[Measures, DiscussionSession]):
         "discussion.messages": "Members' messages",
         "discussion.words": "Members' words",
         "discussion.inequality": "Inequality of words (0 to 1)",
-        "discussion.agent_share": "Agents' share of the words",
         "discussion.agent_share_excess": "Agents' share of the words beyond chance",
         "discussion.by_kind.human.messages": "Humans' messages",
         "discussion.by_kind.agent.messages": "Agents' messages",
@@ -32,7 +31,7 @@ class DiscussionAnalysis(GameAnalysis[Measures, DiscussionSession]):
         "discussion.similarity.change": "Rise in similarity of texts (cosine)",
     }
     # The share rises with the number of agents even if they talk as people do, so only its excess is evidence.
-    descriptive = {"discussion.agent_share": outcomes.pop("discussion.agent_share")}
+    descriptive = {"discussion.agent_share": "Agents' share of the words"}
     has_conversation = True
     roles = (MEMBER, MEDIATOR)
     recognised_by = frozenset({"message", "text"})

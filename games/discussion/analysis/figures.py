@@ -35,7 +35,9 @@ def timeline(figure: Figure, data: pd.DataFrame, *, sessions: list[str], axis: s
         axes.spines["left"].set_visible(False)
         axes.grid(axis="y")
     figure.supxlabel(axis)
-    legend(figure, {kind: Line2D([], [], color=COLOURS[kind], marker="o", linestyle="") for kind in levels(data, "kind")})
+    legend(
+        figure, {kind: Line2D([], [], color=COLOURS[kind], marker="o", linestyle="") for kind in levels(data, "kind")}
+    )
 
 
 def shares(figure: Figure, data: pd.DataFrame, *, sessions: list[str]) -> None:

@@ -24,7 +24,9 @@ def participation(found: Found) -> ReportSection:
 
 
 def flow(found: Found) -> ReportSection:
-    gaps = {f"by_kind.{kind}.median_gap": title for kind, title in KINDS.items() if _has(found, f"by_kind.{kind}.words")}
+    gaps = {
+        f"by_kind.{kind}.median_gap": title for kind, title in KINDS.items() if _has(found, f"by_kind.{kind}.words")
+    }
     halves = {"similarity.first_half": "First half", "similarity.second_half": "Second half"}
     exhibits = [
         _side_by_side(

@@ -89,7 +89,13 @@ def _of_kind(talk: Talk, kind: Kind) -> OfKind[Undefined]:
     seats = talk.is_member & talk.session.is_kind[kind]
     if reason := talk.lacks_kind(kind):
         none = Undefined(reason)
-        return {"members": int(seats.sum()), "messages": none, "words": none, "words_per_member": none, "median_gap": none}
+        return {
+            "members": int(seats.sum()),
+            "messages": none,
+            "words": none,
+            "words_per_member": none,
+            "median_gap": none,
+        }
     return {
         "members": int(seats.sum()),
         "messages": int(talk.sent[seats].sum()),

@@ -37,10 +37,6 @@ def _of_round(read: Reader) -> Reader:
     return checked
 
 
-def _targets(cells: Cells, column: str) -> list[str | None]:
-    return label(cells, column)
-
-
 COLUMNS: dict[str, Reader] = {
     "role": one_of(DIRECTOR, MATCHER, speaker=DIRECTOR, listener=MATCHER),
     "repetition": _repetitions,

@@ -27,7 +27,8 @@ FIGURES: dict[str, tuple[str, str, tuple[float, float] | None]] = {
 
 def repetitions(found: Found, outcomes: Mapping[str, str]) -> ReportSection:
     rows = [
-        {"Session": one["name"], "Condition": one["condition"]} | {title: dig(one, at) for at, title in outcomes.items()}
+        {"Session": one["name"], "Condition": one["condition"]}
+        | {title: dig(one, at) for at, title in outcomes.items()}
         for one in found.sessions
     ]
     reading, reasons = "These are the values that the tests between conditions take.", found.session_reasons(*outcomes)
@@ -44,15 +45,21 @@ def _by_repetition(found: Found, name: str) -> Exhibit:
         rows += [
             {"condition": condition, "repetition": row.pop("round"), **row} for row in curve(means["rounds"], means)
         ]
-    reading += " Each line is the mean of a condition's sessions; where it has several, the band is their 95% t interval."
+    reading += (
+        " Each line is the mean of a condition's sessions; where it has several, the band is their 95% t interval."
+    )
     # Stability has no value in the first repetition of any session, which needs no remark.
     path = "reference.final_stability" if name == "stability" else f"reference.{key}"
     draw = partial(_draw, found=found, axis=title, limits=limits)
-    return Exhibit(slug(key), f"{title} by repetition", reading, found.players(), rows, draw, found.session_reasons(path))
+    return Exhibit(
+        slug(key), f"{title} by repetition", reading, found.players(), rows, draw, found.session_reasons(path)
+    )
 
 
 def _draw(figure: Figure, data: pd.DataFrame, *, found: Found, axis: str, limits: tuple[float, float] | None) -> None:
-    line_per_condition(found)(figure, data.assign(round=data["repetition"]), axis=axis, limits=limits, along="Repetition")
+    line_per_condition(found)(
+        figure, data.assign(round=data["repetition"]), axis=axis, limits=limits, along="Repetition"
+    )
     for axes in figure.axes:
         axes.set_ylim(bottom=min(data["value"].min(), limits[0] if limits else 0))
 

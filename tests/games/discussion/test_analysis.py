@@ -1,0 +1,105 @@
+"""The discussion's measures and its report."""
+
+import json
+
+import pytest
+
+from analysis.files import Files, analyse_files, read_changes
+from analysis.options import Options
+from analysis.pipeline import analyse
+from analysis.reading.exclusions import Tables, without_excluded
+from analysis.reading.transcript import read_transcript
+from analysis.report.page import render_report
+from analysis.results import dig
+from tests.needs import shared_data
+
+pytestmark = pytest.mark.usefixtures("by_first_letter")
+
+TALK = """game,message,seconds,player,kind,role,text,erased,excluded
+discussion,1,5,Ann,human,member,a b c,,
+discussion,2,7,Bot,agent,member,x x x x x x,,
+discussion,3,8,Host,agent,Mediator,so what now,,
+discussion,4,18,Ann,human,member,yes,,
+discussion,5,22,Bot,agent,member,yes  indeed,,
+discussion,,,Cy,human,member,,,
+"""
+
+
+def analysed(text=TALK):
+    result = analyse(*without_excluded(Tables(read_transcript(text.encode()))))
+    reasons = {path.removeprefix("sessions.session.discussion."): why for path, why in result["undefined"].items()}
+    return result, result["sessions"]["session"]["discussion"], reasons
+
+
+def test_members_include_the_silent_and_exclude_the_mediator():
+    result, talk, _ = analysed()
+    assert (talk["members"], talk["messages"], talk["words"]) == (3, 4, 12)
+    assert talk["inequality"] == pytest.approx((4 + 8 + 4) / (2 * 12))
+    assert (talk["agent_share"], talk["agent_share_excess"]) == pytest.approx((8 / 12, 8 / 12 - 1 / 3))
+    assert talk["by_kind"] == {
+        "human": {"members": 2, "messages": 2, "words": 4, "words_per_member": 2, "median_gap": 10},
+        "agent": {"members": 1, "messages": 2, "words": 8, "words_per_member": 8, "median_gap": 3},
+    }
+    assert [tuple(pair.values()) for pair in talk["follows"]] == [
+        ("Ann", "Bot", 2),
+        ("Bot", "Host", 1),
+        ("Host", "Ann", 1),
+    ]
+    assert talk["similarity"] == {"first_half": 0, "second_half": 1, "change": 1}
+    session = result["sessions"]["session"]
+    assert (session["turns"]["missed"], session["seats"]["dropped_out"], session["texts"]["missing"]) == (0, 0, 0)
+
+
+def test_a_mediator_alone_makes_no_agents_share():
+    _, talk, reasons = analysed(TALK.replace("Bot,agent", "Bot,human"))
+    assert (
+        talk["agent_share"] is None and reasons["agent_share_excess"] == "The session has no agents among its members."
+    )
+
+
+def test_an_erased_text_is_a_message_whose_words_are_unknown():
+    _, talk, reasons = analysed(TALK.replace("a b c,,", ",author,"))
+    assert (talk["messages"], talk["by_kind"]["agent"]["words"], talk["by_kind"]["agent"]["median_gap"]) == (4, 8, 3)
+    for path in ("words", "inequality", "agent_share", "by_kind.human.words", "similarity.change"):
+        assert dig(talk, path) is None and "erased" in reasons[path]
+
+
+def test_no_gap_spans_an_excluded_players_message():
+    _, talk, _ = analysed(TALK.replace("so what now,,", "so what now,,true"))
+    assert talk["by_kind"]["human"]["median_gap"] is None and talk["follows"] == [
+        {"first": "Ann", "next": "Bot", "count": 2}
+    ]
+
+
+def test_gaps_stay_within_a_groups_round():
+    rows = ["1,1,a,1", "1,2,c,2", "1,1,b,11", "1,2,d,32", "2,1,a,90", "2,1,b,110"]
+    _, talk, _ = analysed("round,group,player,seconds,game,text\n" + "".join(f"{row},discussion,x\n" for row in rows))
+    assert talk["median_gap"] == 20
+
+
+def test_a_language_without_spaces_counts_characters():
+    _, talk, _ = analysed("game,language,player,text\ndiscussion,zh,a,我同意 你\ndiscussion,zh,b,好\n")
+    assert (talk["unit"], talk["words"], talk["inequality"]) == ("characters", 5, 0.6)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("text", [TALK.replace("Cy", "<b>$Cy$"), "game,player,text\ndiscussion,a,\ndiscussion,b,\n"])
+def test_the_report_shows_who_spoke_or_why_it_cannot(text):
+    page = render_report(analysed(text)[0], "Talk")
+    assert "Who spoke when" in page and "<b>$Cy" not in page
+    assert ("share against chance" in page) == ("Bot" in text) != ("Nobody wrote anything." in page)
+
+
+@pytest.mark.slow
+def test_a_separate_implementation_agrees_on_real_groups():
+    data, changes = shared_data("deliberation"), read_changes(["gain=score_before,score_after"])
+    result = analyse_files(Files(data / "messages.csv", answers=[data / "answers.csv"], changes=changes), Options())
+
+    def compare(expected, actual, path):
+        if isinstance(expected, dict):
+            for key, value in expected.items():
+                compare(value, actual[key], f"{path}.{key}")
+        else:
+            assert actual == pytest.approx(expected, abs=0.001), path
+
+    compare(json.loads((data / "expected.json").read_text()), result, "")
