@@ -5,6 +5,7 @@ from django.db.models import Q, QuerySet
 from questionnaires.models import Rating
 from sessions.game import shown_text
 from sessions.models import Seat, Turn
+from sessions.stand_ins import STAND_IN
 from studies.request_cache import once_per_request
 
 
@@ -25,7 +26,7 @@ def _stored(seat_id: int) -> QuerySet[Rating]:
 
 
 def _draw(seat: Seat) -> None:
-    exchanged = Turn.objects.own().filter(Q(seat=seat) | Q(partner=seat)).order_by("round")
+    exchanged = Turn.objects.own().filter(Q(seat=seat) | Q(partner=seat)).exclude(STAND_IN).order_by("round")
     settled = [turn for turn in exchanged if turn.seat_id == seat.id and turn.settled_at]
     rounds = rated_rounds(settled[-1].round if settled else 0)
     theirs = {turn.round: turn for turn in exchanged if turn.partner_id == seat.id and _is_shown(turn)}

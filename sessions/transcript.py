@@ -10,7 +10,7 @@ from typing import Any, TextIO
 from django.db.models import F, QuerySet
 
 from calls.models import ModelCall
-from sessions import conversation_rows, readings
+from sessions import conversation_rows, readings, stand_ins
 from sessions.conversation_rows import has_conversation
 from sessions.game import COMMITTED, Game, game_of, games_named
 from sessions.models import FallbackTurn, Seat, Session, Turn
@@ -93,6 +93,7 @@ def rows(session: Session, turns: QuerySet[Turn] | None = None) -> Iterator[dict
     settled = settled.order_by("round", "step_number", F("message").asc(nulls_last=True), "seat_id")
     read, unread = readings.cells_by_turn(settled), dict.fromkeys(readings.COLUMNS)
     served = _served(settled)
+    is_played = session.purpose != Session.Purpose.IMPORTED
     found: Iterable[dict[str, Any]] = settled.values(*fields, *OF_TURN).iterator()
     if talks:
         found = map(conversation_rows.completer(session, settled), found)
@@ -111,6 +112,7 @@ def rows(session: Session, turns: QuerySet[Turn] | None = None) -> Iterator[dict
             | dict.fromkeys(SERVING)
             | served.get(turn["id"], {})
             | {field: turn[field] for field in fields}
+            | (stand_ins.CELLS if is_played and turn["status"] == Turn.Status.FAILED and turn["text"] else {})
             | ({"alias": alias(turn["seat"], turn["role"], turn["round"])} if talks else {})
             | {name: turn["values"].get(name) for name in stored}
             | turn["values"].get(AS_IMPORTED, {})

@@ -7,6 +7,7 @@ from analysis.reading.cells import Cells
 from language.tables import MISSING
 
 COLUMNS = ("model", "answered_by", "fallback")
+STAND_IN = "stand-in"
 
 
 def serving_columns(header: Iterable[object]) -> list[str]:
@@ -21,9 +22,11 @@ def serving_notes(cells: Cells, left_out: Iterable[object]) -> list[str]:
     columns = (cells.columns[name] if cells.has(name) else [""] * len(cells) for name in COLUMNS)
     answerers: dict[tuple[str, str], Counter[str]] = defaultdict(Counter)
     detours: Counter[str] = Counter()
+    stand_ins = 0
     for is_left_out, *row in zip(left_out, *columns, strict=True):
         model, answerer, fallback = ("" if is_left_out or cell.casefold() in MISSING else cell for cell in row)
-        if model and answerer:
+        stand_ins += answerer == STAND_IN
+        if model and answerer not in ("", STAND_IN):
             answerers[model, fallback][answerer] += 1
         if fallback:
             detours[f"{model} at {fallback}" if model else fallback] += 1
@@ -32,6 +35,11 @@ def serving_notes(cells: Cells, left_out: Iterable[object]) -> list[str]:
         for (model, _), names in answerers.items()
         if len(names) > 1
     ]
+    if stand_ins:
+        notes.append(
+            f"In {stand_ins:,} of the failed turns, the other players were shown the agent's previous answer again. "
+            "No measure counts those texts."
+        )
     return [*notes, f"Some turns went to a fallback: {_counted(detours)}."] if detours else notes
 
 

@@ -173,8 +173,8 @@ class Description(Game[DescriptionSettings]):
     def curve_points(self, session: Session, turns: QuerySet[Turn]) -> dict[int, float | None]:
         """Over all pairs of texts, partners or not. A round that has settled is embedded once."""
         rounds: dict[int, list[str]] = defaultdict(list)
-        for number, text in turns.order_by("round", "seat").values_list("round", "text"):
-            rounds[number] += [text] * bool(text.strip())
+        for number, text, status in turns.order_by("round", "seat").values_list("round", "text", "status"):
+            rounds[number] += [text] * bool(text.strip() and status != Turn.Status.FAILED)
         model = session.settings.embedder
         return {
             number: cache.get_or_set(_key([model, *texts]), partial(_consensus, texts, model), timeout=24 * 3600)

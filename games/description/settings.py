@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator
 
+from sessions.stand_ins import StandInSettings
 from studies.backgrounds import read_background
 from studies.schema import PointSettings, setting, template
 
@@ -26,7 +27,7 @@ HIGH_PERSISTENCE = (
 PLACEHOLDERS = ("rounds", "round", "min_pay", "max_pay", "max_characters", "trait", "history", "total", "partner")
 
 
-class DescriptionSettings(PointSettings):
+class DescriptionSettings(StandInSettings, PointSettings):
     left_to_personas = ("trait",)
     changeable = (*PointSettings.changeable, "trait", "memory")
 

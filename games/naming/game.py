@@ -208,8 +208,9 @@ class Naming(RepairingGame[NamingSettings]):
     def curve_points(self, session: Session, turns: QuerySet[Turn]) -> dict[int, float | None]:
         """Over all pairs, as in the report, so those with a committed seat count too."""
         rounds: dict[int, list[bool]] = defaultdict(list)
-        for number, matched in turns.order_by("round").values_list("round", MATCHED.path):
-            rounds[number] += [] if matched is None else [matched]
+        failed = set(turns.filter(status=Turn.Status.FAILED).values_list("round", "seat"))
+        for number, matched, *pair in turns.order_by("round").values_list("round", MATCHED.path, "seat", "partner"):
+            rounds[number] += [] if matched is None or any((number, seat) in failed for seat in pair) else [matched]
         return {number: sum(each) / len(each) if each else None for number, each in rounds.items()}
 
     def standing(self, session: Session, turns: QuerySet[Turn]) -> Standing | None:

@@ -8,6 +8,7 @@ from pydantic import field_validator
 
 from games.naming.names import LONGEST_NAME, in_pool, key
 from sessions.repair import RepairSettings, repair_template
+from sessions.stand_ins import StandInSettings
 from studies.schema import PointSettings, setting, template
 
 SYSTEM_PROMPT = """\
@@ -28,7 +29,8 @@ Which name did that reply pick? Do not reconsider it. Answer with one JSON objec
 VALUES = ("rounds", "round", "match_pay", "mismatch_pay", "max_characters", "names", "history", "total", "partner")
 
 
-class NamingSettings(RepairSettings, PointSettings):
+class NamingSettings(RepairSettings, StandInSettings, PointSettings):
+    when_new = {**RepairSettings.when_new, **StandInSettings.when_new}
     changeable = ("agents", "temperature", "max_tokens", "committed", "committed_name", "memory")
     commits_agents = False
     # No settings here: the minimal naming game has no parameters.

@@ -7,7 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from django.db.models import QuerySet
+from django.db.models import Case, QuerySet, TextField, Value, When
 
 from games.naming.names import CONVERGED, WINDOW_PAIRS_PER_SEAT, key
 from sessions.game import COMMITTED, Standing
@@ -38,7 +38,8 @@ def standing(session: Session, turns: QuerySet[Turn]) -> Standing | None:
 
 def _picks(turns: QuerySet[Turn]) -> list[Pick]:
     """The names picked in each round, each in its commonest spelling."""
-    rows = list(turns.order_by("round", "seat").values_list("round", "seat", "partner", "seat__role", "text"))
+    picked = Case(When(status=Turn.Status.FAILED, then=Value("")), default="text", output_field=TextField())
+    rows = list(turns.order_by("round", "seat").values_list("round", "seat", "partner", "seat__role", picked))
     spellings = Counter(row[-1] for row in rows)
     commonest = {key(text): text.strip() for text, _ in reversed(spellings.most_common())}
     names = {text: commonest[key(text)] for text in spellings}

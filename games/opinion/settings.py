@@ -9,6 +9,7 @@ from pydantic import BeforeValidator, Field
 from games.opinion.replies.stances import LABELS
 from language.tables import header_key
 from sessions.repair import RepairSettings
+from sessions.stand_ins import StandInSettings
 from studies.placeholders import PLACEHOLDER
 from studies.schema import MAX_SEATS, GameSettings, setting, template
 
@@ -40,8 +41,9 @@ def _from_words(stance: object) -> object:
     return {header_key(label): number for number, label in LABELS.items()}.get(header_key(stance), stance)
 
 
-class OpinionSettings(RepairSettings):
+class OpinionSettings(RepairSettings, StandInSettings):
     untold = (*GameSettings.untold, "anchor", "opposed", "frozen_text")
+    when_new = {**RepairSettings.when_new, **StandInSettings.when_new}
     changeable = (*GameSettings.changeable, "committed", "frozen_text", "prompt_layout")
     earliest_event = 1
     shown_settings = ("statement",)

@@ -18,6 +18,7 @@ from django.db.models.functions import Least
 
 from sessions.game import game_of
 from sessions.models import Seat, Session, Turn
+from sessions.stand_ins import STAND_IN
 
 Status = Turn.Status
 
@@ -30,13 +31,15 @@ FEWEST_FOR_MISSES = 6  # among fewer people, one missed turn would keep most mac
 FAR_TOO_LATE = timedelta(seconds=10)  # for an answer, unless the system clock stepped forward before it
 QUICKEST_SECONDS = 0.2  # No person can react faster. If nobody took this long, there are only scripts to imitate.
 # The machines' answers that have yet to get their time. Where holding applies, they are held until they do.
-UNTIMED = Q(status=Status.ANSWERED, held_until=None, deadline__isnull=False) & ~Q(seat__kind=Seat.Kind.HUMAN)
+_OF_MACHINES = (Q(status=Status.ANSWERED) | STAND_IN) & Q(repeat=0) & ~Q(seat__kind=Seat.Kind.HUMAN)
+UNTIMED = _OF_MACHINES & Q(held_until=None, deadline__isnull=False)
 
 
 def applies(session: Session) -> bool:
     settings = session.settings
     has_machines = session.is_rehearsal or settings.replace_dropouts
-    has_machines |= any(phase.settings.seats > phase.settings.humans for phase in session.phases)
+    for phase in session.phases:
+        has_machines |= phase.settings.seats > phase.settings.humans or bool(getattr(phase.settings, "added_roles", ()))
     return session.is_attended and settings.identity != "truth" and has_machines
 
 
@@ -91,9 +94,8 @@ def draw(session: Session, turn_ids: Collection[int], now: datetime) -> bool:
 
 def follow_extension(turns: QuerySet[Turn], more: timedelta) -> None:
     """Make failed turns wait for the deadline that is about to be set, and redraw the times that the old one cut."""
-    cut = turns.filter(held_until=F("deadline"))
-    cut.filter(status=Status.ANSWERED).exclude(seat__kind=Seat.Kind.HUMAN).update(held_until=None)
-    turns.filter(status=Status.FAILED).update(held_until=F("deadline") + more)
+    turns.filter(_OF_MACHINES, held_until=F("deadline")).update(held_until=None)
+    turns.filter(status=Status.FAILED, text="").update(held_until=F("deadline") + more)
 
 
 def of_person(session: Session, turn: Turn) -> datetime | None:

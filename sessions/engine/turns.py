@@ -8,6 +8,7 @@ from django.db.models import F, Q, QuerySet
 from django.utils import timezone
 
 from language.embedder import embed_one
+from sessions import stand_ins
 from sessions.engine import game_values, hiding, holds, nearby, outages, pacing, rounds
 from sessions.engine.conversation import closing, messages, timing
 from sessions.game import Move, game_of, is_playable
@@ -54,9 +55,10 @@ def _record_decision(turn: Turn, answer: Move) -> bool:
 
 
 def record_failure(turn: Turn) -> bool:
-    """Give up on an agent's turn. Like a person's missed turn, it ends only at the deadline. `advance` must follow."""
+    """Give up on an agent's turn. Without a stand-in it ends at the deadline, as if missed. `advance` must follow."""
     open_turn = Turn.objects.filter(id=turn.id, status=Turn.Status.OPEN)
-    return bool(open_turn.update(status=Turn.Status.FAILED, held_until=F("deadline")))
+    stand_in = stand_ins.fields_for(turn.session, turn) if holds.applies(turn.session) else {}
+    return bool(open_turn.update(status=Turn.Status.FAILED, **stand_in or {"held_until": F("deadline")}))
 
 
 def advance(session_id: int, vectors: dict[str, bytes] | None = None) -> None:
@@ -117,7 +119,9 @@ def _close_overdue(session_id: int) -> None:
             closing.close_overdue(session, overdue)
             people = Q(seat__in=session.seats.filter(kind=Seat.Kind.HUMAN))
             overdue.filter(people).update(status=Turn.Status.MISSED)
-            overdue.filter(~people).update(status=Turn.Status.FAILED)
+            for turn in overdue.filter(~people):
+                turn.session = session
+                record_failure(turn)
 
 
 def _embed(session: Session, turns: list[Turn], vectors: dict[str, bytes]) -> dict[str, bytes]:
