@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import lru_cache, partial
 from math import inf
 from typing import NamedTuple
@@ -32,8 +32,16 @@ class _Row(NamedTuple):
     seconds: float | None
     characters: int
     asked_length: int | None
+    asked: float | None
     opened_at: datetime | None
+    paused_for: timedelta
     answered_at: datetime | None
+
+    def latency(self) -> float | None:
+        """Return how long the model took to reply. An ask has its conversation's `opened_at`."""
+        if self.asked is None or not (self.opened_at and self.answered_at):
+            return None
+        return (self.answered_at - self.opened_at - self.paused_for).total_seconds() - self.asked
 
 
 _COLUMNS = ("seat", "seat__kind", *_Row._fields[2:])
@@ -103,9 +111,7 @@ def _replies(asks: Sequence[_Row], is_timed: bool) -> Replies:
     return Replies(
         len(spoken),
         sum(map(_is_pass, asks)),
-        [(row.answered_at - row.opened_at).total_seconds() for row in spoken if row.answered_at and row.opened_at]
-        if is_timed
-        else [],
+        [seconds for row in spoken if is_timed and (seconds := row.latency()) is not None],
         [row.characters / row.asked_length for row in spoken if row.asked_length and row.characters],
     )
 
