@@ -277,6 +277,7 @@ def _write_results(sweep: Sweep, out: Path) -> None:
                 file.write(dump_study(sweep.study, codes=False))
         say(f"Wrote {len(finished):,} of {sweep.sessions.count():,} sessions to {out / TURNS}.")
         _write_answers(sweep.study, {session.name for session in finished}, out)
+        run_folder.write_answers(out, finished)
     if calls := progress.outcomes(sweep):
         by_outcome = ", ".join(f"{number:,} {outcome}" for outcome, number in calls.items())
         say(f"Calls: {by_outcome}. Tokens: {sweep.tokens:,}." + (f" Cost: {sweep.cost:,.2f}." if sweep.cost else ""))

@@ -74,7 +74,7 @@ class AnswerChoices:
                 label="Answers as primary outcomes",
                 required=False,
                 choices=list(self.listed.items()),
-                widget=forms.CheckboxSelectMultiple({"class": "long"}),
+                widget=forms.CheckboxSelectMultiple,
                 help_text="They are the people's answers, or the agents' in a session with no person.",
             )
         return fields
