@@ -54,7 +54,7 @@ def _with_silent_members(turns: pd.DataFrame, answers: Answers, adds_sessions: b
     more = pd.DataFrame([blank | row for row in added], columns=turns.columns).astype(turns.dtypes)
     whole = pd.concat([turns, more]).sort_values(["session", "round"], kind="stable", ignore_index=True)
     notes = [f"Players with answers and no message count as silent members: {len(added):,}."]
-    if silent := sorted({row["session"] for row in added} - played.keys()):
+    if silent := sorted({str(row["session"]) for row in added} - played.keys()):
         notes.append(f"These sessions have answers and no message, and count as silent groups: {some(silent)}.")
     whole.attrs = turns.attrs | {"notes": [*turns.attrs.get("notes", []), *notes]}
     return whole

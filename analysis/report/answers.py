@@ -6,11 +6,11 @@ from statistics import fmean
 
 from analysis.inference.cells import cell_of, numbers_of
 from analysis.report.moves import moves
-from analysis.report.parts import KINDS, Exhibit, Findings, ReportSection, Row, count, number, slug
+from analysis.report.parts import Exhibit, Findings, ReportSection, Row, count, number, slug
 from analysis.results import SessionResult, dig, number_at
 
 WHOSE = {"human": "people", "agent": "agents", "pooled": "players"}
-GROUPS = {**KINDS, "pooled": "All"}
+GROUPS = {"human": "Humans", "agent": "Agents", "pooled": "All"}
 
 
 def changes_in(found: Findings) -> dict[str, str]:
