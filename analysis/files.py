@@ -47,6 +47,7 @@ class Files:
     design: StudyDesign | None = None
     layout: Layout = AS_OURS
     answers: Sequence[Path] = ()
+    answers_beside: Sequence[Path] = ()  # These are read if no `answers` are named, and a fault in them is only noted.
     changes: Changes = field(default_factory=dict)
 
 
@@ -80,15 +81,28 @@ def read_changes(entries: Sequence[str]) -> Changes:
 
 def with_answers(turns: pd.DataFrame, files: Files) -> tuple[pd.DataFrame, Answers | None]:
     """The turns with their silent members, and the answers of their players."""
-    if not files.answers:
-        if files.changes:
-            raise InputError("--change needs the file of the answers: give --answers.")
+    if files.answers or (files.answers_beside and files.changes):
+        return _with_answers(turns, files)
+    if files.changes:
+        raise InputError("--change needs the file of the answers: give --answers.")
+    try:
+        return _with_answers(turns, files) if files.answers_beside else (turns, None)
+    except InputError as error:
+        turns.attrs["notes"] = [
+            *turns.attrs.get("notes", []),
+            f"The answers beside the transcript cannot be used. {error}",
+        ]
         return turns, None
+
+
+def _with_answers(turns: pd.DataFrame, files: Files) -> tuple[pd.DataFrame, Answers]:
     missing = [rule.partition("=")[2].strip() for rule in files.layout.missing if _is_of_answers(rule)]
-    frames = [read_answers(path, mapping=files.mapping) for path in files.answers]
+    frames = [read_answers(path, mapping=files.mapping) for path in files.answers or files.answers_beside]
     given = clean_answers(frames, turns, files.design.questions if files.design else (), missing)
-    # A session that --keep has removed must not come back as a silent one.
-    return matched(turns, replace(given, changes=files.changes), adds_sessions=not files.layout.keep)
+    # A session that was taken out of a written transcript, or that --keep has removed, must not come back as a silent one.
+    return matched(
+        turns, replace(given, changes=files.changes), adds_sessions=bool(files.answers) and not files.layout.keep
+    )
 
 
 def _is_of_answers(rule: str) -> bool:

@@ -26,8 +26,9 @@ from sessions.game import GAMES, game_of
 from sessions.models import Seat, Session, Sweep, Turn
 from sessions.sweeps import stops
 from studies.design import approval
-from studies.models import Condition, Endpoint
+from studies.models import Condition, Endpoint, Study
 from studies.schema import GameSettings
+from studies.signals import data_changed
 
 Stage, Status = Questionnaire.Stage, Interview.Status
 
@@ -137,7 +138,11 @@ class InterviewJob(SeatJob):
         Session.objects.filter(id=self.session.id, alert="").update(alert=f"{self.topic}: {message}"[:1000])
 
     def _close(self, status: Interview.Status) -> bool:
-        return bool(Interview.objects.filter(id=self.key, status=Status.WAITING).update(status=status))
+        is_first = bool(Interview.objects.filter(id=self.key, status=Status.WAITING).update(status=status))
+        # The session's end has asked for an analysis, which may have run before these answers were there.
+        if is_first and Session.objects.filter(id=self.session.id, ended_at__isnull=False).exists():
+            data_changed.send(Study, study=self.session.study)
+        return is_first
 
     def set_aside(self, cause: str) -> None:
         pause(self.session, cause)

@@ -58,6 +58,8 @@ def answers(sessions: Iterable[Session]) -> list[dict[str, Any]]:
             question, stage = questions[key], questions[key].questionnaire.stage
             answer = options[key][int(position or number) - 1] if options[key] else number
             probed = after_round if stage == Questionnaire.Stage.PROBE else None
-            rows.append((session, player, question.key, answer, stage, probed, row or None))
+            # A rehearsal may have answered after a round in which the probe is no longer asked.
+            if probed is None or probed in question.questionnaire.rounds:
+                rows.append((session, player, question.key, answer, stage, probed, row or None))
     rows.sort(key=lambda row: (*row[:3], row[4], row[5] or 0, row[6] or 0))
     return [dict(zip(ANSWER_COLUMNS, row, strict=True)) for row in rows]

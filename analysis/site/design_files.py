@@ -99,4 +99,5 @@ def answers_beside(transcript: Path) -> list[Path]:
     simulated = ["answers.csv"] if transcript.name == "turns.csv" else []
     packaged = [f"table-{name}_data.csv" for name in ("answers", "probes", "agentanswers")]
     names = packaged if transcript.name == "table-turns_data.csv" else simulated
-    return [path for path in map(transcript.with_name, names) if path.is_file() and file_beside(transcript)]
+    found = [path for path in map(transcript.with_name, names) if path.is_file() and file_beside(transcript)]
+    return [path for path in found if b"\n" in path.read_bytes().strip()]  # A package also has its empty tables.

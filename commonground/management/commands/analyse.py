@@ -103,11 +103,12 @@ class Command(BaseCommand):
             files.read_mapping(flags["column"]),
             flags["include_excluded"],
             layout=_from_flags(Layout, {}, flags),
-            answers=flags["answers"] or answers_beside(file),
+            answers=flags["answers"],
+            answers_beside=answers_beside(file),
             changes=files.read_changes(flags["change"]),
         )
-        if sources.answers and not flags["answers"]:
-            self._tell(f"Note: The answers are those of {', '.join(path.name for path in sources.answers)}.")
+        if sources.answers_beside and not sources.answers:
+            self._tell(f"Note: The answers are those of {', '.join(path.name for path in sources.answers_beside)}.")
         if flags["study"]:
             sources.design = read_design(flags["study"])
         elif not flags["no_study"] and (beside := file_beside(file)):

@@ -46,7 +46,9 @@ class Command(BaseCommand):
         plan, spreads = plan_of(design), {}
         if pilot:
             with redirect_stdout(sys.stderr):
-                files = Files(pilot, design=design, answers=flags["pilot_answers"] or answers_beside(pilot))
+                files = Files(
+                    pilot, design=design, answers=flags["pilot_answers"], answers_beside=answers_beside(pilot)
+                )
                 turns, answers = with_answers(read_transcript(pilot), files)
                 spreads = pilot_spreads(measure_pilot(Tables(turns), plan, answers), plan.outcomes)
         elif flags["pilot_answers"]:

@@ -10,7 +10,7 @@ from django.core.management import call_command
 from django.urls import reverse
 from scipy import stats
 
-from analysis.models import Result
+from analysis.models import Analysis, Result
 from analysis.site import plans, runs
 from benchmarks.loopback import prompt_text
 from commonground import run_folder
@@ -108,7 +108,9 @@ def test_a_planned_change_reaches_the_report_and_the_package(clock, loopback, ru
         stay(clock, session, 60)
         for person, (before, after) in zip(people, moves, strict=True):
             rate(person, "before", before), rate(person, "after", after)
+    asked_for = Analysis.objects.get().wanted
     run_agents()
+    assert Analysis.objects.get().wanted > asked_for
     assert not Interview.objects.filter(seat__role="mediator").exists()
     erasure.withdraw(people[1])
     runs.request(study.id)
