@@ -99,7 +99,7 @@ def _with_answers(turns: pd.DataFrame, files: Files) -> tuple[pd.DataFrame, Answ
     missing = [rule.partition("=")[2].strip() for rule in files.layout.missing if _is_of_answers(rule)]
     frames = [read_answers(path, mapping=files.mapping) for path in files.answers or files.answers_beside]
     given = clean_answers(frames, turns, files.design.questions if files.design else (), missing)
-    # A session that was taken out of a written transcript, or that --keep has removed, must not come back as a silent one.
+    # A session that was taken out of our own transcript, or removed by --keep, must not come back as a silent one.
     return matched(
         turns, replace(given, changes=files.changes), adds_sessions=bool(files.answers) and not files.layout.keep
     )

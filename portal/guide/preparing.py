@@ -119,10 +119,11 @@ def plan(facts: Facts) -> Step:
     needs = Action("See what the study needs", admin_url("plan_needs", study.id), Right.VIEW)
     is_imported = study.origin == Study.Origin.IMPORTED
     edit = Action("Edit the plan", admin_url("plan_edit", study.id), Right.DESIGN)
-    if len(facts.conditions) == 1 and not facts.unreadable:
+    why = obstacles.to_planned_tests(facts)
+    if why and len(facts.conditions) == 1 and not facts.unreadable:
         text = "With one condition nothing can be compared, so the report gives the plan's outcomes and makes no test."
-        return Step(State.DONE, text, edit)
-    if why := obstacles.to_planned_tests(facts):
+        return Step(State.DONE, f"{text} A change between two answers could be tested.", edit)
+    if why:
         return Step(State.TO_DO, f"The plan's tests cannot be made. {why}", edit)
     return Step(State.DONE, "The report follows the analysis plan.", None if is_imported else needs)
 
