@@ -17,7 +17,7 @@ from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from io import BytesIO
-from typing import Any, Self
+from typing import Any, Self, cast
 
 from PIL import Image
 
@@ -183,6 +183,11 @@ class Loopback:
             return colour
         draw = random.Random(self.count)
         schema = body.get("response_format", {}).get("json_schema", {}).get("schema", {})
+        if {"speak", "message"} <= schema.get("properties", {}).keys():
+            draw.seed(prompt_text(body))  # The same prompt gets the same reply, so a simulation can be repeated.
+            message = " ".join(draw.choices(WORDS, k=draw.randint(2, 12)))
+            speech = {"speak": True, "message": message} if draw.random() < 0.7 else {"speak": False, "message": ""}
+            return json.dumps(cast(Body, example_of(schema, draw)) | speech)
         if schema.get("properties") and not {"stance", "justification"} & schema["properties"].keys():
             return json.dumps(example_of(schema, draw))
         if "response_format" not in body and not re.search("justif", prompt_text(body), re.IGNORECASE):

@@ -160,7 +160,7 @@ def _conclude(endpoint: Endpoint, state: Throttle, attempt: Attempt, call: Model
     job = attempt.job
     if job.is_outdated or attempt.future.cancelled():
         call.outcome = Outcome.ABANDONED
-        call.detail = "A player withdrew during the call." if job.is_outdated else "The session ended."
+        call.detail = "A player withdrew during the call." if job.is_outdated else "The reply was not needed."
         return False
     if error := attempt.future.exception():
         if not isinstance(error, ChatError):

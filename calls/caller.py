@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 
 POLL_SECONDS = 0.1
 LEASED_AT_ONCE = 100
-RENEW_SECONDS = 2
+RENEW_SECONDS, CANCEL_SECONDS = 2, 0.25
 RECONNECT_SECONDS = 1
 # While people play, background work takes small steps and rests, so that answers seldom wait for the database.
 GENTLE_BATCH, GENTLE_REST_SECONDS = 8, 0.25
@@ -40,7 +40,7 @@ class Caller:
         self.news = threading.Event()
         self.is_stopping = False
         self.is_gentle = False
-        self._renewed = time.monotonic()
+        self._renewed = self._checked = time.monotonic()
 
     def run(self) -> None:
         """Work for as long as there are jobs, or a use expects more."""
@@ -71,6 +71,8 @@ class Caller:
             return False
         if self.under_way and time.monotonic() - self._renewed > RENEW_SECONDS:
             self._renew()
+        if self.under_way and time.monotonic() - self._checked > CANCEL_SECONDS:
+            self._hang_up()
         is_background = {attempt.job.deadline for attempt in self.under_way.values()} == {None}
         self.is_gentle = is_background and any(use.is_live() for use in self.uses)
         batch = GENTLE_BATCH if self.is_gentle else leases.BATCH
@@ -117,6 +119,10 @@ class Caller:
     def _renew(self) -> None:
         leases.renew(self.holder, self.under_way)
         self._renewed = time.monotonic()
+
+    def _hang_up(self) -> None:
+        """End the calls whose answers nobody needs any more."""
+        self._checked = time.monotonic()
         for use in self.uses:
             for key in use.cancelled([job.key for job in self._jobs(use)]):
                 self.under_way[use.used_for, key].future.cancel()

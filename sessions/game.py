@@ -24,6 +24,7 @@ from sessions.steps import Step
 from sessions.values import Cell, Value
 from studies.by_game import ByGame
 from studies.schema import GameSettings, RoleSettings
+from studies.talk_settings import TalkSettings
 
 __all__ = [
     "Curve",
@@ -224,15 +225,18 @@ class Game(StepRules[S], ABC):
         return {"The last round": self.longest_view(settings)}
 
     def agent_turns(self, settings: S) -> int:
-        """How many turns of one session ask a model, if these settings hold throughout and no step is skipped."""
+        """How many turns of one session ask a model, if these settings hold and no step is skipped or cut short."""
         rounds, roles = settings.rounds - self.first_round + 1, self.roles(settings) or {"": 1}
         if not isinstance(settings, RoleSettings):
             return settings.agents * rounds
-        turns = {role: sum(step.includes(role) for step in self.steps(settings)) for role in roles}
+        asks = settings.max_calls if isinstance(settings, TalkSettings) else 1
+        steps, added = self.steps(settings), self.added_seats(settings)
+        turns = {role: sum(asks if s.repeats else 1 for s in steps if s.includes(role)) for role in (*roles, *added)}
         places = [role for role, seats in roles.items() for _ in range(seats)] * (settings.seats // sum(roles.values()))
         given = [turns[role] for role in places if role in settings.agent_roles][: settings.agents]
         drawn = [turns[role] for role in places if role not in (*settings.agent_roles, *settings.human_roles)]
-        return ceil(rounds * (sum(given) + (settings.agents - len(given)) * fmean(drawn or [0])))
+        of_agents = sum(given) + (settings.agents - len(given)) * fmean(drawn or [0])
+        return ceil(rounds * (of_agents + sum(turns[role] for role in added)))
 
     # Answers
 

@@ -7,6 +7,7 @@ from sessions.models import View
 
 SECONDS_BETWEEN = 20  # two messages of one speaker
 SENTENCE = "I see what you mean, but I think that we should look at the other side of it before we decide."
+ASKED = {"length": 40, "has_decided": False, "must_decide": True}
 
 
 def made_up_talk(speakers: int, seconds: float, rounds: range, longest_text: int) -> View:
@@ -26,4 +27,4 @@ def made_up_talk(speakers: int, seconds: float, rounds: range, longest_text: int
         for index in range(count)
     ]
     view: View = {"alias": names[0], "speakers": sorted(names), "labels": {}, "messages": messages}
-    return view | {"seconds_left": min(round(seconds), SECONDS_BETWEEN)}
+    return view | {"seconds_left": min(round(seconds), SECONDS_BETWEEN)} | ASKED

@@ -75,6 +75,10 @@ class StepRules(Generic[S]):
         """Whether a conversation is over before its time. `turns` are the own turns of those who are still in it."""
         return False
 
+    def decides(self, settings: S, role: str) -> bool:
+        """Whether the role has a decision to make. Its agent is then told in time, by `view["must_decide"]`."""
+        return False
+
     def alias(self, session: Session, seat: Seat, role: str) -> str:
         """The name under which the seat's messages appear."""
         return neutral_alias(session, seat)

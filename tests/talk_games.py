@@ -65,6 +65,9 @@ class Guess(Chat):
     def roles(self, settings):
         return {"director": 1, "matcher": 1}
 
+    def decides(self, settings, role):
+        return role == "matcher"
+
     def ends(self, settings, turns):
         return turns.where(role="matcher").value("pick") is not None
 

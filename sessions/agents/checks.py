@@ -14,6 +14,7 @@ from language.errors import InputError
 from sessions.agents.estimates import Use, require_fit, uses_of
 from sessions.agents.preload import await_model
 from sessions.agents.prompts import longest_prompt, longest_request, longest_request_with
+from sessions.game import GAMES
 from studies import audit
 from studies.access import Right, require
 from studies.endpoints import adjust, find_endpoint, require_superuser
@@ -21,6 +22,7 @@ from studies.models import Condition, Endpoint, Study, User
 from studies.schema import DEFAULT_GAME, GameSettings, validate_settings
 
 LONGEST_WAIT = 90
+SLOW_FOR_CHAT = 5  # seconds, in which a person types a short message
 # A prompt shorter than this fits any chat model, so a sweep starts without trying it.
 SURE_TO_FIT = 2000
 
@@ -58,7 +60,12 @@ def check_condition(actor: User | None, condition: Condition) -> list[str]:
             raise InputError(f"The endpoint {endpoint.name!r} failed its check. {' '.join(report.problems)}")
         warnings += report.warnings
         needed = -(-settings.most_agents // endpoint.concurrency) * report.seconds
-        if settings.humans and needed > settings.advised_seconds:
+        if settings.humans and GAMES[condition.game].has_conversation(settings) and needed > SLOW_FOR_CHAT:
+            warnings.append(
+                f"At this speed, an agent would need about {needed:.0f} s for a message late in a conversation. "
+                "People type short ones faster, so it may seem slow or stand out."
+            )
+        elif settings.humans and needed > settings.advised_seconds:
             warnings.append(
                 f"At this speed, {settings.most_agents} agents would need about {needed:.0f} s a round, and people are "
                 f"advised to take {settings.advised_seconds:g} s."

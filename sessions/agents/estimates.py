@@ -12,16 +12,18 @@ from language import chat, endpoint_check, prompt_size
 from language.errors import InputError
 from sessions.agents.prompts import longest_request
 from sessions.engine.views import prompt_for
-from sessions.game import GAMES, Game, quoted
+from sessions.game import GAMES, Game, View, quoted
 from studies import personas
 from studies.models import Condition, Endpoint, Study
 from studies.schema import GameSettings
+from studies.talk_settings import TalkSettings
 
 MOST_BYTES_PER_CHARACTER = 4
 # Scripted players write plain English.
 SCRIPTED_CHARACTERS_PER_TOKEN = 3
 # A string this long in a game's made-up view is taken for a player's text.
 SHORTEST_TEXT = 20
+LINE_BYTES = 50  # around the text of a message: its speaker, the quotes and a heading
 
 
 @dataclass(frozen=True)
@@ -86,6 +88,11 @@ class Estimate:
         return round(sum(use.calls for use in self.uses))
 
     @property
+    def has_conversations(self) -> bool:
+        """Whether `calls` is itself a bound, since agents are asked only as often as their conversations need."""
+        return any(GAMES[use.condition.game].has_conversation(use.condition.settings) for use in self.uses)
+
+    @property
     def prompt_tokens(self) -> int:
         return sum(use.most_calls * use.most_prompt_tokens for use in self.uses)
 
@@ -118,7 +125,8 @@ class Estimate:
         return sum(use.calls * (use.cost or 0) for use in self.uses)
 
     def lines(self) -> list[tuple[str, str]]:
-        counts = [("Sessions", f"{self.sessions:,}"), ("Model calls", f"{self.calls:,}, before retries")]
+        calls = f"{'up to ' * self.has_conversations}{self.calls:,}, before retries"
+        counts = [("Sessions", f"{self.sessions:,}"), ("Model calls", calls)]
         if not self.uses:
             return counts
         longest = max(use.most_prompt_tokens for use in self.uses)
@@ -130,6 +138,7 @@ class Estimate:
             f"about {self.likely_prompt_tokens:,} prompt tokens ({max(use.prompt_tokens for use in self.uses):,} in "
             f"the longest prompt) and {self.likely_reply_tokens:,} reply tokens or fewer"
             + ("" if self.likely_cost is None else f", costing about {_money(self.likely_cost)}")
+            + ", if every agent is asked as often as max_calls allows" * self.has_conversations
         )
         return [
             *counts,
@@ -168,7 +177,17 @@ def _growth(game: Game[GameSettings], settings: GameSettings, text_tokens: int) 
         if len(text) >= min(SHORTEST_TEXT, settings.longest_text - 1):
             shown = max(words.count(text), words.count(quoted(text)))
             growth += shown * max(text_tokens - len(text.encode()), 0)
-    return growth
+    return growth + _further_messages(game, settings, longest) * (text_tokens + LINE_BYTES)
+
+
+def _further_messages(game: Game[GameSettings], settings: GameSettings, view: View) -> int:
+    """How many more messages than the made-up view a simulation can show, if every seat writes all that it may."""
+    if not (isinstance(settings, TalkSettings) and "messages" in view):
+        return 0
+    rounds = min(game.memory(settings), settings.rounds - game.first_round) + 1
+    talks = rounds * sum(step.repeats for step in game.steps(settings))
+    most = talks * sum(game.all_roles(settings).values()) * min(settings.max_messages, settings.max_calls)
+    return max(most - len(view["messages"]), 0)
 
 
 def _text_tokens(settings: GameSettings, reply_tokens: int, is_own: bool) -> int:

@@ -1,7 +1,8 @@
 """Agents' turns as a use of the queue: the game's prompt is sent, and its reading of the reply is the answer."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from datetime import datetime
+from dataclasses import replace
+from datetime import datetime, timedelta
 from functools import lru_cache, partial
 from itertools import groupby
 
@@ -9,17 +10,18 @@ from django.db.models import F, Q, QuerySet
 from django.utils import timezone
 
 from calls import uses
-from calls.models import ModelCall, UsedFor
+from calls.models import Lease, ModelCall, UsedFor
 from language import chat, replies
 from language.chat_errors import ChatError
 from language.errors import InputError
-from sessions import engine
+from sessions import engine, talk
 from sessions.agents.prompts import image_of, request_for
 from sessions.agents.seat_jobs import SeatJob, SeatUse
-from sessions.engine import clock, embedders, isolation
+from sessions.engine import clock, embedders, isolation, scripted
 from sessions.engine.views import prompt_for, views_of
-from sessions.game import Move, View, game_of
+from sessions.game import Move, View, clean_text, game_of
 from sessions.models import FallbackTurn, Seat, Session, Sweep, Turn
+from sessions.models.play import TALKING
 from sessions.pictures import pngs_of
 from sessions.repair import RepairingGame, RepairSettings
 from sessions.sweeps import sweeps
@@ -66,8 +68,39 @@ class TurnJob(SeatJob):
     def fail(self, cause: str, error: ChatError | None = None) -> bool:
         return engine.record_failure(self.turn)
 
+    def allow(self, seconds: float) -> None:
+        """Set the job's time from that of its step."""
+        self.seconds = seconds
+
     def set_aside(self, cause: str) -> None:
         isolation.set_aside(self.session.id, f"{self.topic}: {cause}"[:1000])
+
+
+class AskJob(TurnJob):
+    """An agent's chance to speak in a conversation."""
+
+    def read(self, text: str) -> bool:
+        move = self._read(text)
+        if move.text:
+            is_known = game_of(self.session).speaks_at_once(self.settings, self.turn.role)
+            is_hidden = self.session.is_attended and self.settings.identity != "truth" and not is_known
+            said = talk.in_own_voice(move.text, self.view, is_hidden=is_hidden)
+            move = replace(move, text=clean_text(said, self.settings.longest_text))
+        return engine.record(self.turn, move)
+
+    def fail(self, cause: str, error: ChatError | None = None) -> bool:
+        """Nobody can tell a failure from silence, so the researcher is told, unless another alert stands."""
+        if self.deadline:
+            alert = f"{self.topic}: An agent was asked to speak, and stayed silent after a failure. {cause}"
+            Session.objects.filter(id=self.session.id, alert="").update(alert=alert[:1000])
+        return super().fail(cause, error)
+
+    def allow(self, seconds: float) -> None:
+        """A call has a turn's time. One that hangs must not silence its seat for a whole conversation."""
+        self.seconds = self.settings.turn_seconds
+        if self.deadline:
+            self.seconds = min(self.seconds, seconds)
+            self.deadline = min(self.deadline, timezone.now() + timedelta(seconds=self.seconds))
 
 
 @lru_cache(maxsize=sweeps.MOST_AT_ONCE)
@@ -90,6 +123,8 @@ def _playing_seats(endpoint_id: int) -> QuerySet[Seat]:
 
 def _advance(session: Session) -> None:
     clock.advance(session.id)
+    if session.is_rehearsal and not session.is_attended and scripted.is_asked(session):
+        clock.play_scripted(session)
     for sweep in Sweep.active().filter(sessions=session, sessions__ended_at__isnull=False) if session.sweep_id else ():
         sweeps.feed(sweep)
 
@@ -102,7 +137,10 @@ class AgentTurns(SeatUse[TurnJob]):
 
     def unanswered(self) -> QuerySet[Turn]:
         turns = Turn.objects.filter(status=Turn.Status.OPEN, seat__kind=Seat.Kind.AGENT, settled_at=None)
-        running = turns.filter(session__status=Session.Status.RUNNING)
+        # A seat has one call at a time, so its next ask waits until the call for a cancelled one has been ended.
+        leased = Lease.objects.filter(used_for=self.used_for, expires_at__gt=timezone.now()).values("key")
+        calling = Turn.objects.filter(id__in=leased, status=Turn.Status.CANCELLED).values("seat")
+        running = turns.filter(session__status=Session.Status.RUNNING).exclude(TALKING).exclude(seat__in=calling)
         return running.exclude(deadline__lte=timezone.now()).annotate(due=F("deadline"))
 
     def load(self, keys: Sequence[int]) -> Iterator[list[TurnJob]]:
@@ -110,7 +148,8 @@ class AgentTurns(SeatUse[TurnJob]):
         sessions = Session.objects.in_bulk({turn.session_id for turn in turns})
         for turn in turns:
             turn.session = sessions[turn.session_id]
-        return ([TurnJob(turn) for turn in own] for _, own in groupby(turns, key=lambda turn: turn.session_id))
+        jobs = [AskJob(turn) if turn.repeat else TurnJob(turn) for turn in turns]
+        return (list(own) for _, own in groupby(jobs, key=lambda job: job.session.id))
 
     def prepare(self, group: Sequence[TurnJob]) -> None:
         super().prepare(group)
@@ -118,7 +157,7 @@ class AgentTurns(SeatUse[TurnJob]):
         image = _image_of(session, session.created_at)
         for job, view in zip(group, views_of(session, [job.turn for job in group]), strict=True):
             job.settings, job.view, job.image = session.at(job.turn.round).settings, view, image
-            job.seconds = game_of(session).seconds_for(job.settings, job.turn.step, job.turn.role)
+            job.allow(game_of(session).seconds_for(job.settings, job.turn.step, job.turn.role))
 
     def follow_up(self, ended: Sequence[TurnJob], under_way: Sequence[TurnJob]) -> Iterable[Callable[[], object]]:
         calling, answered = {job.session for job in under_way}, {job.session for job in ended}

@@ -11,42 +11,55 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from sessions import declarations, engine, signals
-from sessions.engine import embedders, isolation
-from sessions.engine.scripted import play_scripted
-from sessions.models import Seat, Session, Turn
+from sessions.engine import embedders, isolation, scripted
+from sessions.engine.conversation import speakers
+from sessions.models import Session, Turn
+from sessions.models.play import TALKING
 from studies import jobs
 from studies.locks import OUTAGE
 
 log = logging.getLogger(__name__)
 
-TICK_SECONDS = 0.1
+TICK_SECONDS, SHORTEST_REST = 0.1, 0.01
 JOBS_SECONDS = 1.0
 ADVANCING, SCRIPTING = "Moving the session on", "Playing scripted seats"
 
 
 def _due(just_now: datetime, now: datetime) -> QuerySet[Turn, int]:
     unsettled = Turn.objects.filter(session__in=Session.objects.filter(status=Session.Status.RUNNING), settled_at=None)
-    due = unsettled.filter(Q(status=Turn.Status.OPEN, deadline__lte=now) | Q(held_until__range=(just_now, now)))
+    due = unsettled.own().filter(Q(status=Turn.Status.OPEN, deadline__lte=now) | Q(held_until__range=(just_now, now)))
     return due.values_list("session", flat=True)
 
 
 def _rehearsals() -> QuerySet[Session, tuple[int, str]]:
-    scripted = Turn.objects.filter(session=OuterRef("id"), settled_at=None, status=Turn.Status.OPEN)
     running = Session.objects.filter(status=Session.Status.RUNNING, is_rehearsal=True)
-    return running.filter(Exists(scripted.filter(seat__kind=Seat.Kind.SCRIPTED))).values_list("id", "purpose")
+    return running.filter(Exists(scripted.awaited().filter(session=OuterRef("id")))).values_list("id", "purpose")
 
 
 def tick() -> None:
     """Move on the sessions whose time has come, and let scripted seats play."""
     now = timezone.now()
-    for session_id in set(_due(now - timedelta(seconds=JOBS_SECONDS), now)):
+    talking = speakers.due(now).values_list("session", flat=True)
+    for session_id in {*_due(now - timedelta(seconds=JOBS_SECONDS), now), *talking}:
         advance(session_id)
     # People come first, and simulations take one turn per tick so that they cannot hold up a deadline.
     rehearsals = _rehearsals()
     simulated = [each for each, purpose in rehearsals if purpose == Session.Purpose.SIMULATION]
     for session_id in [each for each, _ in rehearsals if each not in simulated] + simulated[:1]:
         for session in Session.objects.filter(id=session_id):
-            isolation.attempt_scheduled(SCRIPTING, session_id, partial(play_scripted, session))
+            play_scripted(session)
+
+
+def play_scripted(session: Session) -> None:
+    """Let scripted seats answer, and talk on for as long as they are asked, but for no more than a tick."""
+
+    def play() -> None:
+        until = time.monotonic() + TICK_SECONDS
+        scripted.play_scripted(session)
+        while time.monotonic() < until and scripted.is_asked(session):
+            scripted.play_scripted(session)
+
+    isolation.attempt_scheduled(SCRIPTING, session.id, play)
 
 
 def advance(session_id: int) -> None:
@@ -57,7 +70,7 @@ def advance(session_id: int) -> None:
 def run_periodic_jobs() -> None:
     """Look at every session that may have been left half done, and let the other apps look for their own lost work."""
     jobs.attempt("Loading embedders ahead", None, embedders.load_ahead)
-    answering = Turn.objects.filter(status=Turn.Status.OPEN).values("session")
+    answering = Turn.objects.filter(status=Turn.Status.OPEN).exclude(TALKING, deadline=None).values("session")
     running = Session.objects.filter(status=Session.Status.RUNNING)
     for session_id in running.exclude(design__settings__pacing="lockstep", id__in=answering).values_list(
         "id", flat=True
@@ -84,8 +97,9 @@ def run() -> None:
     _attempt(declarations.store_all)
     last_run = 0.0
     while True:
+        began = time.monotonic()
         _attempt(tick)
         if time.monotonic() - last_run >= JOBS_SECONDS:
             last_run = time.monotonic()
             _attempt(run_periodic_jobs)
-        time.sleep(TICK_SECONDS)
+        time.sleep(max(began + TICK_SECONDS - time.monotonic(), SHORTEST_REST))

@@ -10,7 +10,7 @@ from django.utils import timezone
 from language.embedder import embed_one
 from sessions import stand_ins
 from sessions.engine import game_values, hiding, holds, nearby, outages, pacing, rounds
-from sessions.engine.conversation import closing, messages, timing
+from sessions.engine.conversation import asks, closing, messages, simulated, speakers, timing
 from sessions.game import Move, game_of, is_playable
 from sessions.models import Seat, Session, Turn
 
@@ -29,8 +29,8 @@ def follow_up(turn: Turn) -> None:
 def record(turn: Turn, answer: Move, arrived_at: datetime | None = None) -> bool:
     """Store an answer and no more, so that it can share a transaction. `advance` must follow the commit."""
     session = turn.session
-    if turn.is_conversation and not turn.repeat:
-        return _record_decision(turn, answer)
+    if turn.is_conversation:
+        return asks.record(turn, answer) if turn.repeat else _record_decision(turn, answer)
     fields = game_values.outcome(game_of(session), turn, answer) | {
         "status": Turn.Status.ANSWERED,
         "answered_at": arrived_at or timezone.now(),
@@ -56,6 +56,8 @@ def _record_decision(turn: Turn, answer: Move) -> bool:
 
 def record_failure(turn: Turn) -> bool:
     """Give up on an agent's turn. Without a stand-in it ends at the deadline, as if missed. `advance` must follow."""
+    if turn.repeat:
+        return asks.end(turn, Turn.Status.FAILED)
     open_turn = Turn.objects.filter(id=turn.id, status=Turn.Status.OPEN)
     stand_in = stand_ins.fields_for(turn.session, turn) if holds.applies(turn.session) else {}
     return bool(open_turn.update(status=Turn.Status.FAILED, **stand_in or {"held_until": F("deadline")}))
@@ -82,7 +84,7 @@ def _advance_once(session_id: int, vectors: dict[str, bytes]) -> bool:
         unsettled = pacing.unsettled_turns(session, now)
     ready = pacing.ready_turns(session, unsettled)
     if unsettled and not ready and not pacing.can_open(session, unsettled):
-        return False
+        return _let_machines_talk(session)
     needs_embeddings = game_of(session).needs_embeddings
     if needs_embeddings:
         lacking = Turn.objects.filter(id__in=ready, embedding=None).only("text", "embedding")
@@ -105,6 +107,12 @@ def _advance_once(session_id: int, vectors: dict[str, bytes]) -> bool:
             return False
         rounds.settle(session, seats, unsettled, turns, outages.steady_now() if session.is_attended else timezone.now())
     return session.settings.pacing == "flow" or game_of(session).has_steps
+
+
+def _let_machines_talk(session: Session) -> bool:
+    if not any(game_of(session).has_conversation(phase.settings) for phase in session.phases):
+        return False
+    return speakers.move_on(session.id) if session.is_attended else simulated.move_on(session)
 
 
 def _overdue(session: Session) -> QuerySet[Turn]:

@@ -11,6 +11,7 @@ from calls.models import CALLING_SESSION, ModelCall, Throttle
 from language.chat_errors import duration
 from sessions.agents import model_changes
 from sessions.engine.embedders import unread_warning
+from sessions.game import game_of
 from sessions.models import FallbackTurn, Session, Sweep, Turn
 from sessions.sweeps import stops
 from studies.models import AuditEntry
@@ -25,11 +26,19 @@ class Progress:
     sessions: int
     ended: int
     backoff: str  # for how long and why it waits for a server, or ""
+    has_conversations: bool = False  # The planned turns are then a bound.
+
+    @property
+    def expected_turns(self) -> float:
+        """Conversations need fewer turns than their bound, and the sessions that have ended show how many."""
+        if not (self.has_conversations and self.ended):
+            return self.sweep.planned_turns
+        return min(self.sweep.planned_turns, self.sweep.done_turns * self.sessions / self.ended)
 
     @property
     def share(self) -> float:
-        if self.sweep.planned_turns:
-            return min(self.sweep.done_turns / self.sweep.planned_turns, 1)
+        if self.expected_turns:
+            return min(self.sweep.done_turns / self.expected_turns, 1)
         return self.ended / max(self.sessions, 1)
 
     @property
@@ -38,13 +47,16 @@ class Progress:
         sweep = self.sweep
         if not sweep.is_active or sweep.done_turns <= sweep.done_at_resume:
             return None
+        if self.has_conversations and not self.ended:
+            return None
         pace = (timezone.now() - sweep.resumed_at).total_seconds() / (sweep.done_turns - sweep.done_at_resume)
-        return max(sweep.planned_turns - sweep.done_turns, 0) * pace
+        return max(self.expected_turns - sweep.done_turns, 0) * pace
 
     def __str__(self) -> str:
         parts = [f"{self.ended:,} of {self.sessions:,} sessions"]
         if self.sweep.planned_turns:
-            parts.append(f"{self.sweep.done_turns:,} of {self.sweep.planned_turns:,} agent turns")
+            planned = f"{'at most ' * self.has_conversations}{self.sweep.planned_turns:,}"
+            parts.append(f"{self.sweep.done_turns:,} of {planned} agent turns")
         if self.backoff:
             parts.append(self.backoff)
         elif self.seconds_left:
@@ -54,7 +66,8 @@ class Progress:
 
 def progress(sweep: Sweep) -> Progress:
     counts = sweep.sessions.aggregate(sessions=Count("id"), ended=Count("ended_at"))
-    return Progress(sweep, counts["sessions"], counts["ended"], _backoff(sweep))
+    talks = any(game_of(first).has_conversation(first.settings) for first in sweep.sessions.all()[:1])
+    return Progress(sweep, counts["sessions"], counts["ended"], _backoff(sweep), talks)
 
 
 def _backoff(sweep: Sweep) -> str:
@@ -78,7 +91,9 @@ def outcomes(sweep: Sweep) -> dict[str, int]:
 
 def notices(sweep: Sweep) -> list[str]:
     """What a researcher should know before using the sweep's data."""
-    by_session = Turn.objects.filter(session__sweep=sweep).values_list("session")
+    # In a conversation only the asks count, since nobody is asked to answer the seat's own turn.
+    turns = Turn.objects.filter(Q(seen=None) | Q(asked__isnull=False), session__sweep=sweep)
+    by_session = turns.values_list("session")
     counts = list(by_session.annotate(failed=Count("id", filter=Q(status=Turn.Status.FAILED)), turns=Count("id")))
     failed = sum(failed for _, failed, _ in counts)
     found = [advice] if (advice := stops.way_on(sweep)) else []

@@ -16,8 +16,9 @@ from calls.uses import USES
 from language.errors import InputError
 from sessions.agents import checks
 from sessions.agents.estimates import Estimate, estimate
-from sessions.engine import rounds
-from sessions.models import Seat, Session, Sweep
+from sessions.engine import clock, rounds
+from sessions.game import game_of
+from sessions.models import Seat, Session, Sweep, Turn
 from sessions.seating.lifecycle import draft_sessions, start_session, store_sessions
 from sessions.sweeps import stops
 from studies import audit
@@ -145,6 +146,8 @@ def feed(sweep: Sweep) -> None:
             if sweep.sessions.filter(id=session.id, status=Session.Status.LOBBY).exists():
                 Sweep.halt(sweep.id, str(error))
             return
+        if game_of(session).has_conversation(session.settings):
+            clock.advance(session.id)
     if running or any(use.waiting().filter(budget_key=sweep.id).exists() for use in USES.values()):
         return
     unended = list(sweep.sessions.filter(ended_at=None))
@@ -162,7 +165,9 @@ def _is_full(running: list[Session], following: Session) -> bool:
         return len(running) >= MOST_AT_ONCE
     places = Endpoint.objects.filter(id__in=_endpoint_ids(following)).values_list("concurrency", flat=True)
     agents = Seat.objects.filter(session__in=running, endpoint__in=_endpoint_ids(following))
-    return agents.count() >= OVERBOOKING * sum(places)
+    # A simulated conversation makes one call at a time, however many agents are in it.
+    talks = set(Turn.objects.talking().filter(seat__in=agents).values_list("session", "group"))
+    return len(talks) + agents.exclude(session__in={key for key, _ in talks}).count() >= OVERBOOKING * sum(places)
 
 
 def _endpoint_ids(session: Session) -> set[int]:

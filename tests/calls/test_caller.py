@@ -287,7 +287,7 @@ def test_replies_outlive_a_lost_database(simulated, endpoint, loopback, monkeypa
 
 
 def test_calls_stop_when_the_session_ends(live, endpoint, held, monkeypatch):
-    monkeypatch.setattr("calls.caller.RENEW_SECONDS", 0)
+    monkeypatch.setattr("calls.caller.CANCEL_SECONDS", 0)
     session, caller = live(), Caller(endpoint.id)
     caller.step()
     controls.remove_player(None, session.seats.get(kind="human"))

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from django.db.models import Q
 from django.utils.translation import gettext_noop
 
-from sessions.engine.conversation import timing
+from sessions.engine.conversation import asks
 from sessions.game import Seats, View, game_of, shown_text
 from sessions.models import Announcement, Seat, Session, Turn, Turns
 
@@ -119,9 +119,7 @@ class Reader:
             "labels": {alias: self.seats[key].label for alias, key in speakers if self.seats[key].label},
             "messages": [line.shown_to(turn.seat_id) for line in _merged(messages, announced, self.aliases)],
         }
-        if turn.repeat:
-            view["seconds_left"] = max(round(timing.length(self.session, turn) - (turn.asked or 0)), 0)
-        return view
+        return view | asks.view_of(self.session, turn, talks[-1]) if turn.repeat else view
 
 
 def _had_read(turn: Turn, message: Turn) -> bool:

@@ -1,0 +1,39 @@
+"""Conversations that no person attends. Their clock jumps to the next event, and stands still during each call."""
+
+from django.utils import timezone
+
+from sessions.engine import pacing
+from sessions.engine.conversation import closing, messages, speakers
+from sessions.models import Session, Turn
+from sessions.models.play import TALKING
+
+
+def move_on(session: Session) -> bool:
+    """Run each conversation up to its next ask, or to its end. True if one ended.
+
+    Nothing moves until all the session's open turns are answered, and then the groups go in order. So neither the
+    speed nor the order of the replies decides anything, not even the numbers of the messages.
+    """
+    if _awaits_answers(session):
+        return False
+    with messages.locked(session.id) as session:
+        if session.status != Session.Status.RUNNING or _awaits_answers(session):
+            return False
+        unsettled = pacing.unsettled_turns(session, timezone.now())
+        if pacing.ready_turns(session, unsettled) or pacing.can_open(session, unsettled):
+            return True
+        has_ended = [_run(talk) for talk in speakers.conversations(session)]
+    return any(has_ended)
+
+
+def _awaits_answers(session: Session) -> bool:
+    return session.turns.filter(status=Turn.Status.OPEN, settled_at=None).exclude(TALKING).exists()
+
+
+def _run(talk: speakers.Conversation) -> bool:
+    now = talk.latest()
+    while (ask := talk.next_event(now)) and (now := ask.seconds or 0) < talk.length:
+        if talk.carry_out(ask, now):
+            return False
+    closing.close(talk.session, talk.first.round, talk.first.group, talk.length)
+    return True
