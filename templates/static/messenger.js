@@ -21,6 +21,7 @@ function arrange(parent, nodes) {
 
 export class Messenger {
   #game = $("game");
+  #desk = this.#game.querySelector(".desk"); // the game's own blocks
   #words = $("messenger").dataset;
   #field = $("composer").elements.message;
   #withheld = new Map([["[hidden by the researcher]", this.#game.dataset.hidden], ["[erased]", this.#words.erased]]);
@@ -87,7 +88,10 @@ export class Messenger {
     this.#drawSpeakers();
     this.#drawLines();
     this.#drawComposer();
-    if (isNewTalk) this.#toEnd();
+    if (isNewTalk) {
+      this.#desk.scrollTop = 0;
+      this.#toEnd();
+    }
     // What was said before the page opened is not read out.
     if (isShown && $("lines").ariaLive === "off") setTimeout(() => ($("lines").ariaLive = "polite"), 100);
   }
@@ -236,8 +240,11 @@ export class Messenger {
   #fitKeyboard() {
     const { height, scale, offsetTop } = visualViewport;
     const isCovered = document.documentElement.clientHeight - height * scale > KEYBOARD_PX;
-    this.#game.classList.toggle("has-keyboard", isCovered && document.activeElement === this.#field);
+    const hadKeyboard = this.#game.classList.contains("has-keyboard");
+    const hasKeyboard = this.#game.classList.toggle("has-keyboard", isCovered && document.activeElement === this.#field);
     this.#game.style.setProperty("--visible-height", `${height}px`);
     this.#game.style.setProperty("--visible-top", `${offsetTop}px`);
+    // Little room is left for the game's blocks, and a player who describes pictures needs to see those.
+    if (hasKeyboard && !hadKeyboard) this.#desk.querySelector(".pictures")?.scrollIntoView({ block: "nearest" });
   }
 }

@@ -37,7 +37,7 @@ def write(page, text):
 
 
 def bubbles(page):
-    return page.get_by_role("log", name="Messages").locator(".bubble")
+    return page.locator("#messenger").get_by_role("log").locator(".bubble")
 
 
 def test_people_talk_on_a_laptop_and_on_a_phone_without_a_socket(start_site, make_session, new_page, audit):
