@@ -1,4 +1,4 @@
-"""Break a site at random while people play, are paid and are erased, then check that nothing was lost or done twice.
+"""Break a site at random while people play, talk, are paid and erased, then check that nothing was lost or done twice.
 
 A fault kills or freezes a process, ends a transaction, duplicates tasks, steps the site's clock, or cuts the network
 to a second host. That is a network namespace, which needs Linux and root: --no-cuts and --no-server leave it out.
@@ -68,7 +68,10 @@ def withstand(rig: Rig, faults: int, seed: int) -> dict[str, Any]:
         "people": len(workload.people),
         "sessions": played.count(),
         "live_sessions": played.filter(purpose=Session.Purpose.LIVE).count(),
-        "turns": Turn.objects.count(),
+        "turns": Turn.objects.own().count(),
+        "messages": Turn.objects.messages().count(),
+        "acknowledged_messages": len(seen.receipts),
+        "lists_read": len(seen.readings),
         "acknowledged_answers": len(seen.acknowledged),
         "acknowledged_during_faults": answers_meanwhile,
         "extra_answers": dict(seen.mischief),

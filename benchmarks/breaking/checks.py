@@ -10,7 +10,8 @@ from django.apps import apps
 from django.db import OperationalError, connection
 from django.db.models import Count, F, Q, QuerySet, Sum
 
-from benchmarks.breaking.people import Seen
+from benchmarks.breaking import talk_checks
+from benchmarks.breaking.people import TALK_SECONDS, Seen
 from calls.leases import LEASE
 from calls.models import Lease, ModelCall
 from games.description.payoffs import round_pay, running_total
@@ -20,6 +21,7 @@ from sessions.models import Seat, Session, Turn
 from studies.models import Participant
 
 Kind = LedgerEntry.Kind
+PLAYED = (Turn.Status.ANSWERED, Turn.Status.PASSED)
 # An outage just before a step back is given back to turns that opened during it too.
 SLACK = timedelta(seconds=60)
 
@@ -45,14 +47,15 @@ def connections_from(address: str) -> int:
 
 
 def _lost_answers(seen: Seen) -> int:
-    stored = Turn.objects.filter(status=Turn.Status.ANSWERED).values_list("seat__participant__token", "round", "text")
+    answered = Turn.objects.own().filter(status=Turn.Status.ANSWERED)
+    stored = answered.values_list("seat__participant__token", "round", "text")
     return len({answer for answer in seen.acknowledged if answer[0] not in seen.erased} - set(stored))
 
 
 def _unanswered_turns(seen: Seen) -> int:
-    """But for those that someone left by erasing their data."""
+    """But for those that someone left by erasing their data. A conversation is sat through."""
     left = Q(seat__participant__token__in=seen.erased, settled_at=F("seat__left_at"))
-    return Turn.objects.exclude(status=Turn.Status.ANSWERED).exclude(id__in=Turn.objects.filter(left)).count()
+    return Turn.objects.own().exclude(status__in=PLAYED).exclude(id__in=Turn.objects.filter(left)).count()
 
 
 def _sent_home(seen: Seen) -> int:
@@ -92,19 +95,22 @@ def _events_missed() -> int:
     for session in Session.objects.filter(purpose=Session.Purpose.LIVE).prefetch_related("rounds", "seats"):
         leavers = sum(bool(seat.left_at) for seat in session.seats.all()) if session.settings.replace_dropouts else 0
         for played in session.rounds.all():
-            wrong += not 0 <= played.agents - session.at(played.number).settings.free_agents <= leavers
+            settings = session.at(played.number).settings
+            wrong += not 0 <= played.agents - settings.free_agents - len(settings.added_roles) <= leavers
     return wrong
 
 
 def _earned() -> dict[object, Decimal]:
-    """By participant: the fee, or a leaver's share of it for the rounds that they answered, and the bonus."""
+    """By participant: the fee, or a leaver's share of it for the rounds and the talk that they had, and the bonus."""
     earned: dict[object, Decimal] = {}
     for seat in Seat.objects.exclude(participant=None).select_related("session").prefetch_related("turns"):
         settings = seat.session.settings
         fee = settings.base_fee
         if seat.left_at:
-            answered = sum(turn.status == Turn.Status.ANSWERED for turn in seat.turns.all())
-            fee = (fee * answered / settings.rounds).quantize(Decimal("0.01"), ROUND_HALF_UP)
+            own = [turn for turn in seat.turns.all() if not turn.repeat]
+            talked = sum(turn.seconds or 0 for turn in own if turn.status == Turn.Status.MISSED) / TALK_SECONDS
+            played = sum(turn.status in PLAYED for turn in own) + Decimal(f"{talked:.6f}")
+            fee = (fee * played / settings.rounds).quantize(Decimal("0.01"), ROUND_HALF_UP)
         earned[seat.participant_id] = fee + settings.bonus(seat.total)
     return earned
 
@@ -142,6 +148,7 @@ def violations(seen: Seen) -> dict[str, int]:
         "lost_answers": _lost_answers(seen),
         "answers_taken_twice": sum(times > 1 for times in acknowledged.values()),
         "unanswered_turns": _unanswered_turns(seen),
+        **talk_checks.violations(seen),
         "sent_home": _sent_home(seen),
         "erased_words_left": _erased_words_left(seen),
         "wrongly_paid_seats": _wrongly_scored(),

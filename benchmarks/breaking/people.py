@@ -9,14 +9,17 @@ import time
 import urllib.request
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass, field
+from http import HTTPStatus
 from http.client import HTTPException
 from random import Random
 from typing import Any
+from urllib.error import HTTPError
 from urllib.parse import urlencode, urlsplit
 
 from websockets.exceptions import WebSocketException
-from websockets.sync.client import connect
+from websockets.sync.client import ClientConnection, connect
 
 from benchmarks.browser import Reply, controls
 
@@ -25,6 +28,7 @@ PATIENCE_SECONDS = 5
 SLOW_SECONDS = 0.7  # As a load balancer would, people avoid a web process that has answered nobody for this long.
 RETRYING = 0.1  # the share of requests that go to any web process all the same
 MISCHIEF = 0.2
+TALK_SECONDS = 9
 # By a person's number: too few for all who share a session to leave it.
 ERASING_EVERY, ERASES_IN_PLAY, ERASES_AFTER = 7, 1, 3
 ERASING_ROUND = 3
@@ -34,12 +38,20 @@ _direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 @dataclass
 class Seen:
-    """What the site told people. `acknowledged` holds (token, round, text), and `erased` each token's own word."""
+    """What the site told people. `acknowledged` holds (token, round, text), and `erased` each token's own word.
+
+    Of conversations, `receipts` holds (token, number, text), and `readings` each list of (number, text) that was shown.
+    """
 
     acknowledged: list[tuple[str, int, str]] = field(default_factory=list)
     erased: dict[str, str] = field(default_factory=dict)
+    receipts: set[tuple[str, int, str]] = field(default_factory=set)
+    readings: set[tuple[str, tuple[tuple[int, str], ...]]] = field(default_factory=set)
     mischief: Counter[str] = field(default_factory=Counter)
     last_answer_at: float = 0
+
+    def note_progress(self) -> None:
+        self.last_answer_at = time.monotonic()
 
 
 class Person(threading.Thread):
@@ -55,7 +67,7 @@ class Person(threading.Thread):
     def run(self) -> None:
         form = None
         while not self.stop.wait(POLL_SECONDS):
-            page, form = _request(self._address(), None if form is None else urlencode(form)), None
+            page, form = _request(self.address(), None if form is None else urlencode(form)), None
             if page.step:
                 self.path, self.token = page.path, page.path.split("/")[2]
             if page.step == "exit":
@@ -63,24 +75,24 @@ class Person(threading.Thread):
             if page.step == "lobby":
                 self._wait()
             elif page.step == "game":
-                self._play()
+                self.play()
             elif page.step:
                 form = _filled_in(page)
         if self.habit == ERASES_AFTER:
-            self._erase()
+            self.erase()
 
-    def _address(self, ending: str = "") -> str:
+    def address(self, ending: str = "") -> str:
         now = time.monotonic()
         sound = [url for url in self.urls if now - _silent_since.get(urlsplit(url).netloc, now) < SLOW_SECONDS]
         is_trying_any = not sound or self.random.random() < RETRYING
         return f"{self.random.choice(self.urls if is_trying_any else sound)}{self.path}{ending}"
 
     def _wait(self) -> None:
-        while _ask(self._address("pulse/"), "step=lobby").get("step", "lobby") == "lobby" and not self.stop.wait(1):
+        while ask(self.address("pulse/"), "step=lobby").get("step", "lobby") == "lobby" and not self.stop.wait(1):
             pass
 
-    def _play(self) -> None:
-        while not self.stop.wait(POLL_SECONDS) and (state := _ask(self._address("state/"))).get("phase") != "over":
+    def play(self) -> None:
+        while not self.stop.wait(POLL_SECONDS) and (state := ask(self.address("state/"))).get("phase") != "over":
             if state.get("phase") == "answer":
                 self._answer(state["round"])
 
@@ -95,17 +107,17 @@ class Person(threading.Thread):
             self.seen.mischief[name] += 1
             answers.append(extras[name])
         with ThreadPoolExecutor() as at_once:
-            sent = [at_once.submit(self.random.choice([_post, _send]), self._address(), each) for each in answers]
+            sent = [at_once.submit(self.random.choice([post, send]), self.address(), each) for each in answers]
             if self.habit == ERASES_IN_PLAY and number == ERASING_ROUND:
-                self._erase()
+                self.erase()
         for receipt in (each.result() for each in sent):
             if receipt.keys() == {"round", "answer"}:
                 self.seen.acknowledged.append((self.token, receipt["round"], receipt["answer"]))
-                self.seen.last_answer_at = time.monotonic()
+                self.seen.note_progress()
 
-    def _erase(self) -> None:
+    def erase(self) -> None:
         """They keep their recruitment id, so that they can be paid."""
-        while not _request(self._address("leave/"), "action=erase&keep_id=on").step:
+        while not _request(self.address("leave/"), "action=erase&keep_id=on").step:
             if self.stop.wait(POLL_SECONDS):
                 return
         self.seen.erased[self.token] = self.word
@@ -119,7 +131,7 @@ def _filled_in(page: Reply) -> dict[str, str]:
 
 
 def _request(url: str, body: str | None = None) -> Reply:
-    """The page after any redirects, or an empty one if there was no good reply."""
+    """The page after any redirects, or an empty one if there was no good reply. A refused message has a body."""
     _silent_since.setdefault(host := urlsplit(url).netloc, time.monotonic())
     try:
         with _direct.open(url, body.encode() if body else None, timeout=PATIENCE_SECONDS) as reply:
@@ -127,26 +139,35 @@ def _request(url: str, body: str | None = None) -> Reply:
             page.on_body(reply.read())
             _silent_since.pop(host, None)
             return page
+    except HTTPError as refusal:
+        page = Reply("")
+        with suppress(OSError, HTTPException), refusal:
+            page.on_body(refusal.read() if refusal.code == HTTPStatus.BAD_REQUEST and url.endswith("message/") else b"")
+        return page
     except (OSError, HTTPException):
         return Reply("")
 
 
-def _ask(url: str, body: str | None = None) -> dict[str, Any]:
+def ask(url: str, body: str | None = None) -> dict[str, Any]:
     try:
         return dict(json.loads(_request(url, body).body))
     except ValueError:
         return {}
 
 
-def _post(link: str, answer: dict[str, Any]) -> dict[str, Any]:
-    return _ask(link + "answer/", json.dumps(answer))
+def post(link: str, form: dict[str, Any], kind: str = "answer") -> dict[str, Any]:
+    return ask(f"{link}{kind}/", json.dumps(form))
 
 
-def _send(link: str, answer: dict[str, Any]) -> dict[str, Any]:
+def socket_to(link: str) -> ClientConnection:
     address = link.replace("http", "ws", 1) + "socket/"
+    return connect(address, proxy=None, open_timeout=PATIENCE_SECONDS, close_timeout=0.1)
+
+
+def send(link: str, form: dict[str, Any], kind: str = "answer") -> dict[str, Any]:
     try:
-        with connect(address, proxy=None, open_timeout=PATIENCE_SECONDS, close_timeout=0.1) as socket:
-            socket.send(json.dumps({"answer": answer}))
+        with socket_to(link) as socket:
+            socket.send(json.dumps({kind: form}))
             while "receipt" not in (message := json.loads(socket.recv(PATIENCE_SECONDS))):
                 pass
             return message["receipt"] or {}

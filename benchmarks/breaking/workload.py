@@ -12,11 +12,13 @@ from django.db import connection
 from django.urls import reverse
 from django.utils import timezone
 
-from benchmarks.breaking.people import PATIENCE_SECONDS, Person, Seen
+from benchmarks.breaking.people import PATIENCE_SECONDS, TALK_SECONDS, Person, Seen
 from benchmarks.breaking.rig import Rig
+from benchmarks.breaking.talkers import Talker
 from benchmarks.browser import Browser
 from benchmarks.site import signed_in
 from payments.ledger import accounts
+from payments.models import PaymentBatch
 from payments.sheet import payees
 from sessions.engine import controls
 from sessions.engine.isolation import OUTAGE
@@ -42,6 +44,13 @@ CONDITIONS: dict[str, dict[str, object]] = {
     "hidden lockstep": {"pacing": "lockstep"},
     "hidden flow": {"pacing": "flow", "replace_dropouts": True},
 }
+TALK = {"seats": GROUP + 1, "agents": 1, "rounds": 2, "minutes": TALK_SECONDS / 60, "lull_seconds": 2}
+TALK_CONDITIONS: dict[str, dict[str, object]] = {
+    "mediated": {"pacing": "lockstep", "identity": "truth", "mediator": "visible"},
+    "hidden flow": {"pacing": "flow", "replace_dropouts": True},
+}
+GAMES = {"description": (LIVE, CONDITIONS, Person), "discussion": (TALK, TALK_CONDITIONS, Talker)}
+ARRIVALS = ("description", "description", "discussion")  # the games to which one group after another comes
 
 
 @contextmanager
@@ -52,15 +61,16 @@ def if_database_is_up() -> Iterator[None]:
         connection.close()
 
 
-def _open_study(seed: int, endpoint: Endpoint) -> Study:
-    study, today = create_study(None, Study(name="Live", slug="live", seed=seed)), timezone.now().date()
+def _open_study(game: str, seed: int, endpoint: Endpoint) -> Study:
+    study, today = create_study(None, Study(name=game, slug=game, seed=seed)), timezone.now().date()
     approval = {"approved_on": today - timedelta(days=2), "expires_on": today + timedelta(days=2)}
     protocol = Protocol.objects.create(study=study, approval_number="Benchmark", investigator="Benchmark", **approval)
     protocol.endpoints.add(endpoint)
     Recruitment.objects.create(study=study, wait_minutes=WAIT_MINUTES, screening=Recruitment.Screening.NONE)
-    for name, values in CONDITIONS.items():
-        add_condition(study, name, "description", LIVE | {"base_fee": BASE_FEE} | values)
-    consent.publish(study, "You play a game of describing a figure.")
+    shared, conditions, _ = GAMES[game]
+    for name, values in conditions.items():
+        add_condition(study, name, game, {**shared, "base_fee": BASE_FEE, **values})
+    consent.publish(study, "You play a game with others.")
     return study
 
 
@@ -70,13 +80,18 @@ def _cancel_half_open_sweeps() -> None:
         sweeps.cancel(None, sweep)
 
 
+def _to_approve(study: Study) -> list[str]:
+    return [row.participant.pseudonym for row in accounts(payees(study)) if row.needs_approval]
+
+
 class Workload:
     def __init__(self, rig: Rig, seed: int) -> None:
         self.site, self.seed, self.random = rig.site, seed, Random(seed)
         self.endpoint = Endpoint.objects.create(
             name="loopback", url=rig.model.url, model="synthetic", concurrency=24, is_default=True
         )
-        self.study, self.seen, self.researcher = _open_study(seed, self.endpoint), Seen(), signed_in()
+        self.studies = {game: _open_study(game, seed, self.endpoint) for game in GAMES}
+        self.seen, self.researcher = Seen(), signed_in()
         self.people: list[Person] = []
         self._is_ending, self._stop = threading.Event(), threading.Event()
         self._threads = ThreadPoolExecutor()
@@ -94,11 +109,13 @@ class Workload:
     def _top_up(self) -> None:
         """One session more is open than people need, so nobody is surplus."""
         while sum(person.is_alive() for person in self.people) + GROUP <= PEOPLE_AT_ONCE:
-            while (opened := self.study.sessions.count()) < len(self.people) // GROUP + 2:
-                open_session(None, self.study.conditions.get(name=list(CONDITIONS)[opened % len(CONDITIONS)]))
-            link = reverse("join", args=[self.study.slug])
+            game = ARRIVALS[len(self.people) // GROUP % len(ARRIVALS)]
+            study, (_, conditions, kind) = self.studies[game], GAMES[game]
+            while (opened := study.sessions.count()) < sum(type(each) is kind for each in self.people) // GROUP + 2:
+                open_session(None, study.conditions.get(name=list(conditions)[opened % len(conditions)]))
+            link = reverse("join", args=[study.slug])
             for _ in range(GROUP):
-                self.people.append(Person(self.site.urls, link, len(self.people), self.seed, self.seen, self._stop))
+                self.people.append(kind(self.site.urls, link, len(self.people), self.seed, self.seen, self._stop))
                 self.people[-1].start()
         _cancel_half_open_sweeps()
         if not Sweep.objects.filter(ended_at=None).exists():
@@ -109,25 +126,24 @@ class Workload:
         study = create_study(None, Study(name=slug, slug=slug, seed=self.seed, origin=Study.Origin.DEMO))
         add_condition(study, "description", "description", {"seats": 4, "agents": 3, "rounds": 8})
         add_condition(study, "opinion", "opinion", {"seats": 6, "agents": 6, "rounds": 6})
+        add_condition(study, "discussion", "discussion", {"seats": 3, "agents": 2, "minutes": 1})
         sweeps.create(None, study, sweeps.Budget())
 
-    def _to_approve(self) -> list[str]:
-        return [row.participant.pseudonym for row in accounts(payees(self.study)) if row.needs_approval]
-
     def _pay(self) -> None:
-        if finishers := self._to_approve():
-            self._press_twice({"record": "APPROVED", "who": " ".join(finishers), "reward": BASE_FEE})
-        self._press_twice({"do": "prepare", "currency": "USD", "part_fees": "on"})
-        for batch in self.study.payment_batches.filter(paid_at=None):
-            for action in ("download", "paid"):
-                self._press_twice({"do": action, "batch": str(batch.id)})
+        for study in self.studies.values():
+            if finishers := _to_approve(study):
+                self._press_twice(study, {"record": "APPROVED", "who": " ".join(finishers), "reward": BASE_FEE})
+            self._press_twice(study, {"do": "prepare", "currency": "USD", "part_fees": "on"})
+            for batch in study.payment_batches.filter(paid_at=None):
+                for action in ("download", "paid"):
+                    self._press_twice(study, {"do": action, "batch": str(batch.id)})
 
-    def _press_twice(self, form: dict[str, str]) -> None:
+    def _press_twice(self, study: Study, form: dict[str, str]) -> None:
         """A button of the pay sheet, in two tabs at once."""
 
         async def press() -> None:
             with closing(Browser(self.random.choice(self.site.urls), self.researcher)) as tab, suppress(OSError):
-                page = reverse("admin:play_pay_sheet", args=[self.study.id])
+                page = reverse("admin:play_pay_sheet", args=[study.id])
                 await asyncio.wait_for(tab.request(page, form), PATIENCE_SECONDS)
 
         async def both() -> None:
@@ -154,15 +170,16 @@ class Workload:
 
         def have_ended() -> bool:
             _cancel_half_open_sweeps()
-            for session in open_sessions(self.study):
-                controls.abort(None, session, "Nobody else is coming.")
+            for study in self.studies.values():
+                for session in open_sessions(study):
+                    controls.abort(None, session, "Nobody else is coming.")
             return not any(model.objects.filter(ended_at=None).exists() for model in (Session, Sweep))
 
         def are_paid() -> bool:
-            before = self.study.payment_batches.count()
+            before = PaymentBatch.objects.count()
             self._pay()
-            return not self._to_approve() and (
-                self.study.payment_batches.exclude(paid_at=None).count() == before == self.study.payment_batches.count()
+            return not any(map(_to_approve, self.studies.values())) and (
+                PaymentBatch.objects.exclude(paid_at=None).count() == before == PaymentBatch.objects.count()
             )
 
         self._is_ending.set()

@@ -4,7 +4,7 @@ from decimal import Decimal
 
 import pytest
 
-from benchmarks.breaking import checks
+from benchmarks.breaking import checks, talk_checks
 from benchmarks.breaking.people import Seen
 from benchmarks.breaking.rig import running_rig
 from benchmarks.faults import withstand
@@ -18,6 +18,7 @@ from sessions.game import Move
 from sessions.models import Round, Seat, Session, Turn
 from studies.models import Endpoint, Participant
 from tests import needs
+from tests.fixtures.conversation import say
 
 KINDS = {
     *(f"{fault} {process}" for fault in ("kill", "freeze") for process in ("web", "agents", "clock")),
@@ -41,7 +42,7 @@ def test_a_site_on_two_hosts_survives_every_kind_of_fault(rig):
     assert checks.connections_from("127.0.0.1")
     figures = withstand(rig, faults=len(KINDS), seed=1)
     assert set(figures["by_kind"]) == KINDS
-    assert all(figures[name] for name in ("acknowledged_answers", "recorded_calls", "batches"))
+    assert all(figures[name] for name in ("acknowledged_answers", "acknowledged_messages", "recorded_calls", "batches"))
     assert all(figures["erasures"].values())
     assert not any(figures["violations"].values()), figures
 
@@ -76,7 +77,22 @@ def test_the_harness_sees_damage(make_session, play_round):
     call = {"turn": session.turns.first(), "endpoint": Endpoint.objects.get(), "outcome": "answered"}
     ModelCall.objects.bulk_create(ModelCall(**call, attempt=number, started_at=session.started_at) for number in (1, 2))
     found = checks.violations(seen)
-    assert all(found.values()), found
+    assert all(count for name, count in found.items() if name not in talk_checks.violations(seen)), found
+
+
+def test_the_harness_sees_damage_to_a_conversation(make_session, talk_games):
+    a, b = make_session(game="chatting", seats=2).seats.all()
+    for seat, text in ((a, "One"), (b, "Two"), (a, "Three")):
+        say(seat, text)
+    token, lines = a.participant.token, ((1, "One"), (2, "Two"), (3, "Three"))
+    seen = Seen(receipts={(token, 1, "One")}, readings={(token, lines), (token, lines[:2])})
+    assert not any(talk_checks.violations(seen).values())
+
+    seen.readings |= {(token, wrong) for wrong in (lines[1:], lines[::2], lines[::-1], (*lines, lines[2]))}
+    assert talk_checks.violations(seen)["misread_conversations"] == 4
+    seen.receipts.add((token, 2, "Lost"))
+    Turn.objects.filter(message=3).update(text="One", message=4, settled_at=None)
+    assert all(talk_checks.violations(seen).values())
 
 
 def test_the_harness_sees_waits_that_a_step_back_has_lengthened(clock, make_session):
