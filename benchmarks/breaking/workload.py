@@ -36,7 +36,7 @@ TURN_SECONDS, WAIT_MINUTES = 600, 10
 PAY_EVERY_SECONDS, RECOVERY_SECONDS = 4, 300
 EVENTS = [{"round": 3, "agents": 4}, {"round": 5, "agents": 2}]
 BASE_FEE = "5.00"
-LIVE = {"seats": GROUP + 2, "agents": 2, "rounds": 6, "turn_seconds": TURN_SECONDS, "events": EVENTS}
+LIVE: dict[str, object] = {"seats": GROUP + 2, "agents": 2, "rounds": 6, "turn_seconds": TURN_SECONDS, "events": EVENTS}
 # With identities told, agents' answers are not held back for as long as people took to get through a fault.
 CONDITIONS: dict[str, dict[str, object]] = {
     "lockstep": {"pacing": "lockstep", "identity": "truth", "replace_dropouts": True},
@@ -44,7 +44,13 @@ CONDITIONS: dict[str, dict[str, object]] = {
     "hidden lockstep": {"pacing": "lockstep"},
     "hidden flow": {"pacing": "flow", "replace_dropouts": True},
 }
-TALK = {"seats": GROUP + 1, "agents": 1, "rounds": 2, "minutes": TALK_SECONDS / 60, "lull_seconds": 2}
+TALK: dict[str, object] = {
+    "seats": GROUP + 1,
+    "agents": 1,
+    "rounds": 2,
+    "minutes": TALK_SECONDS / 60,
+    "lull_seconds": 2,
+}
 TALK_CONDITIONS: dict[str, dict[str, object]] = {
     "mediated": {"pacing": "lockstep", "identity": "truth", "mediator": "visible"},
     "hidden flow": {"pacing": "flow", "replace_dropouts": True},

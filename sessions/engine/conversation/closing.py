@@ -12,6 +12,7 @@ from sessions.engine import game_values, groups
 from sessions.engine.conversation import lines, timing
 from sessions.game import Move, game_of
 from sessions.models import Seat, Session, Turn, Turns
+from sessions.models.play import TALKING
 from sessions.seating.grouping import can_play
 from sessions.values import Cell
 from studies.bulk import update_rows
@@ -60,7 +61,9 @@ def _are_too_few(session: Session, talking: Sequence[Turn]) -> bool:
     game, settings = game_of(session), session.at(talking[0].round).settings
     step = game.step_of(settings, talking[0])
     roles = {role: seats for role, seats in game.roles(settings).items() if step.includes(role)}
-    held = [turn.role for turn in talking if turn.role not in settings.added_roles]
+    # A hidden mediator counts as a seat, since a conversation that closed in spite of it would give it away.
+    known = {role for role in settings.added_roles if game.speaks_at_once(settings, role)}
+    held = [turn.role for turn in talking if turn.role not in known]
     return not can_play(held, roles or {"": settings.seats})
 
 
@@ -92,7 +95,7 @@ def _never_came(session: Session, turn: Turn, seconds: float) -> bool:
 
 
 def close_overdue(session: Session, overdue: QuerySet[Turn]) -> None:
-    for turn in {(turn.round, turn.group): turn for turn in overdue.talking()}.values():
+    for turn in {(turn.round, turn.group): turn for turn in overdue.filter(TALKING)}.values():
         close(session, turn.round, turn.group, timing.length(session, turn))
 
 

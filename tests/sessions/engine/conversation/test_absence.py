@@ -64,6 +64,14 @@ def test_nobody_waits_for_a_partner_who_has_gone(make_session, clock, pacing):
     assert director.seat.kind == "agent" and alias in state_of(director.partner_id)["view"]["speakers"]
 
 
+@pytest.mark.parametrize(("mediator", "status"), [("visible", "finished"), ("hidden", "running")])
+def test_the_last_member_talks_on_only_with_a_mediator_that_passes_for_one(make_session, clock, mediator, status):
+    session = make_session(seats=2, mediator=mediator, **EIGHT_MINUTES)
+    controls.remove_player(None, session.seats.filter(kind="human").first())
+    stay(clock, session, 1)
+    assert session.status == status
+
+
 def test_leaving_before_the_conversation_earns_none_of_it_and_closes_it(make_session, clock):
     session = make_session(seats=2, vote="before", **EIGHT_MINUTES)
     first, second = session.turns.filter(step="vote")
