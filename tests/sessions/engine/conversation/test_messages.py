@@ -108,3 +108,16 @@ def test_every_group_gets_a_further_seat_for_an_added_role(make_session, clock):
     made_up = GAMES["guessing"].longest_views(session.settings)
     assert [each["role"] for each in made_up] == ["director", "matcher", "mediator"]
     assert made_up[0].keys() == view.keys() | {"seconds_left"}
+
+
+def test_a_message_costs_few_statements_however_many_came_before(make_session, clock, django_assert_max_num_queries):
+    seat = make_session(game="chatting", seats=5, rounds=1).seats.first()
+    for index in range(5):
+        with django_assert_max_num_queries(9):  # with the transaction's two
+            messages.send(seat.id, 1, "talk", "Hello.", f"key-{index}", index)
+
+
+def test_no_two_seats_share_an_alias_and_no_position_marks_a_mediator(make_session, clock):
+    sessions = [make_session(game="chatting", seats=16, mediator="hidden", seed=seed) for seed in range(3)]
+    assert len({session.seats.get(role="mediator").position for session in sessions}) > 1
+    assert len(set(view_of(sessions[0].seats.first())["speakers"])) == 17
