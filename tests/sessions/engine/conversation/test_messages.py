@@ -7,6 +7,7 @@ from sessions.engine import controls, views
 from sessions.engine.conversation import lines, messages
 from sessions.engine.groups import current_turns
 from sessions.game import GAMES, HIDDEN_TEXT, Move
+from sessions.made_up_talk import ASKED
 from tests.fixtures.conversation import say, stay
 from tests.fixtures.play import submit
 
@@ -107,7 +108,7 @@ def test_every_group_gets_a_further_seat_for_an_added_role(make_session, clock):
     assert len(view["speakers"]) == 3 and "mediator" not in str(view)
     made_up = GAMES["guessing"].longest_views(session.settings)
     assert [each["role"] for each in made_up] == ["director", "matcher", "mediator"]
-    assert made_up[0].keys() == view.keys() | {"seconds_left"}
+    assert made_up[0].keys() == view.keys() | {"seconds_left", *ASKED}
 
 
 def test_a_message_costs_few_statements_however_many_came_before(make_session, clock, django_assert_max_num_queries):
