@@ -174,7 +174,7 @@ def analyse_session(
         raise InputError(f"The analysis of {game.name!r} may not call a measure {min(taken)!r}: every session has one.")
     notes = [*_session_notes(session, game), *reply_notes(summary["replies"]), *game.notes(session, measured)]
     notes = [cut, *notes] if cut else notes
-    if session.was_embedded and (warning := warning_about(session.distinct, summary["embedder"])):
+    if session.was_embedded and (warning := warning_about(session.texts_to_read, summary["embedder"])):
         summary["unread_texts"], notes = True, [warning, *notes]
     settled, reasons = settle({**summary, **measured, "notes": notes})
     return settled | {"undefined": reasons}

@@ -15,7 +15,7 @@ def _absences(session: SessionTurns) -> Flags:
 def ended_absent(session: SessionTurns) -> Flags:
     """Flag each player whose last row is an absence from a conversation."""
     is_last = ~session.turns["player"].duplicated(keep="last").to_numpy()
-    return session.sum_by_round(_absences(session) & is_last).any(axis=1)
+    return session.sum_by_round(_absences(session) & is_last).sum(axis=1) > 0
 
 
 def attendance(session: SessionTurns) -> tuple[Indices, Indices]:

@@ -217,6 +217,13 @@ class SessionTurns:
         there = np.asarray(self.present[:, list(places)].all(axis=1))
         return [value if is_there else absent for value, is_there in zip(values, there, strict=True)]
 
+    @property
+    def texts_to_read(self) -> list[str]:
+        """The texts on which to judge the embedder. A message is too short for that, so each player's are joined."""
+        if not self.is_conversation:
+            return self.distinct
+        return sorted({" ".join(texts).strip() for _, texts in self.turns["text"].groupby(self._rows)} - {""})
+
     def embed(self, texts: Sequence[str]) -> Floats:
         self.was_embedded = True
         return unit(embed(texts, self.options.embedding_model))

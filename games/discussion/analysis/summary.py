@@ -36,8 +36,9 @@ class Talk:
         total = self.words[self.is_member].sum()
         return REMOVED if math.isnan(total) else "" if total else SILENT
 
-    def lacks_kind(self, *kinds: Kind) -> str:
-        if "unknown" in np.array(self.session.kinds)[self.is_member]:
+    def lacks_kind(self, *kinds: Kind, of_silent: bool = True) -> str:
+        """A silent member's kind changes no total, so it is needed only where members are counted."""
+        if "unknown" in np.array(self.session.kinds)[self.is_member & (of_silent | (self.sent > 0))]:
             return "The transcript does not give the kind of every member."
         absent = [kind for kind in kinds if not (self.session.is_kind[kind] & self.is_member).any()]
         return f"The session has no {absent[0]}s among its members." if absent else ""
@@ -55,9 +56,9 @@ def discussion_summary(session: SessionTurns) -> Discussion[Undefined]:
     talk = Talk(session)
     members, messages, words = talk.is_member, talk.messages, talk.words
     agents = members & session.is_kind["agent"]
-    lacks_kinds = talk.lacks_kind(*KINDS)
+    lacks_kinds, lacks_writers = talk.lacks_kind(*KINDS), talk.lacks_kind(*KINDS, of_silent=False)
     chance = math.nan if lacks_kinds else agents.sum() / members.sum()
-    share = math.nan if lacks_kinds else float(divide(words[agents].sum(), words[members].sum()))
+    share = math.nan if lacks_writers else float(divide(words[agents].sum(), words[members].sum()))
     return {
         "members": int(members.sum()),
         "unit": messages.unit,
@@ -65,7 +66,7 @@ def discussion_summary(session: SessionTurns) -> Discussion[Undefined]:
         "words": _whole(words[members].sum()),
         "by_kind": {kind: _of_kind(talk, kind) for kind in KINDS},
         "inequality": explain(inequality(words[members]), talk.lacks_words() or "This needs two members."),
-        "agent_share": explain(share, lacks_kinds or talk.lacks_words()),
+        "agent_share": explain(share, lacks_writers or talk.lacks_words()),
         "agent_share_of_members": explain(chance, lacks_kinds),
         "agent_share_excess": explain(share - chance, lacks_kinds or talk.lacks_words()),
         "median_gap": talk.median_gap(members),
@@ -87,7 +88,7 @@ def _whole(words: float) -> int | Undefined:
 
 def _of_kind(talk: Talk, kind: Kind) -> OfKind[Undefined]:
     seats = talk.is_member & talk.session.is_kind[kind]
-    if reason := talk.lacks_kind(kind):
+    if reason := talk.lacks_kind(kind, of_silent=False):
         none = Undefined(reason)
         return {
             "members": int(seats.sum()),
@@ -96,11 +97,12 @@ def _of_kind(talk: Talk, kind: Kind) -> OfKind[Undefined]:
             "words_per_member": none,
             "median_gap": none,
         }
+    lack = talk.lacks_kind(kind)
     return {
         "members": int(seats.sum()),
         "messages": int(talk.sent[seats].sum()),
         "words": _whole(talk.words[seats].sum()),
-        "words_per_member": explain(float(talk.words[seats].mean()), REMOVED),
+        "words_per_member": Undefined(lack) if lack else explain(float(talk.words[seats].mean()), REMOVED),
         "median_gap": talk.median_gap(seats),
     }
 

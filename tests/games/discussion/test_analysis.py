@@ -57,6 +57,11 @@ def test_a_mediator_alone_makes_no_agents_share():
     )
 
 
+def test_a_silent_member_of_unknown_kind_leaves_only_the_chance_level_unknown():
+    _, talk, _ = analysed(TALK.replace("Cy,human", "Cy,"))
+    assert (talk["agent_share"], talk["agent_share_excess"], talk["by_kind"]["human"]["words"]) == (8 / 12, None, 4)
+
+
 def test_an_erased_text_is_a_message_whose_words_are_unknown():
     _, talk, reasons = analysed(TALK.replace("a b c,,", ",author,"))
     assert (talk["messages"], talk["by_kind"]["agent"]["words"], talk["by_kind"]["agent"]["median_gap"]) == (4, 8, 3)
