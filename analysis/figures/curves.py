@@ -24,8 +24,12 @@ def curves(
     limits: tuple[float, float] | None = None,
     cosines: bool = False,
     along: str = "Round",
+    bars: bool = False,
 ) -> None:
-    """Plots `value` against `round`, in a band from `low` to `high`. `ordered` series run from light to dark."""
+    """Plots `value` against `round`, in a band from `low` to `high`. `ordered` series run from light to dark.
+
+    With few points, `bars` show each interval in place of the band.
+    """
     names = sorted(levels(data, series)) if ordered else levels(data, series)
     looks = styles(names)
     if ordered and len(names) > 1:
@@ -33,8 +37,12 @@ def curves(
         looks = {name: (colour, looks[name][1]) for name, colour in zip(names, ramp, strict=True)}
     handles = {}
     for axes, part in panels(figure, data, panel, 2.0 if panel else 2.8, sharex=True, sharey=share_scale):
-        for name, (colour, marker) in looks.items():
+        for at, (name, (colour, marker)) in enumerate(looks.items()):
             line = where(part, series, name)
+            if bars:
+                line = line.assign(round=line["round"] + (at - (len(looks) - 1) / 2) * 0.04)
+                axes.vlines(line["round"], line["low"].astype(float), line["high"].astype(float), colour, alpha=0.5)
+                line = line.drop(columns=["low", "high"])
             handles[name] = draw_line(axes, line, colour, marker=marker, markersize=2.6)
         frame(axes, limits)
     if cosines:

@@ -4,12 +4,14 @@ import math
 
 import numpy as np
 import pandas as pd
+from matplotlib.artist import Artist
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from analysis.figures.canvas import AGENT, GREY, HUMAN, INK, label, legend, levels, panels
+from analysis.figures.dots import dots
 
 COLOURS = {"Humans": HUMAN, "Agents": AGENT, "Mediator": INK, "Members": GREY}
 MOST_SPEAKERS = 13
@@ -30,14 +32,21 @@ def timeline(figure: Figure, data: pd.DataFrame, *, sessions: list[str], axis: s
         axes.scatter(said["place"], rows, said["area"], colours, alpha=0.75, edgecolors="white", linewidths=0.4)
         axes.set_yticks(range(len(names)), [label(name, 16, 1) for name in names])
         axes.set_ylim(len(names) - 0.4, -0.6)
+        axes.set_xlim(left=-0.02 * axes.get_xlim()[1])
         axes.xaxis.set_major_locator(MaxNLocator(8, integer=True, steps=[1, 2, 5, 10]))
         axes.tick_params(axis="y", length=0)
         axes.spines["left"].set_visible(False)
         axes.grid(axis="y")
     figure.supxlabel(axis)
-    legend(
-        figure, {kind: Line2D([], [], color=COLOURS[kind], marker="o", linestyle="") for kind in levels(data, "kind")}
-    )
+    kinds = levels(data.dropna(subset="place"), "kind")
+    _key(figure, {kind: Line2D([], [], color=COLOURS[kind], marker="o", linestyle="") for kind in kinds})
+
+
+def from_zero(figure: Figure, data: pd.DataFrame, *, axis: str, end: float | None) -> None:
+    """Draw a dot plot whose axis includes 0, so that a small difference looks small."""
+    dots(figure, data, row="row", series="series", axis=axis)
+    values = data["value"].astype(float)
+    figure.axes[0].set_xlim(min(0, 1.1 * values.min()), end or 1.1 * values.max() or 1)
 
 
 def shares(figure: Figure, data: pd.DataFrame, *, sessions: list[str]) -> None:
@@ -58,4 +67,9 @@ def shares(figure: Figure, data: pd.DataFrame, *, sessions: list[str]) -> None:
     axes.xaxis.set_major_formatter(PercentFormatter(1))
     axes.tick_params(axis="y", length=0)
     axes.spines["left"].set_visible(False)
-    legend(figure, {kind: Patch(color=COLOURS[kind]) for kind in levels(data, "kind")})
+    _key(figure, {kind: Patch(color=COLOURS[kind]) for kind in levels(data[data["value"].astype(float) > 0], "kind")})
+
+
+def _key(figure: Figure, handles: dict[str, Artist]) -> None:
+    if len(handles) > 1:
+        legend(figure, {kind: handles[kind] for kind in COLOURS if kind in handles})

@@ -6,18 +6,21 @@ from dataclasses import replace
 from functools import partial
 
 from analysis.figures.dots import dots
-from analysis.report.parts import KINDS, SESSIONS_IN_PANELS, Exhibit, ReportSection, Row, count
+from analysis.report.parts import KINDS, SESSIONS_IN_PANELS, Exhibit, ReportSection, Row, count, number, slug
 from analysis.report.standard import outcome_by_condition
 from analysis.results import dig
 from games.discussion.analysis import figures
 from games.discussion.analysis.results import DiscussionSession, Found, Speaker
 
+INEQUALITY = "Inequality is 0 if all members say as much, and 1 if one says everything."
+
 
 def participation(found: Found) -> ReportSection:
-    inequality = outcome_by_condition(found, "discussion.inequality", "Inequality of words")
-    reading = f"Inequality is 0 if all members say as much, and 1 if one says everything. {inequality.reading}"
-    exhibits = [_timeline(found), _shares(found), replace(inequality, reading=reading)]
-    exhibits.append(outcome_by_condition(found, "discussion.words", "Members' words"))
+    exhibits = [_timeline(found), _shares(found)]
+    if len(found.sessions) > 1:
+        inequality = outcome_by_condition(found, "discussion.inequality", "Inequality of words")
+        exhibits.append(replace(inequality, reading=f"{INEQUALITY} {inequality.reading}"))
+        exhibits.append(outcome_by_condition(found, "discussion.words", "Members' words"))
     if any(one["discussion"]["by_kind"]["agent"]["members"] for one in found.sessions):
         exhibits += _agent_share(found)
     return ReportSection("participation", "Who spoke", exhibits)
@@ -108,11 +111,11 @@ def _messages(one: DiscussionSession, is_timed: bool) -> Iterator[Row]:
     line, by_player = one["discussion"]["timeline"], defaultdict(list)
     starts, end = dict[int, float](), 0.0
     messages = zip(line["player"], line["round"], line["seconds"], line["words"], strict=True)
-    for place, (player, number, seconds, words) in enumerate(messages, 1):
-        minutes = starts.setdefault(number, end) + (seconds or 0) / 60
+    for place, (player, during, seconds, words) in enumerate(messages, 1):
+        minutes = starts.setdefault(during, end) + (seconds or 0) / 60
         end = max(end, minutes)
         at = minutes if is_timed else place
-        by_player[player].append({"round": number, "seconds": seconds, "place": at, "words": words})
+        by_player[player].append({"round": during, "seconds": seconds, "place": at, "words": words})
     for speaker in sorted(one["discussion"]["speakers"], key=lambda speaker: speaker["is_mediator"]):
         for message in by_player[speaker["player"]] or [{"place": None, "words": None}]:
             yield {"player": speaker["player"], "kind": _kind(speaker), **message}
@@ -131,6 +134,8 @@ def _shares(found: Found) -> Exhibit:
         ]
     sessions, cut = _drawn(found)
     reading = f"Each bar is a discussion, divided among its members from the one who wrote most.{cut}"
+    if len(found.sessions) == 1 and (value := found.sessions[0]["discussion"]["inequality"]) is not None:
+        reading += f" {INEQUALITY} Here it is {number(value)}."
     draw, reasons = partial(figures.shares, sessions=sessions), found.session_reasons("discussion.inequality")
     return Exhibit("shares-of-words", "How evenly the members spoke", reading, found.players(), rows, draw, reasons)
 
@@ -138,7 +143,7 @@ def _shares(found: Found) -> Exhibit:
 def _agent_share(found: Found) -> list[Exhibit]:
     reading = "If agents wrote as much as people, their share of the words would be their share of the members."
     series = {"agent_share": "Of the words", "agent_share_of_members": "Of the members (chance)"}
-    exhibits = [_side_by_side(found, "The agents' share against chance", reading, "Agents' share", series)]
+    exhibits = [_side_by_side(found, "The agents' share against chance", reading, "Agents' share", series, 1)]
     if len(found.sessions) > len(found.conditions):
         excess = outcome_by_condition(found, "discussion.agent_share_excess", "Agents' share beyond chance")
         draw = partial(dots, row="condition", axis="Share of the words minus share of the members", reference=0)
@@ -146,22 +151,24 @@ def _agent_share(found: Found) -> list[Exhibit]:
     return exhibits
 
 
-def _side_by_side(found: Found, title: str, reading: str, axis: str, series: Mapping[str, str]) -> Exhibit:
+def _side_by_side(
+    found: Found, title: str, reading: str, axis: str, series: Mapping[str, str], end: float | None = None
+) -> Exhibit:
     rows = [
         found.place(one) | {"series": name, "value": dig(one["discussion"], path)}
         for one in found.sessions
         for path, name in series.items()
     ]
     reading += " The large dot is the mean of a condition's sessions." * found.pooled
-    draw = partial(dots, row="row", series="series", axis=axis)
+    draw = partial(figures.from_zero, axis=axis, end=end)
     reasons = found.session_reasons(*(f"discussion.{path}" for path in series))
-    return Exhibit(axis.lower().replace(" ", "-"), title, reading, found.players(), rows, draw, reasons)
+    return Exhibit(slug(axis), title, reading, found.players(), rows, draw, reasons)
 
 
 def _follows(found: Found) -> Exhibit:
     """One session is shown by player, and several by kind."""
     counts: dict[tuple[str, str], Counter[str]] = defaultdict(Counter)
-    is_alone, same = len(found.sessions) == 1, "The same player"
+    is_alone, same = len(found.sessions) == 1, "the same player"
     for one in found.sessions:
         names = {each["player"]: each["player"] if is_alone else _kind(each) for each in one["discussion"]["speakers"]}
         for pair in one["discussion"]["follows"]:
@@ -173,6 +180,7 @@ def _follows(found: Found) -> Exhibit:
         for (condition, first), own in sorted(counts.items(), key=lambda item: found.conditions.index(item[0][0]))
     ]
     reading = "Each row counts the messages that came directly after one of this author's, by who wrote them."
+    reading += " A player who writes twice in a row is counted in the last column alone." * (same in followers)
     n = count(sum(own.total() for own in counts.values()), "message")
     reasons = [] if rows else ["No message follows another."]
     return Exhibit("who-follows-whom", "Who follows whom", reading, n, rows, None, reasons)

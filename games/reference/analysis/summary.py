@@ -36,14 +36,13 @@ class Trial:
 
 
 def trials_of(session: SessionTurns) -> list[Trial]:
-    """A row with no repetition takes that of its round."""
+    """A row with no repetition takes that of its round. A round with no message and no outcome was not played."""
     table = session.turns.reindex(columns=FIELDS).astype(object)
     rows = table.where(table.notna(), None).to_dict("records")
     of_round = {row["round"]: row["repetition"] for row in rows if row["repetition"]}
     trials: dict[Hashable, Trial] = {}
     for row in rows:
-        is_blank = all(row[name] is None for name in ("repetition", "message", "target", "correct"))
-        if (is_blank and not row["status"]) or not (repetition := row["repetition"] or of_round.get(row["round"])):
+        if not (repetition := row["repetition"] or of_round.get(row["round"])):
             continue
         trial = trials.setdefault((repetition, row["round"], row["group"]), Trial(repetition, row["group"]))
         trial.players.add(row["player"])
@@ -53,7 +52,8 @@ def trials_of(session: SessionTurns) -> list[Trial]:
             trial.director, trial.is_director_absent = row["player"], row["status"] in ("missed", "failed")
         if row["message"] is not None:
             trial.texts[row["role"]].append(row["text"])
-    return list(trials.values())
+    has_outcomes = table["correct"].notna().any()
+    return [trial for trial in trials.values() if trial.texts or not (has_outcomes and math.isnan(trial.correct))]
 
 
 def reference_summary(session: SessionTurns) -> Reference[Undefined]:

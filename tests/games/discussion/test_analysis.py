@@ -1,5 +1,6 @@
 """The discussion's measures and its report."""
 
+import io
 import json
 
 import pytest
@@ -11,6 +12,8 @@ from analysis.reading.exclusions import Tables, without_excluded
 from analysis.reading.transcript import read_transcript
 from analysis.report.page import render_report
 from analysis.results import dig
+from sessions import transcript
+from tests.fixtures.conversation import say, stay
 from tests.needs import shared_data
 
 pytestmark = pytest.mark.usefixtures("by_first_letter")
@@ -108,3 +111,18 @@ def test_a_separate_implementation_agrees_on_real_groups():
             assert actual == pytest.approx(expected, abs=0.001), path
 
     compare(json.loads((data / "expected.json").read_text()), result, "")
+
+
+def test_a_played_discussion_counts_a_reader_as_silent_and_a_leaver_as_lost(make_session, clock):
+    session = make_session(game="discussion", seats=3, minutes=4, topic="Cars?")
+    writer, _, gone = session.seats.all()
+    stay(clock, session, 10)
+    say(writer, "Ban them all.")
+    stay(clock, session, 20)
+    say(gone, "No.")
+    stay(clock, session, 100, but=[gone])
+    stay(clock, session, 120, but=[gone])
+    transcript.write_csv([session], file := io.StringIO())
+    [one] = analyse(read_transcript(file.getvalue().encode()))["sessions"].values()
+    assert [one["discussion"][key] for key in ("members", "messages", "words", "median_gap")] == [3, 2, 4, 20]
+    assert (one["seats"]["dropped_out"], one["turns"]["missed"]) == (1, 1)

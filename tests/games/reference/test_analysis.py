@@ -1,5 +1,7 @@
 """The reference game's measures, from our transcripts and from published logs."""
 
+import io
+
 import pytest
 
 from analysis.pipeline import analyse
@@ -7,6 +9,10 @@ from analysis.reading.exclusions import Tables, without_excluded
 from analysis.reading.transcript import read_transcript
 from analysis.report.page import render_report
 from language.errors import InputError
+from sessions import transcript
+from sessions.game import Move
+from tests.fixtures.conversation import say
+from tests.fixtures.play import submit
 
 pytestmark = pytest.mark.usefixtures("by_first_letter")
 
@@ -82,3 +88,19 @@ def test_a_round_with_two_outcomes_is_refused():
 def test_the_report_shows_accuracy_and_words_by_repetition():
     page = render_report(analysed(LOG)[0], "Log")
     assert "Accuracy by repetition" in page and "words by repetition" in page and "Stability by repetition" in page
+
+
+def test_a_played_game_counts_silent_picks_and_a_round_in_which_nobody_wrote(make_session):
+    session = make_session(game="reference", seats=3, matchers=2, repetitions=1)
+    for words, right in (("a tall one", 1), ("", 2)):
+        turns = list(session.turns.talking())
+        [director] = [turn for turn in turns if turn.role == "director"]
+        if words:
+            say(director.seat, words)
+        target = director.values["target_number"]
+        for place, turn in enumerate(turn for turn in turns if turn is not director):
+            submit(turn, Move("", values={"pick": target if place < right else target % 12 + 1}))
+    transcript.write_csv([session], file := io.StringIO())
+    result, game = analysed(file.getvalue())
+    assert (game["rounds_by_repetition"], game["accuracy"], game["words"], game["matcher_spoke"]) == ([2], 0.75, 1.5, 0)
+    assert result["findings"]["attrition"][0]["dropped_out"] == 0
