@@ -1,6 +1,7 @@
 """A study's numeric and choice questions, and the names of the outcomes that their answers give."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
@@ -46,7 +47,7 @@ class Item(NamedTuple):
     occasions: tuple[str, ...]
     row: int | None
     wording: str
-    when: str  # It is empty for a question that is asked once.
+    when: str  # It is empty if the wording alone tells the item from all others.
 
     @property
     def label(self) -> str:
@@ -81,10 +82,10 @@ class Change(NamedTuple):
 
 
 def _when(item: Item) -> str:
-    return _in_words(item.occasions[0])
+    return in_words(item.occasions[0])
 
 
-def _in_words(occasion: str) -> str:
+def in_words(occasion: str) -> str:
     return f"{occasion} the game" if occasion in (BEFORE, AFTER) else f"after {occasion.replace('_', ' ')}"
 
 
@@ -98,13 +99,15 @@ def items_of(questions: Iterable[AskedQuestion]) -> dict[str, Item]:
     for question in questions:
         by_key.setdefault(question.key, []).append(question)
     items: list[Item] = []
+    uses = Counter(asked[0].text for asked in by_key.values())
     for key, asked in by_key.items():
         first, *later = sorted(asked, key=_time)
         if all(each.model_copy(update={"occasion": first.occasion, "text": first.text}) == first for each in later):
             occasions = tuple(each.occasion for each in (first, *later))
-            items += _with_rows((key,), first, occasions, "over all the times that it is asked" if later else "")
+            when = in_words(first.occasion) if uses[first.text] > 1 and first.occasion else ""
+            items += _with_rows((key,), first, occasions, "over all the times that it is asked" if later else when)
         for each in (first, *later) if later else ():
-            items += _with_rows((key, each.occasion), each, (each.occasion,), _in_words(each.occasion))
+            items += _with_rows((key, each.occasion), each, (each.occasion,), in_words(each.occasion))
     return {".".join(item.path): item for item in items}
 
 

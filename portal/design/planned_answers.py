@@ -8,7 +8,7 @@ from django import forms
 from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
 
-from analysis.questions import AskedQuestion, Change, change_of, changes_of, items_of, outcome_titles
+from analysis.questions import AskedQuestion, Change, change_of, changes_of, in_words, items_of, outcome_titles
 from analysis.site.plans import Section
 from language.errors import InputError
 
@@ -62,7 +62,11 @@ class AnswerChoices:
             self.initial[f"change_{place}"] = [name, *_names(own), mains[name] in planned]
 
     def fields(self) -> dict[str, forms.Field]:
-        single = {name: item.label for name, item in self.items.items() if len(item.occasions) == 1}
+        single = {
+            name: f"{in_words(item.occasions[0]).capitalize()}: {item.wording}"
+            for name, item in self.items.items()
+            if len(item.occasions) == 1
+        }
         fields: dict[str, forms.Field] = {}
         for place in range(len(self.stored) + 1) if len(single) > 1 else ():
             is_new = place == len(self.stored)
@@ -73,7 +77,7 @@ class AnswerChoices:
             fields["of_answers"] = forms.MultipleChoiceField(
                 label="Answers as primary outcomes",
                 required=False,
-                choices=list(self.listed.items()),
+                choices=sorted(self.listed.items(), key=lambda each: not each[0].endswith(".mean")),
                 widget=forms.CheckboxSelectMultiple,
                 help_text="They are the people's answers, or the agents' in a session with no person.",
             )
