@@ -123,6 +123,8 @@ def analyse_files(
     turns = transcript.read_transcript(
         files.transcript, mapping={**files.mapping, **unread}, keep=factor_columns(options), layout=layout
     )
+    if files.design and len(files.design.conditions) == 1 and set(turns["condition"]) == {transcript.ONLY_CONDITION}:
+        turns["condition"] = files.design.names[0]  # The file names no condition, and the study has only one.
     turns, answered = with_answers(turns, files)
     ratings = answers.read_ratings(files.ratings, None, files.mapping, turns) if files.ratings else None
     reflections = answers.read_reflections(files.reflections, None, files.mapping, turns) if files.reflections else None

@@ -34,14 +34,13 @@ def _with_silent_members(turns: pd.DataFrame, answers: Answers, adds_sessions: b
             f"None of those who answered is in the transcript, such as {player!r} of session {session!r}. Both files "
             "must spell the sessions and the players alike."
         )
-    conditions, added = turns["condition"].unique(), []
+    _refuse_misspellings(seats - known, known - seats)
+    only_condition, added = turns["condition"].iloc[0] if turns["condition"].nunique() == 1 else None, []
     for session, player in sorted(seats - known):
         own = played.get(session, turns)
-        condition = own["condition"].iloc[0] if session in played or len(conditions) == 1 else None
-        condition = condition if session in played else answers.conditions.get(session, condition)
+        condition = own["condition"].iloc[0] if session in played else answers.conditions.get(session, only_condition)
         is_placed = session in played or (adds_sessions and condition and len(set(games.values())) == 1)
         if is_placed and analysis_of(games[own["session"].iloc[0]]).has_conversation:
-            _refuse_misspelling(session, player, own if session in played else turns)
             first = own.iloc[0]
             row = {column: first[column] for column in (*OF_A_SESSION, *OF_A_CONVERSATION) if column in own}
             row |= {"session": session, "condition": condition, "player": player, "text": "", "role": "member"}
@@ -60,12 +59,13 @@ def _with_silent_members(turns: pd.DataFrame, answers: Answers, adds_sessions: b
     return whole
 
 
-def _refuse_misspelling(session: str, player: str, turns: pd.DataFrame) -> None:
-    seats = zip(turns["session"], turns["player"], strict=True)
-    for seat in seats:
-        if (seat[0].casefold(), seat[1].casefold()) == (session.casefold(), player.casefold()):
+def _refuse_misspellings(without_turns: set[tuple[str, str]], without_answers: set[tuple[str, str]]) -> None:
+    """A name that differs only in its case would make two players of one."""
+    written = {(session.casefold(), player.casefold()): (session, player) for session, player in without_answers}
+    for session, player in sorted(without_turns):
+        if other := written.get((session.casefold(), player.casefold())):
             raise InputError(
-                f"The answers have {player!r} of session {session!r}, and the transcript {seat[1]!r} of {seat[0]!r}. "
+                f"The answers have {player!r} of session {session!r}, and the transcript {other[1]!r} of {other[0]!r}. "
                 "Spell them alike."
             )
 

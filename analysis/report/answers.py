@@ -10,6 +10,7 @@ from analysis.report.parts import Exhibit, Findings, ReportSection, Row, count, 
 from analysis.results import SessionResult, dig, number_at
 
 WHOSE = {"human": "people", "agent": "agents", "pooled": "players"}
+OWNERS = {"people": "people’s", "agents": "the agents’", "players": "the players’"}
 GROUPS = {"human": "Humans", "agent": "Agents", "pooled": "All"}
 
 
@@ -58,7 +59,7 @@ def _sentence(found: Findings, sessions: Sequence[SessionResult], path: str, kin
     before, after = (number(_mean(counted, f"{path}.{end}")) for end in ("before", "after"))
     moved = f"{'rose' if change > 0 else 'fell'} from {before} to {after}" if before != after else f"stayed at {after}"
     signed = "+" * (round(change, 3) > 0) + number(change)
-    return f"{start} change {label} was {signed}: the mean of the {who} {moved} ({basis}).{caveat}"
+    return f"{start} change {label} was {signed}: {OWNERS[who]} mean answer {moved} ({basis}).{caveat}"
 
 
 def section(found: Findings) -> ReportSection:

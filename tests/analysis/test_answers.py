@@ -110,7 +110,7 @@ def test_choices_matrices_and_probes_are_outcomes(analyse):
     }
     assert {path: dig(result["sessions"]["s"], path) for path in expected} == expected
     assert report.sentences(Findings(result))[1] == (
-        "The change in “How sure?” from after round 2 to after round 10 was +30.000: the mean of the people rose from "
+        "The change in “How sure?” from after round 2 to after round 10 was +30.000: people’s mean answer rose from "
         "10.000 to 40.000 (1 person in 1 session). One session only describes its group, and allows no test."
     )
 
@@ -146,3 +146,25 @@ def test_a_plan_that_misnames_a_question_is_refused(tmp_path, old, new, message)
     (tmp_path / "s.toml").write_text(STUDY + PLAN.replace(old, new))
     with pytest.raises(InputError, match=message):
         read_design(tmp_path / "s.toml")
+
+
+@pytest.mark.slow
+def test_someone_with_answers_and_no_message_is_a_silent_member(tmp_path):
+    (tmp_path / "t.csv").write_text("game,session,player,kind,text\ndiscussion,s,p,human,Tea is grand\n")
+    seats = (("s", "p", 1), ("s", "quiet", 3), ("mute", "a", 2), ("mute", "b", 2))
+    rows = [
+        f"{session};{player};{key};{value}"
+        for session, player, end in seats
+        for key, value in (("x", "0,5"), ("y", end))
+    ]
+    (tmp_path / "a.csv").write_text("\n".join(["Session;Player;Question;Answer", *rows]))
+    # The plan is for answers that were collected elsewhere, so it has no questions.
+    (tmp_path / "s.toml").write_text(
+        'name = "Talk"\n[defaults]\ngame = "discussion"\n' + PLAN.replace('"like", "like"', '"x", "y"')
+    )
+    flags = ["--answers", tmp_path / "a.csv", "--study", tmp_path / "s.toml", "--json"]
+    result = json.loads(call_command("analyse", tmp_path / "t.csv", *flags, stdout=StringIO(), stderr=StringIO()))
+    talked, mute = (result["sessions"][name] for name in ("s", "mute"))
+    assert (talked["discussion"]["inequality"], talked["changes"]["gain"]["mean"]) == (1, 1.5)
+    assert (mute["discussion"]["messages"], mute["changes"]["gain"]["n"]) == (0, 2)
+    assert result["findings"]["planned"][0]["sessions"] == 2

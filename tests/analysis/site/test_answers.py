@@ -121,7 +121,7 @@ def test_a_planned_change_reaches_the_report_and_the_package(clock, loopback, ru
     (test,) = result["findings"]["planned"]
     assert (test["estimate"], test["p"]) == pytest.approx((1, stats.ttest_1samp([2, 1, 0], 0).pvalue))
     first_screen = Result.objects.get().report.partition("</section>")[0]
-    assert "The change in “Do you like tea?” was +1.000: the mean of the people rose from 2.333 to" in first_screen
+    assert "The change in “Do you like tea?” was +1.000: people’s mean answer rose from 2.333 to" in first_screen
 
     call_command("export", study.slug, "--out", tmp_path / "package", "--no-xlsx", stdout=StringIO())
     for program, script in {needs.program("Rscript"): "recompute.R", sys.executable: "recompute.py"}.items():
