@@ -1,5 +1,6 @@
 """A study's numeric and choice questions, and the names of the outcomes that their answers give."""
 
+import difflib
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -8,7 +9,6 @@ from typing import NamedTuple
 from pydantic import BaseModel, ConfigDict
 
 from language.errors import InputError
-from studies.schema import unknown_name
 
 Changes = Mapping[str, Sequence[str]]
 """By a change's name, the names of the item before and of the item after."""
@@ -134,8 +134,8 @@ def _candidates(name: str, items: Mapping[str, Item]) -> list[Item]:
     single = {own: item for own, item in items.items() if len(item.occasions) == 1}
     found = [item for own, item in single.items() if name in (own, own.replace(f".{item.occasions[0]}", "", 1))]
     if not found:
-        listed = f"The questions are: {', '.join(list(single)[:30])}." if single else "There is none."
-        raise InputError(f"{unknown_name(f'numeric or choice question {name!r}', name, single)} {listed}")
+        listed = f"The questions are: {', '.join(list(single)[:30])}." if single else "Add one to a questionnaire."
+        raise InputError(f"There is no numeric or choice question {name!r}.{_nearest(name, single)} {listed}")
     return found
 
 
@@ -187,7 +187,11 @@ def not_offered(outcome: str, titles: Mapping[str, str]) -> str:
     shares = [path for path in alike if path.startswith(f"{branch}.shares.")]
     if shares and f"{branch}.mean" not in titles:
         return f"There is no outcome {outcome!r}, since the options are words. Name a share, such as {shares[0]!r}."
-    return unknown_name(f"outcome {outcome!r}", outcome, alike)
+    return f"There is no outcome {outcome!r}.{_nearest(outcome, alike)}"
+
+
+def _nearest(name: str, known: Iterable[str]) -> str:
+    return "".join(f" Did you mean {each!r}?" for each in difflib.get_close_matches(name, list(known), 1, 0.4))
 
 
 def is_difference(outcome: str) -> bool:

@@ -1,6 +1,7 @@
 """Matching those who answered questions with the players of a transcript."""
 
 from dataclasses import replace
+from unicodedata import normalize
 
 import pandas as pd
 
@@ -34,7 +35,7 @@ def _with_silent_members(turns: pd.DataFrame, answers: Answers, adds_sessions: b
             f"None of those who answered is in the transcript, such as {player!r} of session {session!r}. Both files "
             "must spell the sessions and the players alike."
         )
-    _refuse_misspellings(seats - known, known - seats)
+    _refuse_misspellings(answers, known)
     only_condition, added = turns["condition"].iloc[0] if turns["condition"].nunique() == 1 else None, []
     for session, player in sorted(seats - known):
         own = played.get(session, turns)
@@ -59,14 +60,19 @@ def _with_silent_members(turns: pd.DataFrame, answers: Answers, adds_sessions: b
     return whole
 
 
-def _refuse_misspellings(without_turns: set[tuple[str, str]], without_answers: set[tuple[str, str]]) -> None:
-    """A name that differs only in its case would make two players of one."""
-    written = {(session.casefold(), player.casefold()): (session, player) for session, player in without_answers}
-    for session, player in sorted(without_turns):
-        if other := written.get((session.casefold(), player.casefold())):
+def _refuse_misspellings(answers: Answers, known: set[tuple[str, str]]) -> None:
+    """A name that differs only in case or punctuation would make two players of one, unless both gave one answer."""
+
+    def plain(seat: tuple[str, str]) -> tuple[str, ...]:
+        return tuple(normalize("NFKC", name).casefold().strip(" .,;") for name in seat)
+
+    written, answered = {plain(seat): seat for seat in sorted(known)}, {answer[:5] for answer in answers.given}
+    for answer in answers.given:
+        other = None if answer[:2] in known else written.get(plain(answer[:2]))
+        if other and (*other, *answer[2:5]) not in answered:
             raise InputError(
-                f"The answers have {player!r} of session {session!r}, and the transcript {other[1]!r} of {other[0]!r}. "
-                "Spell them alike."
+                f"The answers have {answer.player!r} of session {answer.session!r}, and the transcript {other[1]!r} "
+                f"of {other[0]!r}. Spell them alike."
             )
 
 

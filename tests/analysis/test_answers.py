@@ -63,6 +63,7 @@ def analyse(tmp_path):
     return run
 
 
+@pytest.mark.slow
 def test_one_condition_tests_a_change_against_zero_with_the_session_as_the_unit(analyse):
     moves = {"a": [(1, 4), (2, 3)], "b": [(1, 2), (1, 2), (3, 4), (2, "")], "c": [(4, 4), (2, 3)]}
     seats = [seat(name, f"p{at}") for name, own in moves.items() for at in range(len(own))]
@@ -121,6 +122,7 @@ def test_choices_matrices_and_probes_are_outcomes(analyse):
         (["s,p,x,1", "s,p,x,2"], [], "row 3: 'p' of session 's' has answered 'x' differently"),
         (["s,p,x,1", "s,q,x,unsure"], [], "row 3: the answer is 'unsure', but most answers to 'x' are numbers"),
         (['s,p,x,"1,500"'], [], "may mark thousands or decimals"),
+        (["s,p,x,1", "s,P,y,1"], [], "have 'P' of session 's', and the transcript 'p'"),
         (["t,p,x,1"], [], "None of those who answered is in the transcript"),
         (["s,p,pre,1", "s,p,post,2"], ["--change", "g=pre,posst"], "Did you mean 'post'"),
         (["s,p,pre,1"], ["--change", "g=pre"], "two keys"),

@@ -14,11 +14,13 @@ from analysis.models import Analysis, Result
 from analysis.site import plans, runs
 from benchmarks.loopback import prompt_text
 from commonground import run_folder
+from commonground.simulation import _write_results
 from governance import erasure
 from language.errors import InputError
 from questionnaires.forms import QuestionnaireForm
 from questionnaires.models import Interview
 from sessions.seating.lifecycle import open_session, start_session
+from sessions.sweeps import sweeps
 from studies.design import freeze
 from studies.design.study_file import load_study, parse_study_file
 from studies.models import Participant, Study
@@ -56,6 +58,7 @@ def loaded(text):
     return load_study(None, parse_study_file(text))
 
 
+@pytest.mark.slow
 def test_the_page_defines_a_change_by_wording_and_keeps_its_questions(admin_client):
     study = loaded(STUDY)
     address = reverse("admin:plan_edit", args=[study.id])
@@ -133,3 +136,20 @@ def test_a_planned_change_reaches_the_report_and_the_package(clock, loopback, ru
             "analyse", tmp_path / "package/data/table-turns_data.csv", "--json", *flags, stdout=StringIO()
         )
         assert json.loads(again)["findings"]["planned"] == [test]
+
+
+@pytest.mark.slow
+def test_a_simulations_answers_are_found_beside_its_transcript(loopback, run_agents, tmp_path):
+    def respond(body):
+        if "No other player sees" not in (prompt := prompt_text(body)):
+            return '{"speak": true, "message": "Tea is grand."}'
+        return json.dumps({"like": "Mostly" if "Tea is grand." in prompt else "No"})
+
+    loopback.respond = respond
+    study = loaded(STUDY.replace("seats = 3\nagents = 1", "seats = 2\nagents = 2\nmax_messages = 1") + PLAN)
+    sweep = sweeps.create(None, study, sweeps.Budget())
+    run_agents()
+    _write_results(sweep, tmp_path)
+    call_command("analyse", tmp_path / "turns.csv", "--out", tmp_path, stdout=StringIO(), stderr=StringIO())
+    first_screen = (tmp_path / "report.html").read_text().partition("</section>")[0]
+    assert "agents’ mean answer rose from 1.000 to 3.000 (2 agents in 1 session). One session only" in first_screen
