@@ -4,7 +4,7 @@ import json
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from itertools import chain, compress, count
+from itertools import chain, compress, count, product
 from typing import Any
 
 import pandas as pd
@@ -19,14 +19,24 @@ from analysis.options import Options
 from analysis.pipeline import split_sessions
 from analysis.reading.answers import read_ratings, read_reflections
 from analysis.reading.cells import as_text, records, whole_number
-from analysis.reading.columns import OF_TEXTS, REQUIRED, SHARED, STEP_RANK, YES
+from analysis.reading.columns import IN_CONVERSATION, OF_MESSAGES, OF_TEXTS, REQUIRED, SHARED, STEP_RANK, YES
 from analysis.reading.exclusions import Tables
 from analysis.reading.layout import Layout
 from analysis.reading.transcript import known_columns, read_transcript
 from analysis.site import runs
-from analysis.summaries.session import SessionTurns, check_size, first_seats, in_order, were_answered, were_asked
+from analysis.site.imported_messages import as_conversation
+from analysis.summaries.session import (
+    SessionTurns,
+    check_size,
+    first_seats,
+    in_order,
+    is_conversation,
+    were_answered,
+    were_asked,
+)
 from language.errors import InputError
 from language.tables import MISSING, MissingColumns, header_key, parse_number, read_table
+from sessions.conversation_rows import has_conversation
 from sessions.game import ADAPTIVE, COMMITTED, GAMES, Game
 from sessions.models import Round, Seat, Session, Turn
 from sessions.transcript import AS_IMPORTED, IMPORTED_COLUMNS
@@ -66,7 +76,7 @@ def readable_columns() -> list[str]:
 def read_upload(upload: TranscriptUpload) -> Tables:
     """The upload's clean tables, refused if the site could not hold them."""
     layout, options = Layout(**upload.layout), Options(factors=upload.factors)
-    stored = [*_stored_columns(), *factor_columns(options)]
+    stored = [*_stored_columns(), "alias", *factor_columns(options)]
     try:
         turns = read_transcript(bytes(upload.transcript), "The transcript", upload.mapping, stored, layout)
     except InputError as error:
@@ -103,6 +113,8 @@ def _check_steps(rows: pd.DataFrame) -> None:
     game, name = _game(rows), rows["session"].iloc[0]
     if not _values(rows, STEP_RANK):
         return
+    if is_conversation(rows) and not has_conversation(game):
+        raise InputError(f"Session {name!r} is a conversation, and the game {game.name!r} has none.")
     if not game.has_steps and rows.duplicated(["round", "player"]).any():
         raise InputError(f"Session {name!r} has steps, and the game {game.name!r} has none.")
     for column in ("step", "role"):
@@ -238,7 +250,7 @@ def _values(rows: pd.DataFrame, column: str) -> set[Any]:
 
 
 def _answered(rows: pd.DataFrame) -> Flags:
-    return were_answered(rows.filter([*SHARED, *(value.name for value in _game(rows).values_of("turn"))]))
+    return were_answered(rows.filter([*SHARED, *OF_MESSAGES, *(value.name for value in _game(rows).values_of("turn"))]))
 
 
 def _is_rehearsal(rows: pd.DataFrame) -> bool:
@@ -333,7 +345,7 @@ def _create_seats(session: Session, rows: pd.DataFrame) -> dict[str, Seat]:
     for player, own in by_player.items():
         heard = {row.get("neighbours") for row in own} - {None}
         mark = COMMITTED if own[-1].get("committed") else None if played.has_steps else own[-1].get("role")
-        there = played.present[played.row[player]]
+        there = played.present[played.row[player]] | played.is_conversation  # A silent round has no row.
         stay = list(compress(played.rounds, there))
         seats[player] = Seat(
             session=session,
@@ -363,7 +375,7 @@ def _not_held_above(session: Session, rows: pd.DataFrame) -> list[str]:
 def _create_turns(session: Session, seats: dict[str, Seat], rows: pd.DataFrame) -> None:
     now, values = timezone.now(), _game(rows).values_of("turn")
     unheld, groups = _not_held_above(session, rows), _numbered(rows, "group")
-    turns, has_steps = [], _game(rows).has_steps
+    turns, spoken, has_steps = [], [], _game(rows).has_steps
     for row, is_answered in zip(records(rows), _answered(rows), strict=True):
         turn = Turn(
             session=session,
@@ -378,7 +390,7 @@ def _create_turns(session: Session, seats: dict[str, Seat], rows: pd.DataFrame) 
             settled_at=now,
         )
         if has_steps and row.get(STEP_RANK) is not None:
-            turn.step, turn.step_number, turn.role = as_text(row["step"]), row[STEP_RANK], as_text(row.get("role"))
+            turn.step, turn.step_number, turn.role = as_text(row.get("step")), row[STEP_RANK], as_text(row.get("role"))
             turn.group = groups.get(as_text(row.get("group")))
         for value in values:
             value.write(turn, row.get(value.name))
@@ -389,13 +401,18 @@ def _create_turns(session: Session, seats: dict[str, Seat], rows: pd.DataFrame) 
             )
         if kept:
             turn.values[AS_IMPORTED] = kept
-        turns.append(turn)
+        if row.get(IN_CONVERSATION):
+            spoken.append((turn, row))
+        else:
+            turns.append(turn)
+    turns += as_conversation(spoken)
     in_batches(turns, Turn.objects.bulk_create)
-    played = dict.fromkeys((turn.round, turn.seat) for turn in turns)
+    Session.objects.filter(id=session.id).update(last_message=max(turn.message or 0 for turn in turns))
+    played = {(turn.round, turn.seat) for turn in turns} | set(product({t.round for t, _ in spoken}, seats.values()))
     players = Counter(number for number, _ in played)
     agents = Counter(number for number, seat in played if seat.kind == Seat.Kind.AGENT)
     rounds = [
         Round(session=session, number=number, players=players[number], agents=agents[number], settled_at=now)
-        for number in players
+        for number in sorted(players)
     ]
     in_batches(rounds, Round.objects.bulk_create)

@@ -11,8 +11,9 @@ from portal.admin.hub import admin_url
 from portal.admin.own_pages import Context, SignedIn, page, route
 from portal.admin.scoping import scoped_or_404
 from portal.monitor.private_answers import Sheet, Stage, sheets_of
-from portal.monitor.scenes import DEPARTURES, Player, Scene, left_during, scenes_of
+from portal.monitor.scenes import DEPARTURES, Player, Scene, in_words, left_during, scenes_of
 from portal.monitor.standing import events_of
+from sessions.game import game_of
 from sessions.models import Session, Turn
 from studies.access import Right
 
@@ -76,6 +77,7 @@ def reading(session: Session, query: Mapping[str, str]) -> Context | None:
     is_last = rounds is pages[-1]
     return {
         "rounds": list(_rounds(session, scenes, players, sheets)),
+        "about": list(_about(session)),
         "before": sheets[Stage.BEFORE, 0] if rounds is pages[0] else [],
         "after": sheets[Stage.AFTER, 0] if is_last else [],
         "ending": session.end_reason if is_last else "",
@@ -87,6 +89,13 @@ def reading(session: Session, query: Mapping[str, str]) -> Context | None:
         "previous": urls[at + batch],
         "next": urls[at + batch + 2],
     }
+
+
+def _about(session: Session) -> Iterator[tuple[str, str]]:
+    """Yield the settings that the game exports, such as a topic."""
+    for value in game_of(session).values_of("setting"):
+        if (cell := session.design["settings"].get(value.name)) not in (None, ""):
+            yield value.name.replace("_", " "), in_words(cell)
 
 
 def _rounds(
