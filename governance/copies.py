@@ -118,10 +118,15 @@ def exposure(seat: Seat, texts: Mapping[str, int], talk: _Talk) -> Exposure:
     if not (texts and Seat.objects.filter(session=seat.session_id).exclude(kind=Seat.Kind.HUMAN).exists()):
         return {}
     exposed, replies = defaultdict(set), defaultdict(list)
-    for turn_id, reply in ModelCall.objects.filter(turn__session=seat.session_id).values_list("turn", "reply"):
+    calls = ModelCall.objects.filter(turn__session=seat.session_id)
+    for turn_id, reply in calls.values_list("turn", "reply"):
         replies[turn_id].append(talk.normalise(reply))
     turns, audience = talk.turns, defaultdict(list)
+    with_detail = set(calls.exclude(detail="").values_list("turn", flat=True))
     for place, turn in enumerate(turns):
+        # Hundreds of messages follow each message. One that is final and whole matters only if it holds the words.
+        if turn.repeat and turn.settled_at and not turn.erased and turn.id not in with_detail:
+            continue
         for shown in talk.shown(turn):
             audience[shown].append(place)
     written = [" ".join([talk.said[turn.id], *replies[turn.id]]) for turn in turns]

@@ -32,11 +32,11 @@ from studies.models import Condition, Study
 
 # In a conversation a seat's own turn is answered by its decision. An agent can fail each time that it is asked.
 COUNTS = {
-    "answered": Count("turns", filter=Q(turns__status="answered", turns__repeat=0)),
-    "missed": Count("turns", filter=Q(turns__status="missed", turns__repeat=0)),
-    "failed": Count("turns", filter=Q(turns__status="failed")),
-    "messages": Count("turns__message"),
-    "passes": Count("turns", filter=Q(turns__status="passed", turns__repeat__gt=0)),
+    "answered": Count("id", filter=Q(status="answered", repeat=0)),
+    "missed": Count("id", filter=Q(status="missed", repeat=0)),
+    "failed": Count("id", filter=Q(status="failed")),
+    "messages": Count("message"),
+    "passes": Count("id", filter=Q(status="passed", repeat__gt=0)),
 }
 
 
@@ -93,7 +93,8 @@ class SessionAdmin(ScopedAdmin):
     def render_change_form(self, request: HttpRequest, context: dict[str, Any], *args: Any, **kwargs: Any) -> Any:
         session = context["original"]
         seats = session.seats.select_related("participant").order_by("position", "id")
-        game = game_of(session)
+        counts = {row["seat"]: row for row in session.turns.values("seat").annotate(**COUNTS)}
+        game, no_turns = game_of(session), dict.fromkeys(COUNTS, 0)
         own, has_points = game.values_of("seat"), "total" in game.columns and session.purpose != "imported"
         return page(
             request,
@@ -105,8 +106,12 @@ class SessionAdmin(ScopedAdmin):
             talks=has_conversation(game),
             session=session,
             seats=[
-                (seat, [*(value.read(seat) for value in own), *[f"{seat.total:.2f}"] * has_points])
-                for seat in seats.annotate(**COUNTS)
+                (
+                    seat,
+                    counts.get(seat.id, no_turns),
+                    [*(value.read(seat) for value in own), *[f"{seat.total:.2f}"] * has_points],
+                )
+                for seat in seats
             ],
             seat_columns=[*(value.name.replace("_", " ") for value in own), *["points"] * has_points],
             game=game,

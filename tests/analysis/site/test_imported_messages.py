@@ -63,7 +63,7 @@ def test_messages_numbered_from_zero_are_numbered_afresh(admin_user):
 
 @pytest.mark.slow
 def test_published_discussions_are_stored_as_messages_and_measured_alike(admin_user, analyse_now):
-    folder = needs.shared("data/deliberation")
+    folder = needs.shared_data("deliberation")
     with (folder / "messages.csv").open(encoding="utf-8", newline="") as file:
         header, *rows = [row for row in csv.reader(file) if row[1] in ("session", "g001", "g002")]
     csv.writer(file := io.StringIO(newline="")).writerows([header, *rows])
