@@ -85,7 +85,7 @@ def rows(session: Session, turns: QuerySet[Turn] | None = None) -> Iterator[dict
     }
     talks = has_conversation(game)
     stored = [value.name for value in game.values_of("turn")]
-    fields = (*TURN_FIELDS, "step", "group", "role") if game.has_steps else TURN_FIELDS
+    fields: tuple[str, ...] = (*TURN_FIELDS, "step", "group", "role") if game.has_steps else TURN_FIELDS
     fields += ("message", "seen", "repeat") if talks else ()
     of_round = cache(partial(_phase_cells, session))
     is_timed = session.purpose != Session.Purpose.SIMULATION

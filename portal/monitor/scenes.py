@@ -10,11 +10,12 @@ from datetime import datetime
 from functools import cache
 from itertools import groupby
 
-from django.db.models import Count, QuerySet
+from django.db.models import Count
 
 from sessions.conversation_rows import has_conversation
 from sessions.game import LABEL_WORDS, game_of
 from sessions.models import Announcement, Seat, Session, Turn
+from sessions.models.play import TurnQuerySet
 from sessions.transcript import AS_IMPORTED, alias_of
 from sessions.values import Cell, Value
 
@@ -123,7 +124,7 @@ class Scene:
         return any(stage.is_conversation for stage in self.stages)
 
 
-def scenes_of(session: Session, turns: QuerySet[Turn]) -> list[Scene]:
+def scenes_of(session: Session, turns: TurnQuerySet) -> list[Scene]:
     """Arrange those of these turns that have opened, with the messages and announcements of their groups."""
     game, seats = game_of(session), session.seats.in_bulk()
     talks, values = has_conversation(game), game.values_of("turn")
@@ -167,7 +168,7 @@ def in_words(cell: Cell) -> str:
     return f"{cell:.3f}".rstrip("0").rstrip(".") if isinstance(cell, float) else str(cell)
 
 
-def _add_talk(session: Session, turns: QuerySet[Turn], scenes: Sequence[Scene]) -> None:
+def _add_talk(session: Session, turns: TurnQuerySet, scenes: Sequence[Scene]) -> None:
     stages = [(scene, stage) for scene in scenes for stage in scene.stages if stage.is_conversation]
     places = {
         (each.turn.seat_id, scene.round, stage.step): (stage, each) for scene, stage in stages for each in stage.entries
