@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from copy import copy
 from typing import Any
 
-from sessions.models import Turn
+from sessions.models import Seat, Turn
 from sessions.transcript import AS_IMPORTED
 
 UNNAMED_STEP = "talk"
@@ -42,3 +42,15 @@ def as_conversation(read: Sequence[tuple[Turn, Row]]) -> list[Turn]:
             turn.status, turn.repeat, turn.seen, turn.is_hidden = Turn.Status.PASSED, 0, 0, False
             turn.text, turn.message, turn.seconds = "", None, None
     return [*own.values(), *(turn for messages in said.values() for turn in messages)]
+
+
+def seats_by_round(turns: Sequence[Turn]) -> set[tuple[int, Seat]]:
+    """Return each round with each seat that was in it. Silence leaves no row, so a seat stays until it is missed."""
+    latest = {turn.seat: turn for turn in sorted(turns, key=lambda turn: (turn.round, turn.message is None))}
+    return {
+        (number, seat)
+        for number in {turn.round for turn in turns}
+        for seat, last in latest.items()
+        if seat.plays(number) and number >= (seat.first_round or number)
+        if number <= last.round or last.status != Turn.Status.MISSED
+    }

@@ -4,7 +4,7 @@ import json
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from itertools import chain, compress, count, product
+from itertools import chain, compress, count
 from typing import Any
 
 import pandas as pd
@@ -24,7 +24,7 @@ from analysis.reading.exclusions import Tables
 from analysis.reading.layout import Layout
 from analysis.reading.transcript import known_columns, read_transcript
 from analysis.site import runs
-from analysis.site.imported_messages import as_conversation
+from analysis.site.imported_messages import as_conversation, seats_by_round
 from analysis.summaries.session import (
     SessionTurns,
     check_size,
@@ -345,7 +345,7 @@ def _create_seats(session: Session, rows: pd.DataFrame) -> dict[str, Seat]:
     for player, own in by_player.items():
         heard = {row.get("neighbours") for row in own} - {None}
         mark = COMMITTED if own[-1].get("committed") else None if played.has_steps else own[-1].get("role")
-        there = played.present[played.row[player]] | played.is_conversation  # A silent round has no row.
+        there = played.present[played.row[player]]
         stay = list(compress(played.rounds, there))
         seats[player] = Seat(
             session=session,
@@ -408,7 +408,7 @@ def _create_turns(session: Session, seats: dict[str, Seat], rows: pd.DataFrame) 
     turns += as_conversation(spoken)
     in_batches(turns, Turn.objects.bulk_create)
     Session.objects.filter(id=session.id).update(last_message=max(turn.message or 0 for turn in turns))
-    played = {(turn.round, turn.seat) for turn in turns} | set(product({t.round for t, _ in spoken}, seats.values()))
+    played = {(turn.round, turn.seat) for turn in turns} | seats_by_round([turn for turn, _ in spoken])
     players = Counter(number for number, _ in played)
     agents = Counter(number for number, seat in played if seat.kind == Seat.Kind.AGENT)
     rounds = [

@@ -11,8 +11,10 @@ from analysis.models import TranscriptUpload
 from analysis.site import importing
 from sessions import transcript
 from sessions.engine import controls
+from sessions.game import Move
 from tests import needs
 from tests.fixtures.conversation import say, stay
+from tests.fixtures.play import submit
 from tests.fixtures.records import asked
 
 KEPT = ("round", "player", "kind", "text", "status", "step", "group", "role", "alias", "message", "seen", "seconds")
@@ -29,9 +31,9 @@ def exported(session):
     return file.getvalue()
 
 
-def cells(session):
+def cells(session, *values):
     rows = csv.DictReader(io.StringIO(exported(session)))
-    return sorted([row[name] for name in (*KEPT, "hidden", "erased", "agent_share", "topic")] for row in rows)
+    return sorted([row[name] for name in (*KEPT, "hidden", "erased", "agent_share", *values)] for row in rows)
 
 
 def test_an_exported_discussion_is_imported_as_it_was(make_session, clock, admin_user, admin_client):
@@ -46,7 +48,7 @@ def test_an_exported_discussion_is_imported_as_it_was(make_session, clock, admin
     say(ann, "NA", seen=3)
     stay(clock, session, 60)
     copy = imported(admin_user, exported(session).encode()).sessions.get()
-    assert cells(copy) == cells(session)
+    assert cells(copy, "topic") == cells(session, "topic")
     assert (copy.last_message, copy.turns.own().filter(seat__name=agent.name).count()) == (4, 1)
     assert "Trams, I say" in admin_client.get(reverse("admin:play_session_change", args=[copy.id])).text
 
@@ -75,3 +77,16 @@ def test_published_discussions_are_stored_as_messages_and_measured_alike(admin_u
     expected = json.loads((folder / "expected.json").read_text())["sessions"]["g001"]["discussion"]
     found = analyse_now(study)["sessions"]["g001"]["discussion"]
     assert (found["messages"], found["words"]) == (expected["messages"], expected["words"])
+
+
+def test_an_exported_reference_game_keeps_its_targets_and_its_silent_rounds(make_session, admin_user):
+    session = make_session(game="reference", seats=2, rounds=3)
+    for writers in (["director", "matcher"], [], ["director"]):
+        own = {turn.role: turn for turn in session.turns.talking()}
+        for role in writers:
+            say(own[role].seat, f"Said by the {role}")
+        submit(own["matcher"], Move("", values={"pick": own["matcher"].values["target_number"]}))
+    copy = imported(admin_user, exported(session).encode()).sessions.get()
+    values = ("repetition", "target", "correct")
+    assert cells(copy, *values) == cells(session, *values)
+    assert [(row[0], row[-1]) for row in cells(copy, *values)] == [(number, "1.0") for number in "1123"]
