@@ -14,6 +14,7 @@ from benchmarks.site import empty_home
 from calls.caller import Caller
 from calls.models import ModelCall
 from language import chat, endpoint_check
+from sessions import engine
 from sessions.agents.estimates import uses_of
 from sessions.game import GAMES
 from sessions.models import Session
@@ -37,6 +38,7 @@ def condition_on(target: chat.Target, game: str, **values: object) -> Condition:
 
 def play(condition: Condition) -> Session:
     session = start_session(None, open_session(None, condition, Session.Purpose.SIMULATION))
+    engine.advance(session.id)  # opens a conversation's first ask
     Caller(Endpoint.objects.get(name=condition.settings.endpoint).id).run()
     session.refresh_from_db()
     return session

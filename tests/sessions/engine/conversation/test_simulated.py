@@ -1,12 +1,15 @@
 """Conversations that no person attends."""
 
+import json
 import zlib
 from concurrent.futures import wait
 
 import pytest
 
 from benchmarks.loopback import prompt_text
+from calls import attempts
 from calls.caller import Caller
+from questionnaires import building
 from sessions.agents.estimates import estimate
 from sessions.engine import clock as real_clock
 from sessions.sweeps import progress, sweeps
@@ -31,19 +34,19 @@ def test_the_order_of_the_replies_decides_nothing(make_session, run_agents, loop
     run_agents()
 
     second, caller = make_session("simulation", **values), Caller(endpoint.id)
-    real_clock.run_periodic_jobs()
+    real_clock.advance(second.id)
     while caller.step():
-        # The latest call alone is recorded, and the clock looks in between.
         wait([attempt.future for attempt in caller.under_way.values()])
+        # The replies are stored one by one, the latest first, and the clock looks in between.
         while caller.under_way:
-            caller._record(endpoint, [caller.under_way.popitem()[1]])
-            real_clock.run_periodic_jobs()
-        caller.news.set()
+            attempts.record(endpoint, caller.holder, [caller.under_way.popitem()[1]])
+            real_clock.advance(second.id)
     first.refresh_from_db(), second.refresh_from_db()
     assert first.status == second.status == "finished" and first.last_message > 4
     assert course(first) == course(second)
 
 
+@pytest.mark.slow
 def test_scripted_seats_talk_for_minutes_while_the_real_clock_stands_still(make_session, clock):
     session = make_session("simulation", game="chatting", seats=2, rounds=1, step_seconds={"talk": 120})
     for _ in range(100):
@@ -70,3 +73,16 @@ def test_a_sweep_with_a_mediator_stops_at_its_budget_resumes_and_keeps_within_th
     sweeps.resume(None, sweep, sweeps.Budget()), run_agents(), sweep.refresh_from_db()
     assert sweep.status == "finished" and progress.progress(sweep).share == 1 and sweep.calls <= 18
     assert max(len(prompt_text(body)) for body in loopback.requests) <= planned.uses[0].most_prompt_tokens
+
+
+def test_agents_are_shown_the_conversation_after_it_and_not_before(make_condition, run_agents, loopback):
+    speech = json.dumps({"speak": True, "message": "Trams are best."})
+    loopback.respond = lambda body: None if "No other player sees" in prompt_text(body) else speech
+    study = make_condition("discussion", seats=2, agents=2, rounds=1, max_messages=1).study
+    for stage in ("before", "after"):
+        question = {"key": stage, "text": f"Your view {stage}?", "options": ["For", "Against"]}
+        building.build(study, {"stage": stage, "title": stage, "agents": True, "questions": [question]})
+    sweeps.create(None, study, sweeps.Budget()), run_agents()
+    prompts = [prompt_text(body) for body in loopback.requests]
+    shown = {stage: ["Trams" in each for each in prompts if f"view {stage}" in each] for stage in ("before", "after")}
+    assert shown == {"before": [False, False], "after": [True, True]}

@@ -1,6 +1,7 @@
 """Agents and scripted seats in conversations with people, through the real queue."""
 
 import threading
+from concurrent.futures import wait
 
 import pytest
 
@@ -8,11 +9,14 @@ from benchmarks.loopback import Answer, error, prompt_text
 from calls.attempts import prompt_hash
 from calls.caller import Caller
 from calls.models import ModelCall
+from governance import erasure
 from sessions.agents.prompts import request_for
 from sessions.engine import controls
 from sessions.engine.conversation import speakers
 from sessions.engine.views import prompts_of, views_of
+from sessions.game import Prompt
 from tests.fixtures.conversation import say, stay
+from tests.talk_games import Guess
 
 pytestmark = pytest.mark.usefixtures("talk_games", "endpoint")
 
@@ -118,6 +122,7 @@ def test_calls_and_messages_are_capped(start, talk, loopback, reply, cap, calls)
     assert loopback.count == calls
 
 
+@pytest.mark.slow
 def test_agents_stop_chatting_until_a_person_writes(start, talk, step, run_agents, loopback):
     session = start(identity="truth")
     loopback.respond = lambda body: "Anyone?"
@@ -164,10 +169,10 @@ def test_a_pick_is_held_and_made_on_the_own_turn(start, step, run_agents, loopba
     assert own.seconds > ask.asked
 
 
-@pytest.mark.parametrize("cap", [{"max_messages": 1}, {"max_calls": 2}, {}], ids=str)
+@pytest.mark.parametrize(
+    "cap", [{"max_messages": 1}, {"max_calls": 2}, pytest.param({}, marks=pytest.mark.slow)], ids=str
+)
 def test_an_agent_gets_to_decide_when_capped_or_near_the_end(start, talk, loopback, monkeypatch, cap):
-    from sessions.game import Prompt
-    from tests.talk_games import Guess
 
     monkeypatch.setattr(Guess, "prompt", lambda self, settings, view: Prompt("", str(view["must_decide"])))
     loopback.respond = lambda body: "pick 1" if "True" in prompt_text(body) else "Which one?"
@@ -207,3 +212,36 @@ def test_scripted_seats_talk_in_real_time_with_one_person(start, step, loopback)
         assert step(session)
     first, second = session.turns.messages().order_by("message")[:2]
     assert 0 < first.asked < first.seconds <= second.seconds and first.seat.kind == "scripted" and not loopback.count
+
+
+@pytest.mark.parametrize("is_typed", [False, True], ids=["calling", "typing"])
+@pytest.mark.parametrize("remove", ["hide", "erase"])
+def test_a_removed_message_does_not_come_back_in_a_reply(start, step, loopback, endpoint, clock, remove, is_typed):
+    session, caller = start(), Caller(endpoint.id)
+    loopback.respond = lambda body: "My house: 4 Elm Road, you say?" if "Elm" in prompt_text(body) else "What was that?"
+
+    def finish():
+        while caller.step():
+            wait([attempt.future for attempt in caller.under_way.values()])
+
+    said = say(person(session), "My house: 4 Elm Road")
+    step(session), caller.step()
+    wait([attempt.future for attempt in caller.under_way.values()])
+    if is_typed:
+        finish(), clock.wait(0)
+    controls.hide_text(None, said) if remove == "hide" else erasure.erase(None, said.seat.participant)
+    finish()
+    while session.last_message < 2:
+        assert step(session)
+        finish()
+    assert texts(session)[1] == "What was that?"
+    assert remove == "hide" or not ModelCall.objects.filter(reply__contains="Elm")
+
+
+def test_a_killed_workers_ask_is_answered_once(start, step, run_agents, loopback, endpoint, clock):
+    session, killed = start(agents=0, mediator="visible", lull_seconds=300), Caller(endpoint.id)
+    loopback.script.extend(["From the first worker.", "From the second."])
+    step(session), killed.step()
+    wait([attempt.future for attempt in killed.under_way.values()])
+    stay(clock, session, 11), run_agents(), killed.step(), clock.wait(0), clock.wait(0)
+    assert texts(session) == ["From the second."] and asks(session).count() == 1
