@@ -274,6 +274,8 @@ class Game(StepRules[S], ABC):
 
     def practise(self, settings: S, say: Words, form: Mapping[str, object]) -> list[tuple[str, str]]:
         """The labelled lines that answer a practice turn, or an InputError."""
+        if any(step.repeats and step.name == form.get("step") for step in self.steps(settings)):
+            return [(say["practice"]["you"], clean_text(form.get("text"), settings.longest_text))]
         views = self.longest_views(settings)
         asked = (view for view in views if all(view.get(key) == form.get(key) for key in ("step", "role")))
         move = self.read_form(settings, self.made_up_turn(next(asked, views[0])), form)

@@ -64,7 +64,7 @@ class PlayerSocket(AsyncWebsocketConsumer):
 
     async def receive(self, text_data: str | None = None, bytes_data: bytes | None = None) -> None:
         """Every message gets a reply, so that the page can tell a quiet socket from a dead one."""
-        message, reply = None, {}
+        message, reply = None, dict[str, object]()
         with suppress(ValueError, RecursionError):
             message = json.loads(text_data or "")
         if self.player and isinstance(message, dict):

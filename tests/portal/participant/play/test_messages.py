@@ -12,6 +12,7 @@ from sessions.engine import controls
 from sessions.engine.conversation import lines, messages
 from sessions.game import HIDDEN_TEXT, Move
 from sessions.models import Turn
+from studies.models import Participant
 from tests.fixtures.conversation import say
 from tests.fixtures.play import submit
 
@@ -135,3 +136,22 @@ def test_a_page_shows_its_presence_on_either_transport(client, clock, make_sessi
     watcher.keep_house()
     client.get(f"{polling.participant.path}state/")
     assert set(session.seats.filter(seen_at=clock.now)) == {connected, polling}
+
+
+def test_a_game_without_a_page_gets_the_messenger_in_place_of_the_text_field(client, make_session):
+    person = make_session(game="chatting", seats=2).seats.first().participant
+    Participant.objects.filter(id=person.id).update(step="game")
+    page = client.get(person.path).text
+    assert 'id="composer"' in page and 'name="text"' not in page
+
+
+def test_the_practice_turn_of_a_conversation_takes_a_message(client, make_condition, settings, tmp_path):
+    (tmp_path / "practice").mkdir()
+    (tmp_path / "practice" / "chatting.html").write_text('{% extends "practice/base.html" %}')
+    settings.TEMPLATES = [each | {"DIRS": [*each["DIRS"], tmp_path]} for each in settings.TEMPLATES]
+    study = make_condition(game="chatting", seats=2).study
+    person = Participant.objects.create(study=study, is_rehearsal=True, step="instructions")
+    assert '<textarea id="text"' in client.get(person.path).text
+    form = {"step": "instructions", "action": "practise", "practice": 0}
+    assert "Please write something first." in client.post(person.path, form | {"text": " "}).text
+    assert "<dd>Shall we start?</dd>" in client.post(person.path, form | {"text": "Shall we start?"}).text
