@@ -196,3 +196,15 @@ def test_retention_erases_messages_and_their_copies_of_a_later_round(talk, clock
 )
 def test_only_words_that_tell_of_their_author_are_looked_for(message, parts):
     assert len(telling_parts(message)) == parts
+
+
+def test_a_filter_on_a_value_finds_the_messages_of_its_rounds(make_session):
+    session = make_session(game="reference", seats=2, rounds=2)
+    for text in ("The first", "The second"):
+        own = {turn.role: turn for turn in session.turns.talking()}
+        say(own["director"].seat, text)
+        say(own["matcher"].seat, "Yes")
+        submit(own["matcher"], Move("", values={"pick": 1}))
+    wanted = [Filter("target", "exact", own["director"].values["target"])]
+    page = TURNS.page(session.study, TURNS.columns_in(session.study, Level.PSEUDONYMISED), wanted, 0, 9)
+    assert [row["text"] for row in page.rows] == ["The second", "Yes"]

@@ -4,7 +4,7 @@ import re
 
 import pytest
 from django.urls import reverse
-from django.utils.html import strip_tags
+from django.utils.html import escape, strip_tags
 
 from governance.log.sentences import sentences
 from portal.monitor import reading
@@ -166,3 +166,14 @@ def test_the_monitor_follows_new_messages_and_keeps_the_readers_place_and_words(
     assert (log.evaluate("log => log.scrollTop"), field.input_value()) == (30, "Half a th")
     page.get_by_label("Hide message 2 ").click()
     expect(page.get_by_label("Unhide message 2 ")).to_be_attached()
+
+
+def test_a_simulated_conversation_is_read_on_its_own_clock(make_session, clock, admin_client):
+    session = make_session(game="discussion", purpose="simulation", seats=3, rounds=1, minutes=1)
+    for _ in range(5):
+        clock.wait(0)
+    said = list(session.turns.messages().order_by("message"))
+    assert said[-1].seconds > 1
+    lines = [f"scripted {int(turn.seconds // 60)}:{int(turn.seconds % 60):02} {escape(turn.text)}" for turn in said]
+    assert_in_order(words(admin_client, session), *lines)
+    assert_in_order(words(admin_client, session, "monitor"), *(escape(turn.text) for turn in said))
