@@ -139,6 +139,7 @@ def test_no_field_of_any_table_holds_the_person_afterwards(team, game, play_roun
     figure = Figure.objects.create(study=team.study, name="Ours")
     Verdict.objects.create(figure=figure, reviewer=team.owner, is_suitable=True, at=clock.now)
     team.study.sweeps.create()
+    session.announcements.create(round=1, group=1, after=0, seconds=0)
     team.study.job_failures.create(job="Reading")
     probe = Questionnaire.objects.create(study=team.study, stage="probe")
     asked = Interview.objects.create(seat=session.seats.filter(kind="agent").first(), questionnaire=probe, round=1)
