@@ -20,7 +20,7 @@ from commonground.contract.trial import SMALL, Example, examples_of, nobody, req
 from governance import erasure
 from language import replies
 from language.errors import InputError
-from sessions import game_packages
+from sessions import conversation_rows, game_packages
 from sessions.engine.views import prompt_for
 from sessions.game import GAMES, Move
 from sessions.models import Seat, Session, Turn
@@ -28,7 +28,7 @@ from sessions.pages import BINDABLE, template_of
 from studies.models import Participant
 from studies.participants import wording
 from studies.placeholders import PLACEHOLDER
-from studies.schema import SettingsError, validate_settings
+from studies.schema import GameSettings, SettingsError, validate_settings
 
 LIVE, Status, Step = Session.Purpose.LIVE, Turn.Status, Participant.Step
 
@@ -78,8 +78,8 @@ def shows_its_pages(name: str) -> None:
             require(re.fullmatch(BINDABLE, attribute), f"The page binds {attribute}, and may bind only {BINDABLE}.")
         played.play()
         played.page(person)
-        asked = set(played.session.turns.filter(status=Status.ANSWERED).exclude(step="").values_list("step", "role"))
-        for step_name, role in asked - played.forms_taken:
+        answered = played.session.turns.own().filter(status=Status.ANSWERED, seat__kind=Seat.Kind.HUMAN)
+        for step_name, role in set(answered.exclude(step="").values_list("step", "role")) - played.forms_taken:
             raise AssertionError(f"No form was taken from {role or 'a player'} in {step_name!r}. Give an example.")
 
 
@@ -100,10 +100,18 @@ def shows_no_stale_setting(name: str) -> None:
 def plays_with_every_kind_of_seat(name: str, pacing: str) -> None:
     with trial(name, pacing=pacing) as played:
         played.play()
-        turns, rounds = played.session.turns, played.session.settings.rounds - played.game.first_round + 1
-        done = turns.filter(status__in=[Status.ANSWERED, Status.SKIPPED]).exclude(settled_at=None)
-        is_whole = done.values("seat", "round").distinct().count() == rounds * played.session.settings.seats
+        turns, settings = played.session.turns.own(), played.session.settings
+        done = turns.filter(status__in=[Status.ANSWERED, Status.SKIPPED, Status.PASSED]).exclude(settled_at=None)
+        wanted = (settings.rounds - played.game.first_round + 1) * _players(name, settings)
+        is_whole = done.values("seat", "round").distinct().count() == wanted
         require(is_whole and done.count() == turns.count(), f"Only {done.count()} turns were answered.")
+        if played.game.has_conversation(settings):
+            written = played.session.turns.messages().exclude(seat__kind=Seat.Kind.HUMAN)
+            require(written.exists(), "No agent or scripted player ever wrote a message. Give an example reply.")
+
+
+def _players(name: str, settings: GameSettings) -> int:
+    return settings.seats + len(GAMES[name].added_seats(settings))
 
 
 def survives_a_dropout(name: str, pacing: str) -> None:
@@ -144,7 +152,7 @@ def survives_events(name: str, pacing: str) -> None:
     with trial(name, pacing=pacing, events=_events(name)) as played:
         played.play()
         for each in played.session.rounds.all():
-            seats = played.session.at(each.number).settings.seats
+            seats = _players(name, played.session.at(each.number).settings)
             require(each.players == seats, f"Round {each.number} had {each.players} players, and not {seats}.")
 
 
@@ -193,7 +201,9 @@ def exports_and_analyses(name: str) -> None:
         transcript = next(package.rglob("*turns*.csv"))
         with transcript.open(encoding="utf-8-sig", newline="") as file:
             rows = list(csv.DictReader(file))
-        require(len(rows) == played.session.turns.count(), "The export lacks turns.")
+        turns, talks = played.session.turns.all(), played.game.has_conversation(played.session.settings)
+        wanted = conversation_rows.with_a_row(turns, [played.game]) if talks else turns
+        require(len(rows) == wanted.count(), "The export lacks turns.")
         for value in played.game.values:
             require(any(row[value.name] for row in rows), f"The column {value.name!r} is empty in every turn.")
 

@@ -7,11 +7,12 @@ from django.db import transaction
 from django.db.models import Case, F, Value, When
 
 from commonground.contract.trial import Trial, nobody, require, trial
-from portal.participant.play.state import state_of
+from portal.participant.play.state import State, state_of
 from sessions.engine import holds
 from sessions.game import COMMITTED, GAMES
 from sessions.models import Seat, Session, Turn
 from studies.schema import SettingsError, validate_settings
+from studies.talk_settings import TalkSettings
 
 Kind, Status = Seat.Kind, Turn.Status
 MOVES_AT_ONCE = (
@@ -41,8 +42,14 @@ def _others_as(played: Trial, watcher: Seat, kind: Seat.Kind) -> Iterator[None]:
         transaction.set_rollback(True)
 
 
-def _shown(seat: Seat) -> dict[str, object]:
+def _shown(seat: Seat) -> State:
     return state_of(seat.id) | {"now": None}
+
+
+def _place(watcher: Seat, state: State) -> tuple[object, ...]:
+    """Each step is compared once, and a conversation once more when it has messages."""
+    lines = state["view"]["messages"] if "talk" in state else []
+    return watcher.id, state["round"], state.get("step"), any(line["round"] == state["round"] for line in lines)
 
 
 def gives_no_agent_away(name: str) -> None:
@@ -52,7 +59,8 @@ def gives_no_agent_away(name: str) -> None:
 
 
 def _compare_views(name: str, pacing: str) -> None:
-    with trial(name, Session.Purpose.LIVE, drop_after=1000, rounds=3, pacing=pacing) as played:
+    patient = {"absent_seconds": 10**6} if issubclass(GAMES[name].schema, TalkSettings) else {}
+    with trial(name, Session.Purpose.LIVE, drop_after=1000, rounds=3, pacing=pacing, **patient) as played:
         people, agents = played.people, list(played.session.seats.exclude(endpoint=None))
         role_of = dict(played.session.turns.values_list("seat", "role"))
         watchers = {role_of.get(seat.id): seat for seat in reversed([*people, *agents])}.values()
@@ -63,7 +71,7 @@ def _compare_views(name: str, pacing: str) -> None:
 
         def compare() -> None:
             for watcher in watchers:
-                if (place := (watcher.id, (before := _shown(watcher))["round"], before.get("step"))) in seen:
+                if (place := _place(watcher, before := _shown(watcher))) in seen:
                     continue
                 seen.add(place)
                 view = "The view of a seat that waits" if before.get("has_no_turn") else "A view"
@@ -80,6 +88,6 @@ def _compare_views(name: str, pacing: str) -> None:
 
         played.play(lambda turn: turn.round == 2 and turn.seat in (people[-1], agents[0]), watch=compare)
         compare()
-        for turn in played.session.turns.filter(status=Status.ANSWERED, seat__kind=Kind.HUMAN):
+        for turn in played.session.turns.filter(status=Status.ANSWERED, seat__kind=Kind.HUMAN, seen=None):
             is_imitated = holds.applies(played.session) and (turn.step, turn.role) in played.asked_agents
             require(not (is_imitated and turn.answered_at == turn.opened_at), MOVES_AT_ONCE)

@@ -18,14 +18,17 @@ from pydantic import BaseModel, ConfigDict, JsonValue
 from language import replies
 from language.errors import InputError
 from sessions import engine, game_packages
+from sessions.engine.conversation.absence import drop_absent
 from sessions.engine.scripted import play_scripted
 from sessions.engine.views import prompt_for, views_of
 from sessions.game import GAMES, Game, View
 from sessions.models import Seat, Session, Turn
+from sessions.models.play import TALKING
 from sessions.seating.lifecycle import open_session, start_session
 from studies.design import add_condition, create_study
 from studies.models import Endpoint, Participant, Study
 from studies.schema import GameSettings
+from studies.talk_settings import FEWEST_ABSENT_SECONDS, TalkSettings
 
 SMALL: dict[str, JsonValue] = {"seats": 8, "rounds": 4}
 Silence = Callable[[Turn], bool]  # whether a turn is left to run into its deadline
@@ -69,6 +72,10 @@ def nobody(turn: Turn) -> bool:
     return False
 
 
+def _who(turn: Turn) -> tuple[int, ...]:
+    return (turn.seat.position, turn.repeat) if turn.repeat else (turn.seat.position,)
+
+
 def require(holds: object, otherwise: str) -> None:
     if not holds:
         raise AssertionError(otherwise)
@@ -98,9 +105,11 @@ class Trial:
 
     def open_turns(self, kind: Seat.Kind, is_silent: Silence) -> list[tuple[Turn, View, Random]]:
         found = self.session.turns.filter(status=Turn.Status.OPEN, seat__kind=kind).select_related("seat")
+        # In a conversation a person acts in their own turn, and an agent in the further turns that ask it.
+        found = found.filter(answered_at=None) if kind == Seat.Kind.HUMAN else found.exclude(TALKING)
         turns = [turn for turn in found.order_by("id") if not is_silent(turn)]
         views = zip(turns, views_of(self.session, turns), strict=True)
-        return [(turn, view, self.session.random("example", *turn.topic, turn.seat.position)) for turn, view in views]
+        return [(turn, view, self.session.random("example", *turn.topic, *_who(turn))) for turn, view in views]
 
     def _examples_for(self, view: View, random: Random) -> list[Example]:
         fitting = [each for each in self.examples.answers if each.text is not None and each.is_for(view)]
@@ -109,6 +118,8 @@ class Trial:
     def answer_as_person(self, turn: Turn, view: View, random: Random) -> None:
         """Send an example form. Where the round's earlier steps rule out every one, make the scripted move."""
         person = turn.seat.participant
+        if turn.is_conversation and not self._talks_and_decides(turn, view):
+            return
         require(json.loads(self.page(person, "state/"))["phase"] == "answer", "An open turn asks for no answer.")
         scripted = partial(self.game.scripted, self.session.at(turn.round).settings, view, random)
         forms = [each.form for each in self._examples_for(view, random) if each.form is not None]
@@ -125,6 +136,24 @@ class Trial:
         require(self.game.has_steps, f"No example form was taken in round {turn.round}: {reply.text}")
         if engine.record(turn, scripted()):
             engine.follow_up(turn)
+
+    def _talks_and_decides(self, turn: Turn, view: View) -> bool:
+        """Send the person's one message. True once it was sent earlier, if their role has a decision to make."""
+        if not self.session.turns.talking().filter(id=turn.id).exists():
+            return False
+        if any(line["own"] and line["round"] == turn.round for line in view["messages"]):
+            return self.game.decides(self.session.at(turn.round).settings, turn.role)
+        assert turn.seat.participant
+        message = {"round": turn.round, "step": turn.step, "text": f"My note {turn.id}.", "key": f"key-{turn.id}"}
+        reply = self.client.post(f"{turn.seat.participant.path}message/", message | {"seen": 0}, "application/json")
+        require(reply.status_code == 200, f"A message was not taken in round {turn.round}: {reply.text}")
+        return False
+
+    def _drop_absent(self, is_silent: Silence) -> None:
+        """Keep every person's page open, but for those who are silent in a conversation."""
+        gone = [turn.seat_id for turn in self.session.turns.talking().select_related("seat") if is_silent(turn)]
+        self.session.seats.filter(kind=Seat.Kind.HUMAN).exclude(id__in=gone).update(seen_at=timezone.now())
+        drop_absent()
 
     def answer_as_agents(self, is_silent: Silence) -> list[Turn]:
         answered = []
@@ -157,7 +186,10 @@ class Trial:
                 engine.follow_up(turn)
             play_scripted(self.session)
             is_idle = all(map(is_silent, self.session.turns.filter(status=Turn.Status.OPEN).select_related("seat")))
-            self.skip((max(seconds) if is_idle else min(seconds)) / 3)
+            # An agent needs several moments to be asked, to type and to send its message.
+            self.skip((max(seconds) if is_idle else min(seconds)) / (5 if self.game.has_conversation(settings) else 3))
+            if isinstance(settings, TalkSettings):
+                self._drop_absent(is_silent)
             for each in people:
                 self.answer_as_person(*each)
             engine.advance(self.session.id)
@@ -169,6 +201,8 @@ class Trial:
 def trial(name: str, purpose: Session.Purpose = Session.Purpose.REHEARSAL, **values: JsonValue) -> Iterator[Trial]:
     examples = examples_of(name)
     values = SMALL | examples.settings | values
+    if issubclass(GAMES[name].schema, TalkSettings):
+        values.setdefault("absent_seconds", FEWEST_ABSENT_SECONDS)
     values.setdefault("agents", int(str(values["seats"])) // 2)
     Endpoint.objects.get_or_create(is_default=True, defaults={"name": "unused", "url": "http://localhost/v1"})
     slug = next(f"trial-{n}" for n in count(1) if not Study.objects.filter(slug=f"trial-{n}").exists())
