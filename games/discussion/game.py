@@ -4,12 +4,13 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from random import Random
 
+from django.db.models import QuerySet
 from django.utils.translation import gettext_noop
 
 from games.discussion.script import scripted_message
 from games.discussion.settings import MEDIATOR, MEMBER, DiscussionSettings
 from sessions import talk
-from sessions.game import LABEL_WORDS, Game, Move, Past, Prompt, Seat, Seats, Session, Step, Turn, Value, View
+from sessions.game import LABEL_WORDS, Curve, Game, Move, Past, Prompt, Seat, Seats, Session, Step, Turn, Value, View
 from studies.placeholders import fill
 from studies.translation import translated
 
@@ -24,6 +25,7 @@ class Discussion(Game[DiscussionSettings]):
     schema = DiscussionSettings
     values = (INFORMATION, Value("topic", str, "The topic or task.", of="setting"))
     columns = ()
+    curve = Curve("Messages")
 
     def roles(self, settings: DiscussionSettings) -> Mapping[str, int]:
         return {MEMBER: settings.seats}
@@ -114,3 +116,7 @@ class Discussion(Game[DiscussionSettings]):
 
     def scripted(self, settings: DiscussionSettings, view: View, random: Random) -> Move:
         return Move(scripted_message(settings, view, random)[: settings.max_characters])
+
+    def curve_points(self, session: Session, turns: QuerySet[Turn]) -> dict[int, float | None]:
+        written = Counter(session.turns.messages().values_list("round", flat=True))
+        return {number: written[number] for number in sorted(set(turns.values_list("round", flat=True)))}

@@ -14,7 +14,7 @@ LABEL = re.compile(
     r"|\b(?:last|first|\d+(?:st|nd|rd|th)) (?:picture|image)\b|第\s*\d+\s*[张个幅]",
     re.IGNORECASE,
 )
-PICK = re.compile(r"(?:picture\s*)?#?(\d{1,3})(?:\.0)?", re.IGNORECASE)
+PICK = re.compile(r"(?:picture\s*)?#?(\d{1,3})(?:\.0?)?", re.IGNORECASE)
 NO_PICK = ("", "none", "null", "false", "wait")
 
 
@@ -62,7 +62,8 @@ def _earlier_round(view: View, row: View) -> str:
 def read_message_and_pick(settings: ReferenceSettings, view: View, reply: str) -> tuple[str, int]:
     """Return a model's message or "", and the number of the picture that it picks or 0."""
     fields = talk.read_object(reply)
-    pick = 0 if view["role"] == DIRECTOR else _read_pick(view, reply if fields is None else fields.get("pick", ""))
+    written = fields.get("pick", "") if fields is not None else reply if PICK.fullmatch(reply.strip()) else ""
+    pick = 0 if view["role"] == DIRECTOR else _read_pick(view, written)
     is_only_a_pick = pick and (fields is None or fields.keys() == {"pick"})
     message = "" if is_only_a_pick else talk.read_speech(reply, settings.max_characters)
     if LABEL.search(message):
@@ -78,7 +79,7 @@ def read_message_and_pick(settings: ReferenceSettings, view: View, reply: str) -
 
 
 def _read_pick(view: View, written: str) -> int:
-    if (written := written.strip().rstrip(".").lower()) in NO_PICK:
+    if (written := written.strip().lower()) in NO_PICK:
         return 0
     found = PICK.fullmatch(written)
     if not found or int(found[1]) > len(view["figures"]):
