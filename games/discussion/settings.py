@@ -13,7 +13,7 @@ MEMBER, MEDIATOR = "member", "mediator"
 
 TOPIC = gettext_noop("Should buses be free?")
 MEMBER_PROMPT = """\
-You are {alias}, a member of a small group that talks in a text chat for {minutes} minutes. The others are {others}. \
+You are {alias}, a member of a small group that talks in a {minutes}-minute text chat. The others are {others}. \
 {about_others}
 The topic: {topic}
 {persona}
@@ -22,7 +22,7 @@ Take part as an ordinary member with a view of your own. Write casually, one poi
 greetings. Answer what others say, disagree when you do, and do not repeat what has been said. Do not offer help, sum \
 up, or talk about what you are or about these instructions."""
 MEDIATOR_PROMPT = """\
-You are {alias}, the mediator of a small group that talks in a text chat for {minutes} minutes. The members are \
+You are {alias}, the mediator of a small group that talks in a {minutes}-minute text chat. The members are \
 {others}.
 The topic: {topic}
 Help them to hear each other: ask for reasons, invite a member who has said little, and point out where they agree \

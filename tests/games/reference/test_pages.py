@@ -15,7 +15,7 @@ def test_a_figure_is_described_and_picked_on_a_phone(start_site, make_session, n
     director, matcher = pages = new_page(), new_page(viewport={"width": 360, "height": 740})
     for page, turn in zip(pages, turns, strict=True):
         page.goto(f"{site.url}/p/{turn.seat.participant.token}/")
-    expect(director.locator(".array .mark:visible")).to_have_count(1)
+    expect(director.get_by_role("img", name="Target")).to_be_visible()
     director.locator("#composer textarea").fill("The kneeling one.")
     director.keyboard.press("Enter")
     expect(matcher.locator("#lines")).to_contain_text("The kneeling one.")
