@@ -105,9 +105,10 @@ def plays_with_every_kind_of_seat(name: str, pacing: str) -> None:
         wanted = (settings.rounds - played.game.first_round + 1) * _players(name, settings)
         is_whole = done.values("seat", "round").distinct().count() == wanted
         require(is_whole and done.count() == turns.count(), f"Only {done.count()} turns were answered.")
-        if played.game.has_conversation(settings):
-            written = played.session.turns.messages().exclude(seat__kind=Seat.Kind.HUMAN)
-            require(written.exists(), "No agent or scripted player ever wrote a message. Give an example reply.")
+    if played.game.has_conversation(settings) and pacing == "lockstep":
+        with trial(name, Session.Purpose.SIMULATION, **_all_people(name)) as played:
+            played.play(until=2)
+            require(played.session.turns.messages().exists(), "No scripted player wrote, so nobody can rehearse.")
 
 
 def _players(name: str, settings: GameSettings) -> int:
@@ -198,7 +199,7 @@ def exports_and_analyses(name: str) -> None:
         played.play()
         package, printed = Path(scratch, "package"), StringIO()
         call_command("export", played.session.study.slug, out=package, xlsx=False, stdout=printed, stderr=printed)
-        transcript = next(package.rglob("*turns*.csv"))
+        transcript = next(path for path in package.rglob("*turns*.csv") if "conversation" not in path.name)
         with transcript.open(encoding="utf-8-sig", newline="") as file:
             rows = list(csv.DictReader(file))
         turns, talks = played.session.turns.all(), played.game.has_conversation(played.session.settings)

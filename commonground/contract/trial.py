@@ -209,6 +209,7 @@ def trial(name: str, purpose: Session.Purpose = Session.Purpose.REHEARSAL, **val
     study = create_study(None, Study(name=slug, slug=slug, seed=1, origin=Study.Origin.DEMO))
     condition = add_condition(study, "Trial", name, values)
     humans = condition.settings.humans if purpose == Session.Purpose.LIVE else min(condition.settings.humans, 2)
+    humans = 0 if purpose == Session.Purpose.SIMULATION else humans
     with mock.patch.object(timezone, "now", return_value=timezone.now()) as now:
 
         def skip(seconds: float) -> None:
