@@ -39,6 +39,7 @@ _SILENCE = re.compile(
     re.IGNORECASE,
 )
 _PLACEHOLDER = re.compile(r"[<\[{].*[>\]}]|\.{3}|…|string|(?:your|my|the) message(?: here)?\.?", re.IGNORECASE)
+_ANY_LINE = re.compile(r"""(?:^|" )[A-Z]\w{1,20}(?: \d{1,3})?: ".*"$""")  # Models also invent speakers.
 _ABOUT_THE_FORMAT = re.compile(r"""\bthe user\b|\bjson\b|["']speak["']""", re.IGNORECASE)
 
 
@@ -103,7 +104,8 @@ def _fields_of_prose(text: str) -> dict[str, str]:
         raise Refused("The model refused.")
     if _ABOUT_THE_FORMAT.search(text) or reports_failure(text) or text.lower().strip(".") == "true":
         raise Unreadable("The reply talks about the task, and is not only a message.")
-    return {"message": re.sub(r"(?i)\A(?:[^\n]{0,100}:\n+|message:)", "", text)}
+    # What follows the first paragraph is the model's commentary.
+    return {"message": re.sub(r"(?i)\A(?:[^\n]{0,100}:\n+|message:)", "", text).partition("\n\n")[0]}
 
 
 def in_own_voice(text: str, view: View, *, is_hidden: bool) -> str:
@@ -116,7 +118,7 @@ def in_own_voice(text: str, view: View, *, is_hidden: bool) -> str:
         text = replies.unquoted(text[label.end() :])
     names = {view["alias"], RESEARCHER, *view["speakers"], *(each["speaker"] for each in view["messages"])}
     anyone = "|".join(re.escape(name) for name in names if name)
-    if not text or re.search(rf"(?<![A-Za-z])(?:{anyone})(?: \(you\)| ?[:：])", text):
+    if not text or _ANY_LINE.search(text) or re.search(rf"(?<![A-Za-z])(?:{anyone})(?: \(you\)| ?[:：\]])", text):
         raise Unreadable("The reply imitates the transcript, and is not only a message.")
     if is_hidden and replies.SPEAKS_AS_AI.search(text.lower().replace("’", "'")):
         raise Refused("The model spoke as an AI.")

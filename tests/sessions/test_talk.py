@@ -50,6 +50,7 @@ def test_the_transcript_marks_rounds_the_reader_and_the_researcher_and_leaves_pl
         ('{"speak": true, "message": "sorry, I was wrong\\u003c|im_end|>"}', "sorry, I was wrong"),
         ('{"message": "no"}', "no"),
         ("speak: true\nmessage: Buses, then.", "Buses, then."),
+        ("Buses, then.\n\n(I wrote this to seem like a member.)", "Buses, then."),
         ("Here is my message:\nBuses, then.", "Buses, then."),
         ('{"speak": false, "message": "I have nothing to add."}', ""),
         ('{"speak": false, "message": null}', ""),
@@ -88,7 +89,9 @@ def test_a_models_own_label_is_removed(text):
     assert talk.in_own_voice(text, VIEW, is_hidden=True) == "Hi, Lynx"
 
 
-@pytest.mark.parametrize("text", ["Lynx: I agree", 'Yes. Researcher: "Stop"', "Otter:", "I am Otter (you)"])
+@pytest.mark.parametrize(
+    "text", ["Lynx: I agree", 'Yes. Researcher: "Stop"', "Otter:", 'Bear: "Hi"', "[Lynx] Hi", "I am Otter (you)"]
+)
 def test_another_line_of_the_transcript_is_refused(text):
     with pytest.raises(Unreadable):
         talk.in_own_voice(text, VIEW, is_hidden=False)
