@@ -96,7 +96,7 @@ def message_columns(cells: Cells, flags: Sequence[bool], erased: Sequence[Hashab
         read["message"] = _numbers(own, [bool(erased[row] or mark) for row, mark in zip(rows, hidden, strict=True)])
     with cells.noting_problems():
         advice = ", counted from the start of the conversation. Or leave the column out (--column seconds=)"
-        read["seconds"] = own.numbers("seconds", 0, 10**6, advice) if own.has("seconds") else blank
+        read["seconds"] = own.numbers("seconds", 0, 999_999, advice) if own.has("seconds") else blank
     read["seen"] = [whole_number(cell, 0, LAST_NUMBER) for cell in own.columns["seen"]] if own.has("seen") else blank
     by_row = {name: dict(zip(rows, values, strict=True)) for name, values in read.items()}
     return {name: [values.get(row) for row in range(len(cells))] for name, values in by_row.items()}
@@ -112,8 +112,12 @@ def _numbers(cells: Cells, is_removed: Sequence[bool]) -> list[int | None]:
     numbered = {session for session, number in zip(sessions, given, strict=True) if number is not None}
     taken: dict[str, dict[int, int]] = defaultdict(dict)
     numbers: list[int | None] = []
+    statuses = _given(cells, "status", range(len(cells)))
     for row, (session, number) in enumerate(zip(sessions, given, strict=True)):
-        if not (texts[row] or (is_removed[row] and (number is not None or not has_column))):
+        had_text = (
+            (is_removed[row] and not has_column) if number is None else (is_removed[row] or statuses[row] == "answered")
+        )
+        if not (texts[row] or had_text):
             numbers.append(None)
             continue
         if number is None and session in numbered:
@@ -126,4 +130,6 @@ def _numbers(cells: Cells, is_removed: Sequence[bool]) -> list[int | None]:
                 f"holds several sessions, name their column (--column session=HEADING). {IN_FILE_ORDER}",
             )
         numbers.append(number)
+    if blank := sum(before is not None and after is None for before, after in zip(given, numbers, strict=True)):
+        cells.notes.append(f"{cells.name}: rows with a message number and no text count as no message: {blank:,}.")
     return numbers

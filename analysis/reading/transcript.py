@@ -3,6 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 
 import pandas as pd
 
@@ -98,13 +99,13 @@ def read_transcript(
     try:
         frame = read(needed)
     except MissingColumns as error:
-        refusal = MissingColumns(error.header, f"{error} {HOW_TO_MAP}")
-        try:
-            frame = read(["text"], ["message"])
-        except MissingColumns:
-            raise refusal from None
-        if not set(needed).issubset(conversations.completed(frame)):
-            raise refusal from None
+        # A conversation may lack some of these columns. One of its other columns then marks the header's row.
+        for sign in ("text", "player", "role"):
+            with suppress(MissingColumns):
+                if set(needed).issubset(conversations.completed(frame := read([sign], ["message"]))):
+                    break
+        else:
+            raise MissingColumns(error.header, f"{error} {HOW_TO_MAP}") from None
     turns = clean_transcript(reshaped(frame, source, layout), keep)
     turns.attrs["notes"] += [f"{frame.attrs['name']}{note}" for note in _assumptions(frame, turns, layout)]
     return turns

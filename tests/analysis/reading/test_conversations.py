@@ -63,6 +63,7 @@ def test_cleaning_again_changes_nothing(text):
         (CHAT.replace(",11,", ",,"), "row 5: this message has no number"),
         ("game,player,text,seconds\ndiscussion,a,x,0:12\n", "row 2: the seconds is '0:12'"),
         ("game,message,text\ndiscussion,1,x\n", "missing the columns 'round', 'player'"),
+        ("game,message,player\ndiscussion,1,a\n", "missing the column 'text'"),
         ("player,text\na,x\n", "--as-game GAME"),
         ("game,player,text\ndescription,a,x\n", "missing the column 'round'"),
     ],
@@ -70,6 +71,11 @@ def test_cleaning_again_changes_nothing(text):
 def test_what_cannot_be_read_is_refused_with_its_cause(text, cause):
     with pytest.raises(InputError, match=cause):
         read(text)
+
+
+def test_a_numbered_row_with_no_text_is_a_message_only_if_it_was_answered():
+    turns = read("game,message,player,text,status\ndiscussion,1,a,,answered\ndiscussion,2,b,,\n")
+    assert list(turns["message"]) == [1, None] and "count as no message: 1" in turns.attrs["notes"][0]
 
 
 def test_an_outside_game_may_have_a_value_called_message():
