@@ -11,6 +11,7 @@ from analysis.reading.cells import Cells, as_text, whole_number
 from analysis.reading.columns import IN_CONVERSATION, marks
 from language.tables import MISSING, header_key
 
+AS_TURNS = "as_turns"  # This is set in the `attrs` of a file whose layout makes one turn of each player's round.
 LAST_NUMBER = 10**15
 IN_FILE_ORDER = "To take the messages in the file's order, leave the column out (--column message=)."
 
@@ -19,7 +20,7 @@ def games_in(frame: pd.DataFrame) -> list[GameAnalysis]:
     """Return the games that a transcript names, or else the game of conversation that its columns speak for."""
     named = frame.loc[:, [header_key(column) == "game" for column in frame.columns]]
     names = {game_named(as_text(cell)) for cell in pd.unique(named.to_numpy().ravel())}
-    if games := [analysis_of(name) for name in names if name]:
+    if (games := [analysis_of(name) for name in names if name]) or frame.attrs.get(AS_TURNS):
         return games
     headings = set(map(header_key, frame.columns))
     # In a file with rounds, a lab may mean anything by `message`.

@@ -92,6 +92,7 @@ def read_transcript(
         required = [column for column in known if column in needed or mapping.get(column)]
         optional = [column for column in dict.fromkeys([*known, *more]) if column not in required]
         frame = _of_game(read_frame(source, name, required, optional, headers), layout.as_game)
+        frame.attrs[conversations.AS_TURNS] = layout.messages != "one" or layout.rounds != "shared"
         others = [column for column in _more_columns(frame, frame.attrs["header"], known) if column not in more]
         return read(needed, [*more, *others]) if others else frame
 

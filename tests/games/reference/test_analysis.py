@@ -4,8 +4,10 @@ import io
 
 import pytest
 
+from analysis.installed import game_of
 from analysis.pipeline import analyse
 from analysis.reading.exclusions import Tables, without_excluded
+from analysis.reading.layout import Layout
 from analysis.reading.transcript import read_transcript
 from analysis.report.page import render_report
 from language.errors import InputError
@@ -77,6 +79,11 @@ def test_erased_and_excluded_texts_are_not_taken_for_silence():
     assert game["words_by_repetition"] == [None, 1.5] and game["final_stability"] is None
     _, game = analysed(GROUPS.replace("zombie,,", "zombie,,1").replace("again,,", "again,,1"))
     assert game["words_by_repetition"][0] is None and game["accuracy_by_repetition"][0] == 0.5
+
+
+def test_a_log_whose_messages_are_joined_into_turns_is_read_as_turns():
+    turns = read_transcript(LOG.encode(), mapping={"player": "role", "role": "role"}, layout=Layout(messages="join"))
+    assert game_of(turns) == "description" and turns["text"][0] == "a man who kneels yes"
 
 
 def test_a_round_with_two_outcomes_is_refused():
