@@ -97,6 +97,7 @@ def test_the_report_shows_accuracy_and_words_by_repetition():
     assert "Accuracy by repetition" in page and "words by repetition" in page and "Stability by repetition" in page
 
 
+@pytest.mark.slow
 def test_a_played_game_counts_silent_picks_and_a_round_in_which_nobody_wrote(make_session):
     session = make_session(game="reference", seats=3, matchers=2, repetitions=1)
     for words, right in (("a tall one", 1), ("", 2)):
