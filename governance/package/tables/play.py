@@ -12,6 +12,7 @@ from governance.package.columns import Column, Level, Row, Type
 from governance.package.table import Filter, Table
 from governance.package.tables.design import DESIGN_VERSION
 from governance.package.tables.game_values import games_in, has_conversation, has_steps, value_columns, with_fractions
+from governance.package.tables.message_columns import IN_CONVERSATIONS, OF_CALLS_TO_SPEAK, OF_MESSAGES
 from sessions import conversation_rows, transcript
 from sessions.design_versions import version_numbers
 from sessions.game import COMMITTED, GAMES, games_named
@@ -74,33 +75,6 @@ def committed_column(path: str = "") -> Column:
 # A game with steps has roles of its own, and exports the mark that other games call a role as `committed`.
 OF_STEPS = [step_column(), Column("group", GROUP, "group", Type.INTEGER), committed_column("seat__")]
 TURN_ROLE = Column("role", "The player's role in the round.", Case(When(step="", then="seat__role"), default="role"))
-REPEAT = "0 for the player's own turn in a conversation, and from 1 for their messages and calls to speak."
-OF_MESSAGES = [
-    Column("alias", "The name under which the others saw the player's messages.", None),
-    Column("message", "The message's number in its session, from 1; missing means that the row is no message."),
-    Column("seen", "The number of the last message that its author had seen; 0 means none."),
-    Column("repeat", REPEAT),
-]
-# In a study with conversations, these columns have more to say.
-IN_CONVERSATIONS = {
-    "seconds": "From the turn's opening to its answer, or from the conversation's opening to the message.",
-    "payoff": "What the turn earned. For a conversation it is on only one of the player's rows, so that it adds up.",
-}
-ASKINGS = {
-    "answered": "It wrote a message or made its decision",
-    "passed": "It chose silence",
-    "failed": "It gave no usable reply",
-    "cancelled": "The talk moved on or ended first",
-    "missed": "Its time ran out",
-    "open": "It is still being asked",
-    "waiting": "It is to be asked later",
-}
-OF_CALLS_TO_SPEAK = [
-    Column("repeat", REPEAT, "turn__repeat"),
-    Column("turn_status", "What came of asking the agent, over all attempts.", "turn__status", categories=ASKINGS),
-    Column("message", "The number of the message that the reply became; missing means none.", "turn__message"),
-    Column("seen", "The number of the last message in the prompt; 0 means none.", "turn__seen"),
-]
 _LATEST = Turn.objects.own().filter(seat=OuterRef("id")).exclude(step="").order_by("-round").values("role")
 SEAT_ROLE = Column("role", "The seat's latest role.", Coalesce(Subquery(_LATEST[:1]), F("role")))
 

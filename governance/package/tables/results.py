@@ -9,8 +9,8 @@ from calls.models import CALLED_ENDPOINT, ModelCall
 from governance.package.columns import Column, Row, Type
 from governance.package.table import Table
 from governance.package.tables.interviews import CALL_DETAILS
+from governance.package.tables.message_columns import OF_CALLS_TO_SPEAK
 from governance.package.tables.play import (
-    OF_CALLS_TO_SPEAK,
     REHEARSAL,
     OfTurns,
     rehearsal_column,
