@@ -8,6 +8,7 @@ import pytest
 from django.core.management import call_command
 from scipy import stats
 
+from analysis import notebook
 from analysis.report import answers as report
 from analysis.report import planned
 from analysis.report.parts import Findings
@@ -170,3 +171,20 @@ def test_someone_with_answers_and_no_message_is_a_silent_member(tmp_path):
     assert (talked["discussion"]["inequality"], talked["changes"]["gain"]["mean"]) == (1, 1.5)
     assert (mute["discussion"]["messages"], mute["changes"]["gain"]["n"]) == (0, 2)
     assert result["findings"]["planned"][0]["sessions"] == 2
+
+
+@pytest.mark.slow
+@pytest.mark.django_db
+def test_a_pilots_answers_give_the_spread_of_a_change(tmp_path):
+    turns = pd.DataFrame([seat(name, "p", game="opinion") for name in "abc"])
+    rows = [row for name, after in zip("abc", (1, 2, 3), strict=True) for row in twice(name, "p", 1, after)]
+    turns.to_csv(tmp_path / "t.csv", index=False)
+    (tmp_path / "a.csv").write_text("\n".join([HEADER, *rows]))
+    (tmp_path / "s.toml").write_text(STUDY.replace("[2, 10]", "[1, 2]") + PLAN)
+    flags = [tmp_path / "s.toml", "--effect", "1", "--json", "--pilot", tmp_path / "t.csv"]
+    with pytest.raises(InputError, match="--pilot-answers"):
+        call_command("plan", *flags)
+    needs = json.loads(call_command("plan", *flags, "--pilot-answers", tmp_path / "a.csv", stdout=StringIO()))
+    assert (needs["tests"][0]["spread"], needs["sessions_per_condition"]) == (1, 10)
+    result = notebook.analyse(turns, answers=pd.read_csv(tmp_path / "a.csv"), changes={"gain": ["like", "like"]})
+    assert result["conditions"]["all"]["measures"]["changes.gain.mean"]["mean"] == 1

@@ -62,7 +62,7 @@ def loaded(text):
 def test_the_page_defines_a_change_by_wording_and_keeps_its_questions(admin_client):
     study = loaded(STUDY)
     address = reverse("admin:plan_edit", args=[study.id])
-    assert "“Do you like tea?” before the game</option>" in admin_client.get(address).text
+    assert "Before the game: “Do you like tea?”</option>" in admin_client.get(address).text
     sent = {"change_0_1": "like.before", "change_0_3": "on", "effect": "1", "spread": "1"}
     assert "Choose both questions" in admin_client.post(address, sent).text
     sent |= {"change_0_2": "like.after", "of_answers": ["answers.like.after.shares.Yes"]}
