@@ -81,8 +81,8 @@ class Conversation:
 
     def latest(self) -> float:
         """Return the time of the last thing that happened, which is the present where time is simulated."""
-        rows = self._stored.values_list("asked", "seconds", Q(repeat=0) | Q(settled_at__isnull=False))
-        return max(max(asked or 0, (seconds or 0) if is_past else 0) for asked, seconds, is_past in rows)
+        rows = self._stored.values_list("asked", "seconds", "settled_at")
+        return max(max(asked or 0, (seconds or 0) if has_ended else 0) for asked, seconds, has_ended in rows)
 
     def next_event(self, now: float) -> Turn | None:
         """Bring each machine's pending ask up to date, and return the one whose event comes first."""
