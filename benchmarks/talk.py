@@ -12,16 +12,19 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from datetime import timedelta
 from itertools import count
 
 import uvloop
+from django.db import connection
+from django.utils import timezone
 from websockets.asyncio.client import ClientConnection, connect
 
 from benchmarks.crowd import milliseconds, processor_seconds
 from benchmarks.site import Site, running_site
 from benchmarks.visitor import BEATS_PER_HEARTBEAT, Notes, Visitor
 from language.errors import InputError
-from sessions.models import Session, Turn
+from sessions.models import Seat, Session, Turn
 from sessions.seating.lifecycle import open_session, start_session
 from studies.design import add_condition, create_study
 from studies.models import Participant, Study
@@ -90,13 +93,17 @@ async def _beat(socket: ClientConnection) -> None:
 
 
 def seat_groups(people: int) -> Groups:
-    """Start a discussion for every five people. It outlasts the benchmark, and nobody counts as absent."""
+    """Start a discussion for every five people. It outlasts the benchmark, and nobody is absent before they come."""
     study = create_study(None, Study(name="Talk", slug="talk", origin=Study.Origin.DEMO))
-    values = {"seats": GROUP, "agents": 0, "rounds": 1, "minutes": 60, "absent_seconds": 3600}
+    values = {"seats": GROUP, "agents": 0, "rounds": 1, "minutes": 60}
     condition, groups = add_condition(study, "people", "discussion", values), []
     for _ in range(people // GROUP):
         groups.append([Participant.objects.create(study=study, step=Participant.Step.GAME) for _ in range(GROUP)])
         start_session(None, open_session(None, condition), groups[-1])
+    Seat.objects.update(seen_at=timezone.now() + timedelta(hours=1))
+    if connection.vendor == "postgresql":
+        with connection.cursor() as cursor:
+            cursor.execute("ANALYZE")  # as it would by itself within a minute
     return groups
 
 
@@ -157,7 +164,7 @@ def measure(site: Site, groups: Groups, every: float, arrival: float, seconds: f
 
 
 def run(
-    people: int = 1000, server: bool = True, every: float = 15.0, arrival: float = 60.0, seconds: float = 120.0
+    people: int = 1000, server: bool = True, every: float = 15.0, arrival: float = 60.0, seconds: float = 90.0
 ) -> dict[str, object]:
     if people < GROUP or people % GROUP or min(every, arrival, seconds) <= 0:
         raise InputError(f"--people must be a multiple of {GROUP}, and --every, --arrival and --seconds above 0.")

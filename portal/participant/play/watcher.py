@@ -31,6 +31,7 @@ from studies.locks import locking_free
 log = logging.getLogger(__name__)
 
 POLL_SECONDS = 0.04  # how soon a change made by another process is noticed
+BATCH_SECONDS = 0.07  # After messages were sent, the next ones gather for this long and share their queries.
 HOUSEKEEPING_SECONDS = 2.0
 
 
@@ -54,7 +55,7 @@ class Watcher:
         self.players: set[Player] = set()
         self.drafts: dict[int, tuple[int, str, str]] = {}  # each seat's round, step and text
         self._wake = threading.Event()
-        self._stopped = False
+        self._stopped = self._has_sent_messages = False
 
     def wake(self, **_: object) -> None:
         self._wake.set()
@@ -78,6 +79,7 @@ class Watcher:
             for player in by_session[session_id]
             if player.group is not None and player.last_message < last_message and player.version == version
         ]
+        self._has_sent_messages = bool(listening)
         if listening:
             _send_messages(listening, {session_id: last_message for session_id, _, last_message in sessions})
 
@@ -130,7 +132,10 @@ class Watcher:
         connection.close()
 
     def _rest(self) -> None:
-        self._wake.wait(POLL_SECONDS if self.players else 1)
+        if self._has_sent_messages:
+            time.sleep(BATCH_SECONDS)
+        else:
+            self._wake.wait(POLL_SECONDS if self.players else 1)
         self._wake.clear()
 
     def start(self) -> None:
