@@ -1,10 +1,13 @@
 """The reference game, played through the engine."""
 
+import json
 from collections import defaultdict
 from statistics import fmean
+from zlib import crc32
 
 import pytest
 
+from benchmarks.loopback import Answer
 from language.replies import Unreadable
 from portal.participant.play.state import state_of
 from sessions.engine.views import prompt_for, views_of
@@ -134,3 +137,25 @@ def test_the_rounds_follow_the_figures_and_repetitions():
 def test_settings_that_cannot_be_played_are_refused(values, problem):
     with pytest.raises(SettingsError, match=problem):
         validate_settings("reference", values)
+
+
+@pytest.mark.slow
+def test_agents_play_both_roles_from_pictures_in_their_own_order(endpoint, make_session, run_agents, loopback):
+    """The made-up model sees: a director names its last picture by a checksum, and a matcher finds that picture."""
+
+    def respond(body):
+        parts = body["messages"][-1]["content"]
+        names = [f"shape{crc32(part['image_url']['url'].encode())}" for part in parts if "image_url" in part]
+        if len(names) > len(FIGURES):
+            return Answer(json.dumps({"speak": True, "message": names[-1]}))
+        said = parts[-1]["text"].partition("This round's chat")[2]
+        number = next((number for number, name in enumerate(names, 1) if name in said), 0)
+        return Answer(json.dumps({"speak": False, "message": "", "pick": number}))
+
+    loopback.respond = respond
+    session = make_session(
+        "simulation", game="reference", seats=2, agents=2, figures=FIGURES, rounds=4, roles="rotated"
+    )
+    run_agents()
+    matching = session.turns.own().filter(role="matcher").order_by("round")
+    assert [turn.values["correct"] for turn in matching] == [1] * 4 and matching[0].seat != matching[3].seat
