@@ -74,8 +74,7 @@ def turn_before_play(seat: Seat, number: int) -> Turn:
         return seat.turns.filter(round=number).first() or Turn(seat=seat, round=number)
     latest = seat.turns.own().filter(round__lte=number).exclude(group=None).order_by("-round", "step_number")
     step, role = latest.values_list("step", "role").first() or ("", "")
-    # It comes before the first step, so that a conversation which has since taken place in that round stays out.
-    return Turn(seat=seat, round=number, step=step, step_number=-1, role=role)
+    return Turn(seat=seat, round=number, step=step, role=role)
 
 
 def prompts_of(session: Session, turns: Sequence[Turn]) -> list[Prompt]:
