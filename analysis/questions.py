@@ -65,8 +65,14 @@ class Change(NamedTuple):
     @property
     def options(self) -> list[str]:
         """The options of both questions, or none if they have none in common."""
-        first, second = self.before.question.options, self.after.question.options
-        return list(first | second) if first.keys() & second.keys() else []
+        first, second = self.before.question.options, list(map(self.as_before, self.after.question.options))
+        return list(dict.fromkeys([*first, *second])) if first.keys() & second else []
+
+    def as_before(self, option: str) -> str:
+        """Return an option of the later question as the earlier one spells it, if they differ only in case."""
+        first = self.before.question.options
+        alike = (each for each in first if each.casefold() == option.casefold())
+        return option if option in first else next(alike, option)
 
     @property
     def label(self) -> str:

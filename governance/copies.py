@@ -68,6 +68,10 @@ class _Talk:
 
     def shown_before(self, turn: Turn) -> Iterator[int]:
         """The ids of the earlier turns that the turn's player can have had before them, their own included."""
+        if turn.status == Turn.Status.FAILED and (turn.text or turn.erased):
+            # A stand-in repeats the agent's latest answer, which may be older than its memory.
+            own = (each for number in range(turn.round) for each in self.of_seat.get((turn.seat_id, number), ()))
+            yield from (each.id for each in own)
         for number in range(turn.round - self.memory, turn.round + bool(turn.step_number or turn.is_conversation)):
             # A replacement has no earlier turn, and starts from what its place hears.
             listener = self.of_seat.get((turn.seat_id, number), [turn])[-1]

@@ -44,6 +44,7 @@ class Answers:
     conditions: Mapping[str, str] = field(default_factory=dict)
     notes: Sequence[str] = ()
     with_people: Collection[str] = ()  # the sessions that had a person before anybody was excluded
+    with_free_text: Collection[tuple[str, str]] = ()  # the seats that gave one, which is not among `given`
 
 
 class _Row(NamedTuple):
@@ -90,10 +91,12 @@ def clean_answers(
         raise InputError(f"The answers name {len(by_key):,} questions; the limit is {MAX_QUESTIONS:,}.")
     known: list[AskedQuestion] = []
     given: dict[tuple[object, ...], Answer] = {}
+    wrote: set[tuple[str, str]] = set()
     for key, own in by_key.items():
         filled = [row for row in own if row.text.casefold() not in skipped]
         asked = [each for each in questions if each.key == key] or _described(key, own, filled, notes)
         known += asked
+        wrote |= {(row.session, row.player) for row in filled if not asked and row.text.casefold() not in NO_ANSWER}
         for row in filled if asked else ():
             if (answer := _answer(row, asked)) and given.setdefault(answer[:5], answer) != answer:
                 raise InputError(
@@ -107,6 +110,7 @@ def clean_answers(
         conditions={row.session: row.condition for row in rows if row.condition},
         notes=notes,
         with_people=set(turns["session"][turns["kind"] == "human"]) if "kind" in turns else (),
+        with_free_text=wrote,
     )
 
 

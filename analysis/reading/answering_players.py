@@ -27,7 +27,7 @@ def _with_silent_members(turns: pd.DataFrame, answers: Answers, adds_sessions: b
     """The turns, with an empty row for each member of a conversation who has answers and no message."""
     played = {str(name): rows for name, rows in turns.groupby("session")}
     games = {name: game_of(rows) for name, rows in played.items()}
-    seats = {(answer.session, answer.player) for answer in answers.given}
+    seats = {*answers.with_free_text, *(answer[:2] for answer in answers.given)}
     known = set(zip(turns["session"], turns["player"], strict=True))
     if seats and seats.isdisjoint(known):
         session, player = min(seats)
@@ -78,7 +78,7 @@ def _refuse_misspellings(answers: Answers, known: set[tuple[str, str]]) -> None:
 
 def _only_kind(turns: pd.DataFrame) -> str | None:
     """A silent member is taken to be of the kind that all other members are, if there is one."""
-    members = turns[turns["role"] != "mediator"] if "role" in turns else turns
+    members = turns[turns["role"].astype(str).str.lower() != "mediator"] if "role" in turns else turns
     kinds = set(members["kind"].dropna()) if "kind" in members else set()
     return kinds.pop() if len(kinds) == 1 else None
 

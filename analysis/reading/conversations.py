@@ -1,6 +1,6 @@
 """The rows of a conversation: one for each message, and empty ones for seats and rounds with no message."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 
 import pandas as pd
@@ -65,6 +65,25 @@ def conversation_rows(cells: Cells, named: Sequence[Hashable]) -> list[bool]:
         for row, step in zip(rows, steps, strict=True):
             flags[row] = step in talking or not talking or (not any(numbers) and any(_given(cells, "text", [row])))
     return flags
+
+
+def name_empty_rounds(cells: Cells, flags: Sequence[bool]) -> None:
+    """The one row of a round in which nobody wrote may name no player. It goes to a player whom it can stand for."""
+    players, rows = cells.columns["player"], range(len(cells))
+    if not (unnamed := [row for row in rows if flags[row] and not players[row] and not cells.columns["text"][row]]):
+        return
+    rounds = list(zip(*(_given(cells, column, rows) for column in ("session", "round", "repetition")), strict=True))
+    traits = [[cell.casefold() for cell in _given(cells, column, rows)] for column in ("group", "role", "kind")]
+    sizes, busy = Counter(zip(rounds, traits[0], strict=True)), set(zip(rounds, players, strict=True))
+    named: dict[str, list[int]] = defaultdict(list)
+    for row in filter(players.__getitem__, rows):
+        named[cells.columns["session"][row]].append(row)
+    for row, status in zip(unnamed, _given(cells, "status", unnamed), strict=True):
+        if sizes[rounds[row], traits[0][row]] == 1 and status.lower() not in ("missed", "failed"):
+            free = (each for each in named[cells.columns["session"][row]] if (rounds[row], players[each]) not in busy)
+            fitting = (each for each in free if all(trait[row] in ("", trait[each]) for trait in traits))
+            players[row] = players[next(fitting, row)]
+            busy.add((rounds[row], players[row]))
 
 
 def _given(cells: Cells, column: str, rows: Iterable[int]) -> list[str]:

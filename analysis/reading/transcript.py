@@ -169,6 +169,7 @@ def clean_transcript(frame: pd.DataFrame, keep: Sequence[str] = ()) -> pd.DataFr
     cells.columns["session"] = sessions
     named = _read(cells, "game", of_session(_games))
     talking = conversations.conversation_rows(cells, named)
+    conversations.name_empty_rounds(cells, talking)
     rounds, players = cells.rounds(), cells.names("player")
     with_steps = {game for game in set(named) if game and analysis_of(str(game)).may_have_steps}
     of_steps = step_columns(cells, [game in with_steps for game in named], talking)

@@ -112,7 +112,8 @@ def _with(session: SessionResult, more: Mapping[str, object]) -> SessionResult:
 def _members(turns: pd.DataFrame) -> dict[str, object]:
     """The kind of each player whose answers count."""
     seats = turns.reindex(columns=["player", "kind", "role", "committed"])
-    apart = set(seats["player"][seats["role"].isin(NOT_COUNTED) | seats["committed"].isin([True])])
+    roles = seats["role"].astype(str).str.lower()
+    apart = set(seats["player"][roles.isin(NOT_COUNTED) | seats["committed"].isin([True])])
     kinds = seats.groupby("player")["kind"].first()
     return {str(player): kind for player, kind in kinds.items() if player not in apart}
 
@@ -157,6 +158,7 @@ def _changed(change: Change, noun: str, first: Responses, second: Responses) -> 
         measured = {"n": len(moves), **explain(means, none)}
         measured |= explain(spreads, f"A spread needs two {noun}s who answered both questions.")
     if change.options:
+        pairs = [(one, other._replace(options=list(map(change.as_before, other.options)))) for one, other in pairs]
         was, now = (shares_of([pair[side] for pair in pairs], change.options) for side in (0, 1))
         measured["shares"] = {each: now[each] - was[each] for each in was} if pairs else Undefined(none)
         measured["switched"] = explain(mean_of([one.options != other.options for one, other in pairs]), none)

@@ -98,6 +98,17 @@ def test_an_agent_can_copy_only_from_the_rounds_that_it_is_shown(make_session, p
     assert texts(agent) == [OTHER, OTHER, kept]
 
 
+def test_a_copy_is_erased_from_the_stand_in_that_repeats_it_after_the_agents_memory(make_session, play_round):
+    session = make_session(seats=2, agents=1, memory=1)
+    person, agent = session.seats.order_by("-kind")
+    for own, other in [(WORDS, OTHER), ("A hare", WORDS), ("A hare", OTHER), ("A hare", OTHER)]:
+        play_round(session, lambda turn, own=own, other=other: own if turn.seat == person else other)
+    agent.turns.filter(round=3).update(status="skipped", text="")
+    agent.turns.filter(round=4).update(status="failed", text=WORDS)
+    erasure.erase(None, person.participant)
+    assert not agent.turns.filter(text=WORDS).exists()
+
+
 @pytest.fixture
 def copied(chain):
     person, first, _ = chain([[WORDS, OTHER, WORDS], ["Well.", WORDS, OTHER]])

@@ -12,6 +12,7 @@ from analysis.reading.exclusions import Tables, without_excluded
 from analysis.reading.transcript import read_transcript
 from analysis.report.page import render_report
 from analysis.results import dig
+from language.errors import InputError
 from sessions import transcript
 from tests.fixtures.conversation import say, stay
 from tests.needs import shared_data
@@ -126,3 +127,34 @@ def test_a_played_discussion_counts_a_reader_as_silent_and_a_leaver_as_lost(make
     [one] = analyse(read_transcript(file.getvalue().encode()))["sessions"].values()
     assert [one["discussion"][key] for key in ("members", "messages", "words", "median_gap")] == [3, 2, 4, 20]
     assert (one["seats"]["dropped_out"], one["turns"]["missed"]) == (1, 1)
+
+
+def test_an_empty_round_with_no_player_adds_no_member():
+    rows = "game,round,player,text\ndiscussion,1,Ann,a\ndiscussion,1,Bob,b c d\ndiscussion,{},,\n"
+    _, talk, _ = analysed(rows.format(2))
+    assert (talk["members"], talk["messages"], talk["inequality"]) == (2, 2, 0.5)
+    with pytest.raises(InputError, match="row 4: the player is empty"):
+        analysed(rows.format(1))
+
+
+def answered(folder, rows, change):
+    (folder / "talk.csv").write_text(TALK.replace("human", "agent"))
+    (folder / "answers.csv").write_text("\n".join(["player,question,answer", *rows]))
+    files = Files(folder / "talk.csv", answers=[folder / "answers.csv"], changes=read_changes([change]))
+    return analyse_files(files, Options())["sessions"]["session"]
+
+
+def test_a_mediators_answers_do_not_count_however_its_role_is_spelled(tmp_path):
+    found = answered(tmp_path, ["Ann,p,1", "Ann,q,2", "Host,p,1", "Host,q,9"], "gain=p,q")
+    assert (found["changes"]["gain"]["n"], found["changes"]["gain"]["mean"]) == (1, 1)
+
+
+def test_an_option_in_another_case_is_no_change_of_mind(tmp_path):
+    found = answered(tmp_path, ["Ann,p,Yes", "Ann,q,Yes", "Bot,p,no", "Bot,q,No", "Cy,p,no", "Cy,q,Yes"], "vote=p,q")
+    assert found["changes"]["vote"]["switched"] == pytest.approx(1 / 3)
+    assert found["changes"]["vote"]["shares"] == pytest.approx({"Yes": 1 / 3, "no": -1 / 3})
+
+
+def test_someone_who_gave_only_a_free_text_is_a_silent_member(tmp_path):
+    found = answered(tmp_path, ["Ann,p,1", "Ann,q,2", f"Di,why,{'I listened. ' * 10}", "Ed,why,"], "gain=p,q")
+    assert found["discussion"]["members"] == 4

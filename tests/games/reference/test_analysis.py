@@ -112,3 +112,14 @@ def test_a_played_game_counts_silent_picks_and_a_round_in_which_nobody_wrote(mak
     result, game = analysed(file.getvalue())
     assert (game["rounds_by_repetition"], game["accuracy"], game["words"], game["matcher_spoke"]) == ([2], 0.75, 1.5, 0)
     assert result["findings"]["attrition"][0]["dropped_out"] == 0
+
+
+@pytest.mark.parametrize("role", ["", "director"])
+@pytest.mark.parametrize("has_players", [True, False])
+def test_the_row_of_a_round_in_which_nobody_wrote_needs_no_player(role, has_players):
+    rows = ["round,repetition,role,target,correct,text,player", "1,1,matcher,A,1,which?,b"]
+    rows += ["1,1,director,A,1,a big dog,a", f"2,1,{role},B,0,,", "3,3,director,A,0.5,a dog,a"]
+    result, game = analysed("\n".join(row if has_players else row.rpartition(",")[0] for row in rows))
+    assert game["accuracy_by_repetition"] == [0.5, None, 0.5] and game["words_by_repetition"] == [1.5, None, 2]
+    assert game["matcher_spoke_by_repetition"] == [0.5, None, 0] and game["stability_by_repetition"] == [None] * 3
+    assert result["sessions"]["session"]["seats"]["total"] == 2
