@@ -1,6 +1,5 @@
 """What Commonground asks of a game. Only the abstract parts are needed: every other has a neutral default."""
 
-import json
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -14,6 +13,7 @@ from django.utils.translation import gettext, gettext_noop
 
 from language import replies
 from language.errors import InputError
+from language.quoting import quoted
 from sessions import signals
 from sessions.made_up_talk import made_up_talk
 from sessions.models import Seat, Session, Turn, Turns, View
@@ -43,6 +43,7 @@ __all__ = [
     "Turns",
     "Value",
     "View",
+    "quoted",
 ]
 
 HIDDEN_TEXT = gettext_noop("[hidden by the researcher]")
@@ -347,11 +348,6 @@ def shown_text(turn: Turn | None) -> str | None:
     if turn is None or not turn.text:
         return None
     return HIDDEN_TEXT if turn.is_hidden else turn.text
-
-
-def quoted(text: str | None) -> str:
-    """A player's text for a prompt, on one line and in quotes, so that it cannot pose as part of the prompt."""
-    return json.dumps(text, ensure_ascii=False) if text else "(nothing)"
 
 
 def draw_label(session: Session, seat: Seat, *topic: object) -> str:

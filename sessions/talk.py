@@ -1,13 +1,12 @@
 """For games with a conversation: its messages in a prompt, and what a model says in reply."""
 
-import json
 import re
-import unicodedata
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from language import replies
 from language.loose_json import read_object
+from language.quoting import quoted
 from language.replies import Refused, Unreadable
 from language.talk import reports_failure
 from sessions.game import View, clean_text
@@ -24,9 +23,6 @@ RESEARCHER, NO_MESSAGES = "Researcher", "(Nobody has written yet.)"
 CHARACTERS_PER_WORD = 5
 UNSPACED_LANGUAGES = ("zh", "ja", "th")
 
-# Servers turn <|im_start|>, <start_of_turn>, </s> and [INST] into control tokens wherever they stand in a prompt.
-_OPENS_TOKEN = re.compile(r"<(?=[^\s<>]{1,60}>)|\[(?=[/|]?[a-zA-Z_|]{3,40}\])|◁")
-_JOINERS = "\u200c\u200d"  # Persian words and some emoji need them.
 _YES, _NO = ("true", "yes", "1"), ("false", "no", "0", "")
 _MESSAGE_KEYS = ("message", "text", "response", "reply", "content")
 _LABELLED = re.compile(
@@ -40,6 +36,14 @@ _SILENCE = re.compile(
 )
 _PLACEHOLDER = re.compile(r"[<\[{].*[>\]}]|\.{3}|…|string|(?:your|my|the) message(?: here)?\.?", re.IGNORECASE)
 _ANY_LINE = re.compile(r"""(?:^|" )[A-Z]\w{1,20}(?: \d{1,3})?: ".*"$""")  # Models also invent speakers.
+_KI = "(?:ki|künstliche intelligenz|chatbot|ki-assistent|(?:ki-)?sprachmodell)"
+# A model that says what it is, in English, German or Chinese. "I'm an AI researcher" says something else.
+_OWNS_UP = re.compile(
+    r"\b(?:as an?|i(?:'m| am) (?:just |only )?an?) (?:ai|artificial intelligence|chatbot|(?:ai |large )?language model)"
+    r"(?: assistant\b| model\b|$|[,.;:!)]| [-–—]|[–—]| (?:i|and|so|but|developed|trained|created)\b)"
+    rf"|\bals {_KI} \w+ ich\b|\bich bin (?:nur )?eine? {_KI}(?![\w-])"
+    r"|(?:作为|我只?是)(?:一个|一名|个)? ?(?:ai|人工智能|大?型?语言模型) ?(?:助手|模型|语言模型|$|[，。！,.!])"
+)
 _ABOUT_THE_FORMAT = re.compile(r"""\bthe user\b|\bjson\b|["']speak["']""", re.IGNORECASE)
 
 
@@ -50,19 +54,8 @@ def transcript(messages: Sequence[Mapping[str, Any]]) -> str:
         if has_rounds and (before is None or before["round"] != message["round"]):
             lines.append(f"Round {message['round']}")
         speaker = (message["speaker"] or RESEARCHER) + (" (you)" if message["own"] else "")
-        lines.append(f"{speaker}: {_quoted(message['text'])}")
+        lines.append(f"{speaker}: {quoted(message['text'])}")
     return "\n".join(lines) or NO_MESSAGES
-
-
-def _quoted(text: str) -> str:
-    """Escape all that a model could take for a line break, all that people cannot see, and control tokens."""
-
-    def escaped(character: str) -> str:
-        is_unseen = unicodedata.category(character) in ("Cc", "Cf", "Zl", "Zp") and character not in _JOINERS
-        return json.dumps(character)[1:-1] if is_unseen else character
-
-    line = "".join(map(escaped, json.dumps(text, ensure_ascii=False)))
-    return _OPENS_TOKEN.sub(lambda found: f"\\u{ord(found[0]):04x}", line)
 
 
 def length_request(view: View, language: str = "en") -> str:
@@ -120,6 +113,6 @@ def in_own_voice(text: str, view: View, *, is_hidden: bool) -> str:
     anyone = "|".join(re.escape(name) for name in names if name)
     if not text or _ANY_LINE.search(text) or re.search(rf"(?<![A-Za-z])(?:{anyone})(?: \(you\)| ?[:：\]])", text):
         raise Unreadable("The reply imitates the transcript, and is not only a message.")
-    if is_hidden and replies.SPEAKS_AS_AI.search(text.lower().replace("’", "'")):
+    if is_hidden and _OWNS_UP.search(text.lower().replace("’", "'")):
         raise Refused("The model spoke as an AI.")
     return text

@@ -65,9 +65,11 @@ class Reference(Game[ReferenceSettings]):
         return {"repetition": repetition, "target": target, "target_number": figures.index(target) + 1}
 
     def settle(self, session: Session, seats: Seats, turns: Turns) -> None:
-        """A matcher who lets the time run out is wrong. One who is absent does not count against the director."""
+        """A matcher who lets the time run out is wrong. One who is absent, or whom a leaver cuts off, is left out."""
         matchers, target = turns.where(role=MATCHER), turns.value("target_number")
-        present = [turn for turn in matchers if turn.status in (Turn.Status.ANSWERED, Turn.Status.PASSED)]
+        limit = round(self.seconds_for(self.settings_of(session), "talk", MATCHER), 3)
+        late = [turn for turn in matchers if turn.status == Turn.Status.PASSED and (turn.seconds or 0) >= limit]
+        present = [*(turn for turn in matchers if turn.status == Turn.Status.ANSWERED), *late]
         right = [turn for turn in present if turn.values.get("pick") == target]
         share = len(right) / len(present) if present else 0.0
         for turn in turns:

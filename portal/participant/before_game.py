@@ -89,6 +89,8 @@ def instructions_page(visit: Visit) -> HttpResponse:
     participant, practice = visit.participant, template_of(visit.game, "practice")
     views = visit.game.longest_views(visit.settings) if practice else []
     keys = ("step", "role") if visit.game.has_steps else ()
+    # No person plays an added role, and practising it would give a hidden mediator away.
+    views = [view for view in views if not keys or view["role"] not in visit.settings.added_roles]
     sent, feedback, error = visit.posted or {}, None, ""
     number = next((each for each in range(len(views)) if str(each) == sent.get("practice")), 0)
     try:

@@ -68,7 +68,10 @@ class Visit:
         if self.seat and self.participant.step == Step.DEBRIEF:
             seats = self.seat.session.seats.all()
             values |= {"seats": seats.count(), "agents": played_by_models(seats).count()}
-        return in_own_words(self.game, wording.words_in(self.language, self.study, values))
+        say = in_own_words(self.game, wording.words_in(self.language, self.study, values))
+        if self.game.has_conversation(settings):  # There people are also dropped for absence.
+            say |= {group: say[group] | {"dropped": say["talk"]["dropped"]} for group in ("game", "exit")}
+        return say
 
     @property
     def form_words(self) -> dict[str, dict[str, str]]:

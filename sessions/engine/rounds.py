@@ -11,7 +11,7 @@ from django.db.models import F
 from language.errors import InputError
 from sessions import signals
 from sessions.engine import erased, events, game_values, groups, hiding, pacing, steps
-from sessions.engine.conversation import closing, lines
+from sessions.engine.conversation import closing, lines, timing
 from sessions.engine.game_values import SEAT_STATE
 from sessions.engine.pacing import Unsettled
 from sessions.game import game_of
@@ -97,12 +97,22 @@ def _score(session: Session, seats: Seats, ready: list[Turn], now: datetime) -> 
 def _drop_absent(session: Session, seats: Seats, settled: list[Turn], now: datetime) -> None:
     """A round is missed if each of the seat's turns is. A skipped one says nothing of whether its player is there."""
     asked = [turn for turn in settled if turn.status != Turn.Status.SKIPPED]
-    present = {(turn.round, turn.seat_id) for turn in asked if turn.status != Turn.Status.MISSED}
+    present = {(turn.round, turn.seat_id) for turn in asked if not _is_missed(session, turn)}
     for number, seat_id in dict.fromkeys((turn.round, turn.seat_id) for turn in asked):
         seats[seat_id].missed_in_a_row = 0 if (number, seat_id) in present else seats[seat_id].missed_in_a_row + 1
     for seat in [seats[turn.seat_id] for turn in asked]:
         if seat.missed_in_a_row >= session.settings.drop_after and not seat.left_at:
             seats.update({new.id: new for new in leave(session, seat, Seat.Departure.DROPPED, now)})
+
+
+def _is_missed(session: Session, turn: Turn) -> bool:
+    """Silence is no dropout, unless a person owes a decision and lets others write to them until the time is up."""
+    if turn.status != Turn.Status.PASSED or turn.seat.kind != Seat.Kind.HUMAN:
+        return turn.status == Turn.Status.MISSED
+    writers = {message.seat_id for message in turn.messages if message.step == turn.step}
+    has_ignored = bool(writers) and turn.seat_id not in writers
+    is_time_up = (turn.seconds or 0) >= round(timing.length(session, turn), 3)
+    return has_ignored and is_time_up and game_of(session).decides(session.at(turn.round).settings, turn.role)
 
 
 def _go_on(

@@ -139,16 +139,17 @@ class Conversation:
         return wake if self._is_near_end(last_asked or 0) else min(wake, self._last_chance(own))
 
     def _wake_time(self, own: Turn, ask: Turn, last_asked: float | None) -> float:
-        if not self._speaks_at_once(own):
-            return self._pace(own).next_ask()
         if last_asked is None:
-            return AT_ONCE_SECONDS
+            return AT_ONCE_SECONDS if self._speaks_at_once(own) else self._pace(own).next_ask()
         read = max(row.seen or 0 for row in self._rows_of(own) if row.asked is not None)
         unread = [row.seconds or 0 for row in self.said if row.seat_id != own.seat_id and (row.message or 0) > read]
-        lull = max([last_asked, *(row.seconds or 0 for row in self.said)]) + self.settings.lull_seconds
-        # The second half of its calls is spread over the whole time, so that a lively start does not use them up.
+        # The second half of its calls is spread over the whole time, so that they are not used up early.
         half = self.settings.max_calls / 2
-        return max(unread[0] + AT_ONCE_SECONDS if unread else lull, self.length * (ask.repeat - half) / (half + 1))
+        spread = self.length * (ask.repeat - half) / (half + 1)
+        if not self._speaks_at_once(own):  # It answers others at a person's pace in any case.
+            return max(self._pace(own).next_ask(), 0 if unread else spread)
+        lull = max([last_asked, *(row.seconds or 0 for row in self.said)]) + self.settings.lull_seconds
+        return max(unread[0] + AT_ONCE_SECONDS if unread else lull, spread)
 
     def _release_time(self, own: Turn, ask: Turn) -> float:
         asked = ask.asked or 0

@@ -10,6 +10,7 @@ import pytest
 from benchmarks.loopback import Answer
 from language.replies import Unreadable
 from portal.participant.play.state import state_of
+from sessions.engine import controls
 from sessions.engine.views import prompt_for, views_of
 from sessions.game import GAMES, Move
 from studies.schema import SettingsError, validate_settings
@@ -45,6 +46,27 @@ def test_a_matcher_who_lets_the_time_run_out_is_wrong(make_session, clock):
     stay(clock, session, 61)
     stay(clock, session, 5)
     assert [turn.values["correct"] for turn in session.turns.own().filter(round=1)] == [0, 0]
+
+
+def test_a_round_that_a_leaver_cuts_short_makes_nobody_wrong(make_session, clock):
+    session = make_session(game="reference", seats=3, matchers=2, figures=FIGURES)
+    stay(clock, session, 10)
+    controls.remove_player(None, session.turns.get(role="director").seat)
+    scored = session.turns.own().filter(round=1)
+    assert [turn.values.get("correct") for turn in scored] == [None] * 3 and not scored.filter(settled_at=None)
+
+
+@pytest.mark.parametrize(
+    ("writers", "departure"), [(["director"], "dropped"), (["director", "matcher"], ""), ([], "")], ids=str
+)
+def test_a_matcher_who_ignores_the_director_does_not_keep_them_for_hours(make_session, clock, writers, departure):
+    session = make_session(game="reference", seats=2, figures=FIGURES, drop_after=2)
+    seats = {turn.role: turn.seat for turn in session.turns.all()}
+    for _ in range(2):
+        for role in writers:
+            say(seats[role])
+        stay(clock, session, 120)
+    assert [session.seats.get(id=seats[role].id).departure for role in ("director", "matcher")] == ["", departure]
 
 
 def test_only_the_director_learns_the_target_and_no_label(make_session):

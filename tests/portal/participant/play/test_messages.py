@@ -13,7 +13,7 @@ from sessions.engine.conversation import lines, messages
 from sessions.game import HIDDEN_TEXT, Move
 from sessions.models import Turn
 from studies.models import Participant
-from tests.fixtures.conversation import say
+from tests.fixtures.conversation import say, stay
 from tests.fixtures.play import submit
 
 pytestmark = pytest.mark.usefixtures("talk_games")
@@ -149,9 +149,19 @@ def test_the_practice_turn_of_a_conversation_takes_a_message(client, make_condit
     (tmp_path / "practice").mkdir()
     (tmp_path / "practice" / "chatting.html").write_text('{% extends "practice/base.html" %}')
     settings.TEMPLATES = [each | {"DIRS": [*each["DIRS"], tmp_path]} for each in settings.TEMPLATES]
-    study = make_condition(game="chatting", seats=2).study
+    study = make_condition(game="chatting", seats=2, mediator="hidden").study
     person = Participant.objects.create(study=study, is_rehearsal=True, step="instructions")
     assert '<textarea id="text"' in client.get(person.path).text
     form = {"step": "instructions", "action": "practise", "practice": 0}
     assert "Please write something first." in client.post(person.path, form | {"text": " "}).text
-    assert "<dd>Shall we start?</dd>" in client.post(person.path, form | {"text": "Shall we start?"}).text
+    page = client.post(person.path, form | {"text": "Shall we start?"}).text
+    assert "<dd>Shall we start?</dd>" in page and "mediator" not in page.lower()
+
+
+@pytest.mark.parametrize("step", ["game", "debrief"])
+def test_someone_whose_page_was_gone_is_told_that_reason(client, make_session, clock, step):
+    session = make_session(game="discussion", seats=3)
+    gone = session.seats.first()
+    stay(clock, session, 90, but=[gone])
+    Participant.objects.filter(id=gone.participant_id).update(step=step)
+    assert "Your page was closed or offline for too long" in client.get(gone.participant.path).text

@@ -181,6 +181,15 @@ def test_an_agent_gets_to_decide_when_capped_or_near_the_end(start, talk, loopba
     assert len(texts(session)) == (1 if cap else speakers.LONGEST_RUN)
 
 
+@pytest.mark.slow
+def test_an_agent_does_not_spend_its_calls_while_its_partner_thinks(start, talk, loopback):
+    loopback.respond = lambda body: "pass"
+    talk(session := pair(start, max_calls=12, step_seconds={"talk": 120}, lull_seconds=8))
+    views = views_of(session, list(asks(session)))
+    assert sum(view["seconds_left"] > 60 for view in views) <= 9
+    assert 0 < max(view["seconds_left"] for view in views if view["must_decide"]) <= 30
+
+
 def test_a_seat_has_one_call_at_a_time_even_across_rounds(start, step, loopback, endpoint, clock, monkeypatch):
     monkeypatch.setattr("calls.caller.CANCEL_SECONDS", 10**6)
     monkeypatch.setattr("calls.caller.RENEW_SECONDS", 0)

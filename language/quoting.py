@@ -1,0 +1,25 @@
+"""Players' texts in prompts."""
+
+import json
+import re
+import unicodedata
+
+# Servers turn <|im_start|>, <start_of_turn>, </s> and [INST] into control tokens wherever they stand in a prompt.
+_OPENS_TOKEN = re.compile(r"<(?=[^\s<>]{1,60}>)|\[(?=[/|]?[a-zA-Z_|]{3,40}\])|◁")
+_JOINERS = "\u200c\u200d"  # Persian words and some emoji need them.
+
+
+def quoted(text: str | None) -> str:
+    """Return a player's text for a prompt, on one line and in JSON quotes, so that it cannot pose as part of it.
+
+    All that a model could take for a line break, all that people cannot see, and control tokens are escaped.
+    """
+    if not text:
+        return "(nothing)"
+    line = "".join(map(_escaped, json.dumps(text, ensure_ascii=False)))
+    return _OPENS_TOKEN.sub(lambda found: f"\\u{ord(found[0]):04x}", line)
+
+
+def _escaped(character: str) -> str:
+    is_unseen = unicodedata.category(character) in ("Cc", "Cf", "Zl", "Zp") and character not in _JOINERS
+    return json.dumps(character)[1:-1] if is_unseen else character
