@@ -99,14 +99,14 @@ def test_an_agent_can_copy_only_from_the_rounds_that_it_is_shown(make_session, p
 
 
 def test_a_copy_is_erased_from_the_stand_in_that_repeats_it_after_the_agents_memory(make_session, play_round):
-    session = make_session(seats=2, agents=1, memory=1)
+    session = make_session(seats=2, agents=1, memory=1, rounds=4)
     person, agent = session.seats.order_by("-kind")
     for own, other in [(WORDS, OTHER), ("A hare", WORDS), ("A hare", OTHER), ("A hare", OTHER)]:
         play_round(session, lambda turn, own=own, other=other: own if turn.seat == person else other)
     agent.turns.filter(round=3).update(status="skipped", text="")
     agent.turns.filter(round=4).update(status="failed", text=WORDS)
     erasure.erase(None, person.participant)
-    assert not agent.turns.filter(text=WORDS).exists()
+    assert texts(agent) == [OTHER, "", "", ""]
 
 
 @pytest.fixture
