@@ -46,7 +46,7 @@ Case = dict[str, object]
 class Model:
     name: str
     random: Random
-    lengths: Sequence[int]  # for a model that is asked for no length, or ignores it
+    rows: pd.DataFrame  # the file's
 
     def seconds(self) -> float:
         return (8 if self.name == "slow" else 2) * self.random.lognormvariate(0, 0.4)
@@ -54,10 +54,13 @@ class Model:
     def reply(self, asked_length: int | None) -> str:
         if self.random.random() < PASSED:
             return ""
-        if self.name == "verbose" or not asked_length:
-            return "x" * self.random.choice(self.lengths)
-        words = max(1, round(asked_length / talk.CHARACTERS_PER_WORD))
-        return "x" * max(1, round(words * talk.CHARACTERS_PER_WORD * OVERSHOOT * self.random.lognormvariate(0, 0.3)))
+        if asked_length and self.name != "verbose":
+            asked = max(1, round(asked_length / talk.CHARACTERS_PER_WORD))
+            off = (self.rows["words"] - asked * OVERSHOOT * self.random.lognormvariate(0, 0.3)).abs()
+            like = off == off.min()  # It writes as many characters as some message with that many words.
+        else:
+            like = (self.rows["kind"] == "human") == (self.name == "control")
+        return "x" * self.random.choice(self.rows["characters"][like].tolist())
 
 
 def play(discussions: Sequence[Discussion], model: Model, seed: int) -> Iterator[list[Line]]:
@@ -133,7 +136,7 @@ def features(lines: Sequence[Line], seconds: float) -> Iterator[Case]:
         }
 
 
-def cases_of(discussions: Sequence[Discussion], name: str, seed: int, lengths: Sequence[int]) -> Iterator[Case]:
+def cases_of(discussions: Sequence[Discussion], name: str, seed: int, rows: pd.DataFrame) -> Iterator[Case]:
     """Play every game once."""
     for index, game in enumerate(sorted({each.game for each in discussions})):
         own, fitted = (
@@ -142,7 +145,7 @@ def cases_of(discussions: Sequence[Discussion], name: str, seed: int, lengths: S
         )
         at_once = mock.patch.object(GAMES["discussion"], "speaks_at_once", lambda *_: name == "control")
         with mock.patch.object(pace, "FITTED", fitted), at_once:
-            played = list(play(own, Model(name, Random(f"{seed} {game}"), lengths), seed * 1000 + index))
+            played = list(play(own, Model(name, Random(f"{seed} {game}"), rows), seed * 1000 + index))
         for discussion, lines in zip(own, played, strict=True):
             for case in features(lines, discussion.seconds):
                 labels = {"game": game, "seed": seed, "discussion": discussion.number}
@@ -205,7 +208,6 @@ def run(data: str = "messages.csv", seeds: int = 10, models: Sequence[str] = MOD
     rows, result = pd.read_csv(data).drop_duplicates(), {}
     with empty_home():
         for name in models:
-            lengths = rows["characters"][(rows["kind"] == "human") == (name == "control")].tolist()
-            played = (cases_of(read_discussions(Path(data), seed), name, seed, lengths) for seed in range(seeds))
+            played = (cases_of(read_discussions(Path(data), seed), name, seed, rows) for seed in range(seeds))
             result[name] = figures(pd.DataFrame([case for cases in played for case in cases]))
     return dict(result)

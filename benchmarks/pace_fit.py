@@ -10,11 +10,13 @@ from dataclasses import asdict, dataclass
 from math import ceil
 from pathlib import Path
 from random import Random
+from statistics import median_low
 
 import numpy as np
 import pandas as pd
-from scipy.optimize import minimize_scalar
-from scipy.stats import nbinom, norm, rankdata
+from scipy.optimize import minimize
+from scipy.special import logsumexp, softmax
+from scipy.stats import gamma, nbinom, norm, rankdata
 
 from sessions.engine.conversation import pace
 from sessions.engine.conversation.pace import Parameters, Record, Sent, Tally
@@ -24,6 +26,8 @@ SOURCE = (
     "github.com/niveck/LLMafia, MIT licence, copyright 2025 Niv Eckhaus."
 )
 QUANTILES = 100
+
+Array = np.ndarray
 
 
 @dataclass(frozen=True)
@@ -41,7 +45,7 @@ class Discussion:
         ]
 
 
-def read_discussions(path: Path, seed: int = 0, keep_repeated: bool = False) -> list[Discussion]:
+def read_discussions(path: Path, seed: int = 0) -> list[Discussion]:
     """Read the people's messages, each at a drawn moment of its whole second.
 
     A row that is repeated exactly is read once: one game's log has every message up to four times. A game's
@@ -49,9 +53,10 @@ def read_discussions(path: Path, seed: int = 0, keep_repeated: bool = False) -> 
     """
     rows, random = pd.read_csv(path), Random(seed)
     discussions = []
-    for game, played in (rows if keep_repeated else rows.drop_duplicates()).groupby("session"):
-        seconds = 30 * ceil(played.groupby("round")["seconds"].max().median() / 30)
-        people = played[(played["kind"] == "human") & (played["seconds"] < seconds)]
+    for game, played in rows.drop_duplicates().groupby("session"):
+        people = played[played["kind"] == "human"]
+        seconds = 30 * ceil(median_low(people.groupby("round")["seconds"].max()) / 30)
+        people = people[people["seconds"] < seconds]
         for number in sorted(set(people["round"])):
             sent: dict[str, list[Sent]] = {name: [] for name in people["player"][people["round"] >= number]}
             for name, at, size in people[people["round"] == number][["player", "seconds", "characters"]].values:
@@ -72,40 +77,45 @@ def fit(discussions: Sequence[Discussion]) -> Parameters:
         for state, spent in tally.seconds.items():
             starts[index, *state], seconds[index, *state] = tally.starts[state], spent
     counts, factors, other = starts.sum((1, 2)), np.ones(len(records)), np.ones(shape[2])
-    for _ in range(20):
+    variances = np.array([0.3, 0.3])
+    for _ in range(12):
         own = (starts.sum((0, 2)) + 0.5) / (np.einsum("pij,p,j->i", seconds, factors, other) + 1)
         other = (starts.sum((0, 1)) + 0.5) / (np.einsum("pij,p,i->j", seconds, factors, own) + 0.5)
-        usual = np.einsum("pij,i,j->p", seconds, own, other)
-        group_variance, levels = _gamma_factors(np.bincount(groups, counts), np.bincount(groups, usual))
-        seat_variance, seats = _gamma_factors(counts, usual * levels[groups])
-        factors = levels[groups] * seats
-    lengths = [[sent.keys for sent in record.own] for record in records]
-    quantiles = np.quantile(np.concatenate(lengths), (np.arange(QUANTILES) + 0.5) / QUANTILES)
+        given = (counts, np.einsum("pij,i,j->p", seconds, own, other), groups)
+        found = minimize(lambda *each: -_factors(*each)[0], variances, given, bounds=[(0.02, 3)] * 2, tol=1e-4)
+        variances, factors = found.x, _factors(found.x, *given)[1]
+    lengths = [sent.keys for record in records for sent in record.own]
     return Parameters(
         own.round(5).tolist(),
         other.round(3).tolist(),
-        round(group_variance, 3),
-        round(seat_variance, 3),
+        *variances.round(3).tolist(),
         round(speed, 2),
-        quantiles.round(1).tolist(),
-        round(_correlation(lengths), 3),
+        np.quantile(lengths, (np.arange(QUANTILES) + 0.5) / QUANTILES).round(1).tolist(),
+        *_length_model(records, factors / (np.bincount(groups, factors) / np.bincount(groups))[groups]),
     )
 
 
-def _gamma_factors(counts: np.ndarray, expected: np.ndarray) -> tuple[float, np.ndarray]:
-    """Return the likeliest variance of a factor with mean 1 on Poisson counts, and each count's posterior factor."""
-    found = minimize_scalar(
-        lambda variance: -nbinom.logpmf(counts, 1 / variance, 1 / (1 + variance * expected)).sum(), bounds=(0.01, 3)
-    )
-    return float(found.x), (1 / found.x + counts) / (1 / found.x + expected)
+def _factors(variances: Array, counts: Array, expected: Array, groups: Array) -> tuple[float, Array]:
+    """Return the log likelihood of the counts, and each player's posterior factor. A group's is summed over a grid."""
+    (of_groups, of_seats), grid = variances, (np.arange(40) + 0.5) / 40
+    levels = gamma.ppf(grid, 1 / of_groups, scale=of_groups)
+    usual = expected[:, None] * levels
+    by_group = np.zeros((groups.max() + 1, len(grid)))
+    np.add.at(by_group, groups, nbinom.logpmf(counts[:, None], 1 / of_seats, 1 / (1 + of_seats * usual)))
+    factors = levels * (1 / of_seats + counts[:, None]) / (1 / of_seats + usual)
+    return float(logsumexp(by_group, axis=1).sum()), (softmax(by_group, axis=1)[groups] * factors).sum(axis=1)
 
 
-def _correlation(lengths: Sequence[Sequence[float]]) -> float:
-    """Return the mean product of the normal scores of two messages by one player."""
-    flat = np.concatenate(lengths)
-    scores = np.split(norm.ppf((rankdata(flat) - 0.5) / len(flat)), np.cumsum([len(each) for each in lengths])[:-1])
-    products = sum(each.sum() ** 2 - (each**2).sum() for each in scores)
-    return max(float(products / sum(len(each) * (len(each) - 1) for each in scores)), 0)
+def _length_model(records: Sequence[Record], factors: Array) -> tuple[list[float], float]:
+    """Regress a length's normal score on being a first message and on its author's factor. A player shares some rest."""
+    rows = [(player, index > 0, sent.keys) for player, each in enumerate(records) for index, sent in enumerate(each.own)]
+    players, is_later, keys = (np.array(column) for column in zip(*rows, strict=True))
+    scores = norm.ppf((rankdata(keys) - 0.5) / len(keys))
+    known = np.c_[~is_later, is_later, np.log(factors[players])]
+    shifts = np.linalg.lstsq(known, scores)[0]
+    rest, counts = scores - known @ shifts, np.bincount(players)
+    shared = ((np.bincount(players, rest) ** 2).sum() - (rest**2).sum()) / (counts * (counts - 1)).sum()
+    return shifts.round(3).tolist(), round(max(float(shared), 0), 3)
 
 
 def run(data: str = "messages.csv", out: str = "") -> dict[str, object]:

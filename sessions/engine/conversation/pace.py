@@ -23,10 +23,11 @@ from typing import NamedTuple
 # message, and since the latest message of another that they have not answered.
 OPENING_EDGES, OWN_EDGES, OTHER_EDGES = (0, 4, 10, 20, 40, 80), (0, 1, 3, 6, 12, 25, 50), (0, 3, 8, 20)
 STATE_WEIGHT, LENGTH_WEIGHT, SPEED_WEIGHT = 4, 12, 12  # The parameters count as this many observed messages.
-SENDING_SECONDS, TYPING_SPREAD = 0.5, 0.25
+SENDING_SECONDS, USUAL_KEYS, TYPING_SPREAD = 0.5, 20, 0.25
+READING_SECONDS, LATENCY_MARGIN = 2, 1.5
 QUICK_SHARE = 0.9  # Nobody sees when a person starts to type. The quickest tenth of gaps show the typing speed.
 SLOWEST, FASTEST = 2, 10  # keys a second
-FEWEST_SPOKEN = 0.25  # An agent that passes is asked more often, but at most four times as often as people write.
+AFTER_PASS = 4  # An agent that has passed is asked again this many times as soon as a person would write.
 MOST_OVERSHOOT = 3
 NEEDED_SHARES = (0.3, 1)  # of a lull: the range in which a seat that the others wait for is asked at the latest
 
@@ -43,6 +44,7 @@ class Parameters:
     seat_variance: float  # of the factor by which a player is livelier than their group
     keys_per_second: float
     lengths: Sequence[float]  # in keys, at evenly spaced quantiles
+    length_shifts: Sequence[float]  # of its normal score: if it is a player's first, if not, and by their log factor
     length_correlation: float  # between two messages of one player
 
 
@@ -83,7 +85,8 @@ class Tally:
             start = max(sent.seconds - typing_seconds(sent.keys, speed), last or 0)
             self.starts[self._wait(last, record.others, start)] += 1
             last = sent.seconds
-        self._wait(last, record.others, record.until)
+        # A message that was begun in the last seconds has not been seen.
+        self._wait(last, record.others, record.until - typing_seconds(USUAL_KEYS, speed))
         return self
 
     def _wait(self, last: float | None, others: Sequence[float], until: float) -> State:
@@ -164,7 +167,8 @@ class Pace:
             return None
         shared = self.parameters.length_correlation
         rank = sqrt(shared) * self.seat_random("length").gauss() + sqrt(1 - shared) * self._random("length").gauss()
-        share = NormalDist().cdf(rank)
+        first, later, lively = self.parameters.length_shifts
+        share = NormalDist().cdf(rank + (later if self.own else first) + lively * log(self._seat_factor))
         seen = [*self.habits.lengths, *(sent.keys for record in self.people for sent in record.own if sent.keys)]
         keys = _blend(_quantile(self.parameters.lengths, share), LENGTH_WEIGHT, seen, share)
         overshoot = min(max(median([1, *self.replies.overshoots]), 1), MOST_OVERSHOOT)
@@ -204,9 +208,22 @@ class Pace:
             usual = Tally().add(record, self._speed).expected(self._hazard)
             weight = 1 / (1 + usual * variance)  # One talkative person says little about the next.
             starts, expected = starts + weight * len(record.own), expected + weight * usual
-        spoken = (self.replies.spoken + 2) / (self.replies.spoken + self.replies.passed + 2)
-        seat = self.seat_random("liveliness").gammavariate(1 / variance, variance)
-        return starts / expected * seat / max(spoken, FEWEST_SPOKEN)
+        has_passed = bool(self.passes) and self.passes[-1] >= (self.own[-1].seconds if self.own else 0)
+        made_up = 1 + self.replies.passed / (self.replies.spoken + 1) / AFTER_PASS  # for the waits after passes
+        return starts / expected * self._seat_factor * (AFTER_PASS if has_passed else min(made_up, AFTER_PASS))
+
+    @cached_property
+    def _seat_factor(self) -> float:
+        variance = self.parameters.seat_variance
+        return self.seat_random("liveliness").gammavariate(1 / variance, variance)
+
+
+def lead_for(latency: float) -> float:
+    """Return how long before sending an agent last reads the talk, so that a new reply would still be in time.
+
+    People often send just after somebody else. An agent that always thought again at that moment would stand out.
+    """
+    return READING_SECONDS + LATENCY_MARGIN * max(latency, 0)
 
 
 def typing_seconds(keys: float, speed: float) -> float:

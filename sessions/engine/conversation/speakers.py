@@ -15,7 +15,7 @@ from django.utils import timezone
 
 from sessions.engine import holds, outages
 from sessions.engine.conversation import asks, closing, messages, timing
-from sessions.engine.conversation.pace import Pace
+from sessions.engine.conversation.pace import Pace, lead_for
 from sessions.engine.conversation.pace_times import pace_of
 from sessions.game import game_of
 from sessions.models import Seat, Session, Turn
@@ -24,6 +24,7 @@ Status = Turn.Status
 
 MOST_RECONSIDERED = 2
 SOONEST = 0.01  # An ask comes this long after the event before it, so that the two have an order.
+LATE_SECONDS = 0.5  # The clock may come to an event this much after its time.
 AT_ONCE_SECONDS = 0.5  # A visible model waits this long after a message, so that one call covers a burst.
 # While people say nothing, machines stop after this many messages in all, or this many for each if that is more.
 LONGEST_RUN, RUN_OF_EACH = 6, 4
@@ -103,6 +104,9 @@ class Conversation:
         elif self._reconsiders(own, ask, now):
             closing.cancel_unreleased(self._stored.filter(id=ask.id), timezone.now())
             self._open(own, messages.repeat_of(own, ask.repeat + 1), now, ask.asked_length)
+        elif self._lead(own, ask) and (typed := self._release_time(own, ask)) > now + SOONEST:
+            self._schedule(own, ask, typed)
+            return False
         else:
             self._send(own, ask, now)
             return False
@@ -112,7 +116,7 @@ class Conversation:
         rows = self._rows_of(own)
         ask = rows[-1] if rows and not rows[-1].settled_at else messages.repeat_of(own, len(rows) + 1)
         if ask.status == Status.ANSWERED and ask.seconds is None:
-            self._schedule(own, ask, max(self._release_time(own, ask), now))
+            self._schedule(own, ask, max(self._release_time(own, ask) - self._lead(own, ask), now))
         elif ask.status == Status.WAITING and ask.seen != self.session.last_message:
             # Another group's message is no news, and one that comes when the ask is already due does not put it off.
             is_news = bool(self.said) and (self.said[-1].message or 0) > (ask.seen or 0)
@@ -167,7 +171,16 @@ class Conversation:
     def _reconsiders(self, own: Turn, ask: Turn, now: float) -> bool:
         is_overtaken = bool(self.said) and (self.said[-1].message or 0) > (ask.seen or 0)
         has_calls = ask.repeat < self.settings.max_calls and len(self._overtaken(own, ask)) < MOST_RECONSIDERED
-        return is_overtaken and has_calls and not (ask.values and self._is_near_end(now))
+        if not (is_overtaken and has_calls) or (ask.values and self._is_near_end(now)):
+            return False
+        lead = self._lead(own, ask)
+        return not lead or self._release_time(own, ask) - now >= lead - LATE_SECONDS
+
+    def _lead(self, own: Turn, ask: Turn) -> float:
+        """Return how long before its release a reply is last reconsidered. A decision is never too late to correct."""
+        if ask.values or not ask.answered_at or self._speaks_at_once(own) or not holds.applies(self.session):
+            return 0
+        return lead_for(timing.elapsed(self.session, own, ask.answered_at) - (ask.asked or 0))
 
     def _open(self, own: Turn, ask: Turn, now: float, length: int | None = None) -> None:
         ask.asked_length = None if self._speaks_at_once(own) else length or self._pace(own).length()
