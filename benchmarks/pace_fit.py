@@ -108,7 +108,9 @@ def _factors(variances: Array, counts: Array, expected: Array, groups: Array) ->
 
 def _length_model(records: Sequence[Record], factors: Array) -> tuple[list[float], float]:
     """Regress a length's normal score on being a first message and on its author's factor. A player shares some rest."""
-    rows = [(player, index > 0, sent.keys) for player, each in enumerate(records) for index, sent in enumerate(each.own)]
+    rows = [
+        (player, index > 0, sent.keys) for player, each in enumerate(records) for index, sent in enumerate(each.own)
+    ]
     players, is_later, keys = (np.array(column) for column in zip(*rows, strict=True))
     scores = norm.ppf((rankdata(keys) - 0.5) / len(keys))
     known = np.c_[~is_later, is_later, np.log(factors[players])]

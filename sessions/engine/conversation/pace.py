@@ -16,19 +16,20 @@ from itertools import pairwise
 from math import exp, inf, log, sqrt
 from pathlib import Path
 from random import Random
-from statistics import NormalDist, median
+from statistics import NormalDist, fmean, median
 from typing import NamedTuple
 
 # The states' lower edges, in seconds: since the opening for a player who has not written, else since their last
 # message, and since the latest message of another that they have not answered.
 OPENING_EDGES, OWN_EDGES, OTHER_EDGES = (0, 4, 10, 20, 40, 80), (0, 1, 3, 6, 12, 25, 50), (0, 3, 8, 20)
 STATE_WEIGHT, LENGTH_WEIGHT, SPEED_WEIGHT = 4, 12, 12  # The parameters count as this many observed messages.
-SENDING_SECONDS, USUAL_KEYS, TYPING_SPREAD = 0.5, 20, 0.25
+SENDING_SECONDS, USUAL_KEYS, TYPING_SPREAD = 0.5, 20, 0.5
 READING_SECONDS, LATENCY_MARGIN = 2, 1.5
 QUICK_SHARE = 0.9  # Nobody sees when a person starts to type. The quickest tenth of gaps show the typing speed.
 SLOWEST, FASTEST = 2, 10  # keys a second
 AFTER_PASS = 4  # An agent that has passed is asked again this many times as soon as a person would write.
 MOST_OVERSHOOT = 3
+CATCH_UP_MESSAGES, CATCH_UP_POWER = 3, 1.5
 NEEDED_SHARES = (0.3, 1)  # of a lull: the range in which a seat that the others wait for is asked at the latest
 
 State = tuple[int, int]
@@ -124,7 +125,8 @@ class Replies:
     spoken: int = 0
     passed: int = 0
     latencies: Sequence[float] = ()
-    overshoots: Sequence[float] = ()  # each message's length over the length that was asked for
+    written: int = 0  # characters in all, in the messages for which a length was asked
+    asked: int = 0  # and the sum of those lengths
 
 
 @dataclass(frozen=True)
@@ -171,7 +173,9 @@ class Pace:
         share = NormalDist().cdf(rank + (later if self.own else first) + lively * log(self._seat_factor))
         seen = [*self.habits.lengths, *(sent.keys for record in self.people for sent in record.own if sent.keys)]
         keys = _blend(_quantile(self.parameters.lengths, share), LENGTH_WEIGHT, seen, share)
-        overshoot = min(max(median([1, *self.replies.overshoots]), 1), MOST_OVERSHOOT)
+        overshoot = min(
+            max((self.replies.written + 2 * USUAL_KEYS) / (self.replies.asked + 2 * USUAL_KEYS), 1), MOST_OVERSHOOT
+        )
         return max(round(keys / self.keys_per_character / overshoot), 1)
 
     def release_at(self, asked: float, text: str) -> float:
@@ -210,12 +214,19 @@ class Pace:
             starts, expected = starts + weight * len(record.own), expected + weight * usual
         has_passed = bool(self.passes) and self.passes[-1] >= (self.own[-1].seconds if self.own else 0)
         made_up = 1 + self.replies.passed / (self.replies.spoken + 1) / AFTER_PASS  # for the waits after passes
-        return starts / expected * self._seat_factor * (AFTER_PASS if has_passed else min(made_up, AFTER_PASS))
+        level = starts / expected * self._seat_factor * (AFTER_PASS if has_passed else min(made_up, AFTER_PASS))
+        return level * self._catch_up()
+
+    def _catch_up(self) -> float:
+        """Return a factor that steers the agent's count towards its due, as it learns the group's level only late."""
+        if not self.people:
+            return 1
+        due = self._seat_factor * fmean(len(record.own) for record in self.people)
+        return ((due + CATCH_UP_MESSAGES) / (len(self.own) + CATCH_UP_MESSAGES)) ** CATCH_UP_POWER
 
     @cached_property
     def _seat_factor(self) -> float:
-        variance = self.parameters.seat_variance
-        return self.seat_random("liveliness").gammavariate(1 / variance, variance)
+        return self.seat_random("liveliness").lognormvariate(0, sqrt(log(1 + self.parameters.seat_variance)))
 
 
 def lead_for(latency: float) -> float:

@@ -112,7 +112,8 @@ def _replies(asks: Sequence[_Row], is_timed: bool) -> Replies:
         len(spoken),
         sum(map(_is_pass, asks)),
         [seconds for row in spoken if is_timed and (seconds := row.latency()) is not None],
-        [row.characters / row.asked_length for row in spoken if row.asked_length and row.characters],
+        sum(row.characters for row in spoken if row.asked_length),
+        sum(row.asked_length or 0 for row in spoken if row.characters),
     )
 
 

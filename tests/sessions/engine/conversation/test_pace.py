@@ -40,8 +40,8 @@ def test_earlier_people_set_the_first_message_and_the_lengths():
 
 
 def test_an_agent_that_passes_is_asked_sooner_and_one_that_overshoots_is_asked_for_less():
-    assert 1.5 * wait(replies=Replies(spoken=10, passed=20)) < wait()
-    [plain], [overshooting] = paces(1), paces(1, replies=Replies(overshoots=[2, 2, 2]))
+    assert 2 * wait(passes=[120]) < wait() and 1.5 * wait(replies=Replies(spoken=5, passed=30)) < wait()
+    [plain], [overshooting] = paces(1), paces(1, replies=Replies(written=4000, asked=2000))
     assert overshooting.length() == pytest.approx(plain.length() / 2, abs=1)
 
 

@@ -100,7 +100,7 @@ def test_a_hidden_agent_types_through_a_pause_and_its_prompt_can_be_rebuilt(star
 
 
 def test_an_overtaken_agent_reconsiders_twice_and_then_speaks(start, step, run_agents, loopback, clock):
-    session = start()
+    session = start(identity="truth")
     loopback.script.extend(["Draft one.", "Draft two.", "Draft three."])
     step(session)
     for number in range(3):
@@ -112,6 +112,21 @@ def test_an_overtaken_agent_reconsiders_twice_and_then_speaks(start, step, run_a
         ("answered", "Draft three."),
     ]
     assert "News 1." in prompt_text(loopback.requests[2])
+
+
+@pytest.mark.parametrize(("is_early", "sent"), [(True, "Second"), (False, "First")])
+def test_a_hidden_agent_reconsiders_only_if_that_costs_no_time(
+    start, step, run_agents, loopback, clock, is_early, sent
+):
+    session = start()
+    loopback.script.extend(f"{draft} draft, which takes a person some time to type." for draft in ("First", "Second"))
+    step(session), run_agents(), clock.wait(0)
+    if not is_early:
+        step(session)
+    say(person(session), "News.")
+    while len(texts(session)) < 2:
+        step(session), run_agents()
+    assert texts(session)[1].startswith(sent)
 
 
 @pytest.mark.parametrize(("reply", "cap", "calls"), [("pass", "max_calls", 3), ("Yes.", "max_messages", 3)])
