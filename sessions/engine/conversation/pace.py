@@ -29,6 +29,7 @@ QUICK_SHARE = 0.9  # Nobody sees when a person starts to type. The quickest tent
 SLOWEST, FASTEST = 2, 10  # keys a second
 AFTER_PASS = 4  # An agent that has passed is asked again this many times as soon as a person would write.
 MOST_OVERSHOOT = 3
+MODEL_SCATTER = 0.35  # the share of the variance of lengths that is left to the model, which never counts exactly
 CATCH_UP_MESSAGES, CATCH_UP_POWER = 3, 1.5
 NEEDED_SHARES = (0.3, 1)  # of a lull: the range in which a seat that the others wait for is asked at the latest
 
@@ -168,7 +169,8 @@ class Pace:
         if not self.asks_length:
             return None
         shared = self.parameters.length_correlation
-        rank = sqrt(shared) * self.seat_random("length").gauss() + sqrt(1 - shared) * self._random("length").gauss()
+        rank = sqrt(shared) * self.seat_random("length").gauss()
+        rank += sqrt(1 - shared - MODEL_SCATTER) * self._random("length").gauss()
         first, later, lively = self.parameters.length_shifts
         share = NormalDist().cdf(rank + (later if self.own else first) + lively * log(self._seat_factor))
         seen = [*self.habits.lengths, *(sent.keys for record in self.people for sent in record.own if sent.keys)]
