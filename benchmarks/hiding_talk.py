@@ -101,8 +101,15 @@ def _talk(game: Stepped, number: int, script: list[tuple[float, int, int]], mode
 
 
 def _summary(name: str, values: np.ndarray) -> dict[str, float]:
-    hows = {"mean": np.mean, "median": np.median, "min": np.min, "max": np.max, "sd": np.std}
-    return {f"{name}_{key}": float(how(values)) if len(values) else np.nan for key, how in hows.items()}
+    known = values if len(values) else np.array([np.nan])
+    found = {
+        "mean": known.mean(),
+        "median": np.median(known),
+        "min": known.min(),
+        "max": known.max(),
+        "sd": known.std(),
+    }
+    return {f"{name}_{key}": float(value) for key, value in found.items()}
 
 
 def features(lines: Sequence[Line], seconds: float) -> Iterator[Case]:

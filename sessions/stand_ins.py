@@ -18,10 +18,8 @@ CELLS = {"text": "", "answered_by": "stand-in"}  # of its row in the transcript
 class StandInSettings(GameSettings):
     """The settings of a game in which a seat's earlier text, without its values, is a valid answer in a later round."""
 
-    when_new = {"stand_in": True}
-
     stand_in: bool = setting(
-        False,
+        True,
         "Agents",
         "Stand in for failed turns",
         "Show people a hidden agent's previous answer when its turn fails. Otherwise the gap can give it away.",

@@ -30,7 +30,6 @@ VALUES = ("rounds", "round", "match_pay", "mismatch_pay", "max_characters", "nam
 
 
 class NamingSettings(RepairSettings, StandInSettings, PointSettings):
-    when_new = {**RepairSettings.when_new, **StandInSettings.when_new}
     changeable = ("agents", "temperature", "max_tokens", "committed", "committed_name", "memory")
     commits_agents = False
     # No settings here: the minimal naming game has no parameters.

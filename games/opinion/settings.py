@@ -43,7 +43,6 @@ def _from_words(stance: object) -> object:
 
 class OpinionSettings(RepairSettings, StandInSettings):
     untold = (*GameSettings.untold, "anchor", "opposed", "frozen_text")
-    when_new = {**RepairSettings.when_new, **StandInSettings.when_new}
     changeable = (*GameSettings.changeable, "committed", "frozen_text", "prompt_layout")
     earliest_event = 1
     shown_settings = ("statement",)

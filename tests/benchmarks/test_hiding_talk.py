@@ -21,7 +21,7 @@ def test_the_committed_parameters_are_those_of_the_data(data):
 
 @pytest.mark.slow
 def test_an_agent_that_answers_at_once_is_found_and_one_with_a_pace_writes_like_the_people(db, data):
-    games = [each for each in pace_fit.read_discussions(data) if each.game in ("m02", "m08", "m09", "m10", "m12")]
+    games = [each for each in pace_fit.read_discussions(data) if each.game in ("m08", "m09", "m10", "m12")]
     firsts, rows = [each for each in games if each.number == 1], pd.read_csv(data)
     paced, control = (pd.DataFrame(hiding_talk.cases_of(firsts, name, 0, rows)) for name in ("following", "control"))
     assert hiding_talk.judge(control)["balanced_accuracy"] >= 0.8

@@ -259,7 +259,8 @@ def _states(last: float | None, others: Sequence[float], start: float) -> Iterat
 
 
 def _speed(speeds: Sequence[float], parameters: Parameters) -> float:
-    return min(max(_blend(parameters.keys_per_second, SPEED_WEIGHT, speeds, QUICK_SHARE), SLOWEST), FASTEST)
+    seen = speeds if len(speeds) >= SPEED_WEIGHT else ()  # Fewer have no quickest tenth.
+    return min(max(_blend(parameters.keys_per_second, SPEED_WEIGHT, seen, QUICK_SHARE), SLOWEST), FASTEST)
 
 
 def _blend(prior: float, weight: float, seen: Sequence[float], share: float) -> float:

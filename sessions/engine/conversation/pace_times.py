@@ -132,7 +132,7 @@ def _earlier(
     closed = turns.own().filter(seat__in=people, status__in=(Status.ANSWERED, Status.PASSED), seconds__isnull=False)
     closed = closed.exclude(session=session, round=own.round, group=own.group)
     nearest = closed.order_by(Abs(F("round") - own.round), "-id").values_list("session", "round", "group", "seat")
-    groups: dict[tuple[int, int, int], list[int]] = defaultdict(list)
+    groups: dict[tuple[int, int, int | None], list[int]] = defaultdict(list)
     for session_id, number, group, seat_id in nearest[:RECENT_RECORDS]:
         groups[session_id, number, group].append(seat_id)
     records = []

@@ -88,6 +88,7 @@ def test_a_hidden_agent_types_through_a_pause_and_its_prompt_can_be_rebuilt(star
     loopback.script.append("A message that takes some seconds to type.")
     say(person(session), "First.")
     step(session), run_agents(), clock.wait(0)
+    step(session)  # It reads the talk a last time, and types on.
     typed = asks(session).get().seconds
     controls.pause(None, session), stay(clock, session, 100), controls.resume(None, session)
     assert texts(session) == ["First."]
@@ -165,7 +166,7 @@ def test_no_line_of_the_transcript_reaches_people(start, step, run_agents, loopb
     [view] = views_of(session, [asks(session).get()])
     other = next(name for name in view["speakers"] if name != view["alias"])
     loopback.script.append(reply.format(own=view["alias"], other=other))
-    run_agents(), step(session)
+    run_agents(), step(session), step(session)
     assert texts(session) == sent
 
 
@@ -225,7 +226,7 @@ def test_a_replacement_talks_in_the_next_round_and_a_removed_agent_does_not(star
     step(session), run_agents()
     controls.remove_player(None, session.seats.get(kind="agent")), controls.remove_player(None, person(session))
     stay(clock, session, 600)
-    step(session), run_agents(), step(session)
+    step(session), run_agents(), step(session), step(session)
     [message] = session.turns.messages()
     assert (message.round, message.seat.first_round) == (2, 2)
 
