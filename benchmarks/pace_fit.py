@@ -107,7 +107,7 @@ def _factors(variances: Array, counts: Array, expected: Array, groups: Array) ->
 
 
 def _length_model(records: Sequence[Record], factors: Array) -> tuple[list[float], float]:
-    """Regress a length's normal score on being a first message and on its author's factor. A player shares some rest."""
+    """Regress a length's normal score on being a first message and on its author's factor, and split what is left."""
     rows = [
         (player, index > 0, sent.keys) for player, each in enumerate(records) for index, sent in enumerate(each.own)
     ]
