@@ -102,7 +102,7 @@ def test_only_the_director_learns_the_target_and_no_label(make_session):
 )
 def test_replies(role, changes, reply, move):
     settings = validate_settings("reference", {})
-    [view] = (each | changes for each in GAME.longest_views(settings) if each["role"] == role)
+    [view] = (each | {"must_decide": False} | changes for each in GAME.longest_views(settings) if each["role"] == role)
     if move:
         assert GAME.read_reply(settings, view, reply) == move
     else:
