@@ -1,6 +1,8 @@
 """A condition's settings, such as {rounds}, in the words of a question."""
 
 import difflib
+import re
+from collections.abc import Iterable
 from copy import copy
 from typing import ClassVar, Protocol, TypeVar
 
@@ -36,6 +38,19 @@ def filled(row: Row, settings: GameSettings | None) -> Row:
     for name in row.WORDED:
         setattr(shown, name, PLACEHOLDER.sub(lambda match: values.get(match[1], match[0]), getattr(row, name)))
     return shown
+
+
+def as_asked(text: str, played: Iterable[GameSettings]) -> str:
+    """The text as players read it under all of these settings. A placeholder on which they differ stays."""
+    if not PLACEHOLDER.search(text):
+        return text
+    told = [values_of(settings) for settings in played]
+
+    def shared(match: re.Match[str]) -> str:
+        values = {each.get(match[1], match[0]) for each in told}
+        return values.pop() if len(values) == 1 else match[0]
+
+    return PLACEHOLDER.sub(shared, text)
 
 
 def problems(row: Worded, study: Study | None, is_early: bool) -> dict[str, str]:

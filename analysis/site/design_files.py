@@ -10,6 +10,7 @@ from analysis.questions import AskedQuestion
 from language.codes import ENGLISH
 from language.errors import InputError
 from questionnaires import asked
+from questionnaires.placeholders import as_asked
 from sessions import design_versions
 from sessions.models import Session
 from studies.design.study_file import read_study_file
@@ -49,6 +50,17 @@ def with_sessions(design: StudyDesign, records: Iterable[design_versions.Record]
     return design.model_copy(update={"played": played})
 
 
+def with_wording(design: StudyDesign) -> StudyDesign:
+    """The design, with each setting that all its conditions and sessions share filled into its questions' texts."""
+    conditions = [*design.conditions, *(each.condition for each in design.played.values() if not each.is_rehearsal)]
+    distinct = {each.model_dump_json(): each for each in conditions}.values()
+    questions = []
+    for question in design.questions:
+        played = (phase.settings for each in distinct for phase in stored_settings(each.game, each.settings).phases())
+        questions.append(question.model_copy(update={"text": as_asked(question.text, played)}))
+    return design.model_copy(update={"questions": questions})
+
+
 def _with_packaged_sessions(design: StudyDesign, path: Path) -> StudyDesign:
     """A package of an earlier release does not say how a session was run, so none of its sessions is set aside."""
     unsaid = {"purpose": Session.Purpose.LIVE, "status": Session.Status.FINISHED, "rehearsal": False}
@@ -84,7 +96,8 @@ def read_design(path: Path) -> StudyDesign:
         questions=questions,
         plan=None if section is None else read_plan(section, conditions, questions or None),
     )
-    return _with_packaged_sessions(design, sessions) if path.parent.name == "design" and sessions.is_file() else design
+    is_packaged = path.parent.name == "design" and sessions.is_file()
+    return with_wording(_with_packaged_sessions(design, sessions) if is_packaged else design)
 
 
 def file_beside(transcript: Path) -> Path | None:

@@ -90,11 +90,11 @@ def design_of(study: Study) -> "StudyDesign":
 
 def design_with_sessions(study: Study, names: Collection[str]) -> "StudyDesign":
     """The study's design, with what each of the named sessions played."""
-    from analysis.site.design_files import with_sessions
+    from analysis.site.design_files import with_sessions, with_wording
 
     first = FrozenDesign.objects.filter(study=study).values_list("sha256", flat=True).first()
     records = (record for record in records_of(study.sessions.all()) if record["session"] in names)
-    return with_sessions(design_of(study).model_copy(update={"first_hash": first}), records)
+    return with_wording(with_sessions(design_of(study).model_copy(update={"first_hash": first}), records))
 
 
 def design_from(study: Study, conditions: Sequence[Condition], plan: Plan | None) -> "StudyDesign":

@@ -10,8 +10,11 @@ from django.db.models.functions import Coalesce
 from analysis.models import ImportedAnswers
 from portal.monitor.scenes import Player, in_words
 from questionnaires.models import Answer, Questionnaire
+from questionnaires.placeholders import as_asked
 from questionnaires.results import SCALES
+from sessions.game import GAMES
 from sessions.models import Session
+from studies.schema import GameSettings
 
 Stage = Questionnaire.Stage
 MOST_PLAYERS = 60
@@ -41,10 +44,16 @@ def sheets_of(session: Session, players: Sequence[Player], rounds: range) -> dic
     """Return these players' answers to the questionnaires, and to the probes after these rounds."""
     shown = sorted(players, key=lambda player: (player.seat.position, player.seat.id))[:MOST_PLAYERS]
     sheets: dict[Place, dict[str, Sheet]] = defaultdict(dict)
+    is_installed = session.design["game"] in GAMES
     for place, title, question, player, answer in (*_given(shown, rounds), *_imported(session, shown)):
-        sheet = sheets[place].setdefault(title, Sheet(title, len(players)))
-        sheet.answers.setdefault(question, []).append((player, answer))
+        played = [_settings_at(session, *place)] if is_installed else []
+        sheet = sheets[place].setdefault(title, Sheet(as_asked(title, played), len(players)))
+        sheet.answers.setdefault(as_asked(question, played), []).append((player, answer))
     return defaultdict(list, {place: list(own.values()) for place, own in sheets.items()})
+
+
+def _settings_at(session: Session, stage: str, number: int) -> GameSettings:
+    return session.at(session.settings.rounds if stage == Stage.AFTER else number).settings
 
 
 def _given(players: Sequence[Player], rounds: range) -> Iterator[tuple[Place, str, str, Player, str]]:

@@ -79,6 +79,18 @@ def test_a_conversation_is_read_with_all_that_happened_in_its_place(start, team,
         assert_in_order(words(analyst, session), *expected)
 
 
+def test_a_discussion_of_one_round_shows_its_questions_as_asked_and_no_curve(start, team, clock):
+    session, ann, *_ = start("discussion", agents=0, topic="Trams or buses?", minutes=1)
+    say(ann, "Trams")
+    stay(clock, session, 61)
+    answer(ann, "before", 17)
+    answer(ann, "after", 23)
+    Question.objects.update(text="Your view? {topic}")
+    shown = words(team.client("analyst"), session, "change")
+    assert_in_order(shown, "Finished", *["Your view? Trams or buses?"] * 2)
+    assert "Messages by round" not in shown
+
+
 def test_an_exchange_is_paged_by_round_with_events_probes_and_departures(start, team, play_round, monkeypatch):
     monkeypatch.setattr(reading, "PAGE_TURNS", 8)
     session, first, *_ = start("opinion", agents=0, rounds=3, events=[{"round": 2, "max_tokens": 77}])

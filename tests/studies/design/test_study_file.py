@@ -94,3 +94,8 @@ def test_a_taken_slug_is_refused():
     load('name = "S"')
     with pytest.raises(InputError, match="'s' is taken"):
         load('name = "S"')
+
+
+@pytest.mark.parametrize(("example", "secret"), [("hidden-agent", "agent"), ("mediated-groups", "mediat")])
+def test_the_link_of_a_discussion_template_does_not_give_its_design_away(example, secret):
+    assert secret not in read_study_file(EXAMPLES[example]).study["slug"]

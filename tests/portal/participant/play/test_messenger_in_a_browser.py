@@ -14,6 +14,13 @@ from tests.fixtures.screen_audit import SMALL_PHONE, is_in_view
 pytestmark = pytest.mark.slow
 
 MARKUP = '<img src=x onerror="alert(1)"> & <b>bold</b>'
+TALK = [
+    (1, "Fares cost me 80 a month. That is a lot on my wage."),
+    (2, "My bus comes once an hour. I would rather have more buses than free ones."),
+    (0, "Fares pay a third of the cost, so taxes would have to rise."),
+    (3, "Free passes for those who need them, then?"),
+    (1, "Maybe, but many people never claim them."),
+]
 # A keyboard that covers the lower half of a phone's screen.
 OPEN_KEYBOARD = """() => {
     Object.defineProperty(visualViewport, "height", { value: 330, configurable: true });
@@ -90,6 +97,19 @@ def test_people_talk_on_a_laptop_and_on_a_phone_without_a_socket(start_site, mak
     box = field(phone).bounding_box()
     assert box["y"] + box["height"] <= 330
     expect(bubbles(phone).last).to_be_in_viewport()
+
+
+def test_a_member_sees_the_topic_and_the_talk_so_far(start_site, make_session, new_page, picture):
+    site = start_site(workers=0)
+    session = make_session(game="discussion", seats=4, rounds=1, private_information=["Fares pay a third of the cost."])
+    seats, page = list(session.seats.all()), new_page(viewport={"width": 1200, "height": 750})
+    for place, line in TALK:
+        say(seats[place], line)
+    join(site, page, seats[0])
+    expect(bubbles(page)).to_have_text([line for _, line in TALK])
+    for told in ("Should buses be free?", "Fares pay a third of the cost."):
+        expect(page.get_by_text(told)).to_be_in_viewport()
+    picture(page, "discussion")
 
 
 def test_messages_outlast_a_lost_receipt_a_reload_a_killed_process_and_a_pause(start_site, make_session, page):
