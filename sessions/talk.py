@@ -21,6 +21,7 @@ SPEECH_SCHEMA: dict[str, Any] = {
 }
 RESEARCHER, NO_MESSAGES = "Researcher", "(Nobody has written yet.)"
 CHARACTERS_PER_WORD = 5
+SHORTEST_ECHO, ECHOED_MESSAGES = 40, 5  # A person does not type out a whole sentence that has just been said.
 UNSPACED_LANGUAGES = ("zh", "ja", "th")
 
 _YES, _NO = ("true", "yes", "1"), ("false", "no", "0", "")
@@ -104,7 +105,7 @@ def _fields_of_prose(text: str) -> dict[str, str]:
 def in_own_voice(text: str, view: View, *, is_hidden: bool) -> str:
     """Return a model's message without a label of its own, and refuse one that imitates the transcript.
 
-    The engine applies this to every game's messages. A hidden agent may not say that it is a model.
+    The engine applies this to every game's messages. A hidden agent may not say that it is a model, or echo others.
     """
     own = rf"(?:{re.escape(view['alias'])}|you|me)(?: \(you\))?"
     while label := re.match(rf"(?:{own} ?(?:[:：]|[-–—] )|[\[(]{own}[\])]:?)\s*", text, re.IGNORECASE):
@@ -115,4 +116,10 @@ def in_own_voice(text: str, view: View, *, is_hidden: bool) -> str:
         raise Unreadable("The reply imitates the transcript, and is not only a message.")
     if is_hidden and _OWNS_UP.search(text.lower().replace("’", "'")):
         raise Refused("The model spoke as an AI.")
+    if is_hidden and len(text) >= SHORTEST_ECHO and text in _others_latest(view["messages"]):
+        raise Unreadable("The reply only copies someone else's message.")
     return text
+
+
+def _others_latest(messages: Sequence[Mapping[str, Any]]) -> list[str]:
+    return [each["text"] for each in messages[-ECHOED_MESSAGES:] if not each["own"]]
