@@ -88,7 +88,8 @@ def fit(discussions: Sequence[Discussion]) -> Parameters:
     return Parameters(
         own.round(5).tolist(),
         other.round(3).tolist(),
-        *variances.round(3).tolist(),
+        round(float(variances[0]), 3),
+        round(float(variances[1]), 3),
         round(speed, 2),
         np.quantile(lengths, (np.arange(QUANTILES) + 0.5) / QUANTILES).round(1).tolist(),
         *_length_model(records, factors / (np.bincount(groups, factors) / np.bincount(groups))[groups]),

@@ -28,9 +28,9 @@ READING_SECONDS, LATENCY_MARGIN = 2, 1.5
 QUICK_SHARE = 0.9  # Nobody sees when a person starts to type. The quickest tenth of gaps show the typing speed.
 SLOWEST, FASTEST = 2, 10  # keys a second
 AFTER_PASS = 4  # An agent that has passed is asked again this many times as soon as a person would write.
-MOST_OVERSHOOT = 3
+MOST_OVERSHOOT = 3  # An agent is asked for no less than a third of what people write.
 MODEL_SCATTER = 0.35  # the share of the variance of lengths that is left to the model, which never counts exactly
-CATCH_UP_MESSAGES, CATCH_UP_POWER = 3, 1.5
+CATCH_UP_MESSAGES, CATCH_UP_POWER = 3, 1.5  # how late and how hard an agent's count is steered
 NEEDED_SHARES = (0.3, 1)  # of a lull: the range in which a seat that the others wait for is asked at the latest
 
 State = tuple[int, int]
@@ -46,7 +46,8 @@ class Parameters:
     seat_variance: float  # of the factor by which a player is livelier than their group
     keys_per_second: float
     lengths: Sequence[float]  # in keys, at evenly spaced quantiles
-    length_shifts: Sequence[float]  # of its normal score: if it is a player's first, if not, and by their log factor
+    # What is added to a length's normal score: for a player's first message, for a later one, and per log seat factor.
+    length_shifts: Sequence[float]
     length_correlation: float  # between two messages of one player
 
 
@@ -175,10 +176,8 @@ class Pace:
         share = NormalDist().cdf(rank + (later if self.own else first) + lively * log(self._seat_factor))
         seen = [*self.habits.lengths, *(sent.keys for record in self.people for sent in record.own if sent.keys)]
         keys = _blend(_quantile(self.parameters.lengths, share), LENGTH_WEIGHT, seen, share)
-        overshoot = min(
-            max((self.replies.written + 2 * USUAL_KEYS) / (self.replies.asked + 2 * USUAL_KEYS), 1), MOST_OVERSHOOT
-        )
-        return max(round(keys / self.keys_per_character / overshoot), 1)
+        overshoot = (self.replies.written + 2 * USUAL_KEYS) / (self.replies.asked + 2 * USUAL_KEYS)
+        return max(round(keys / self.keys_per_character / min(max(overshoot, 1), MOST_OVERSHOOT)), 1)
 
     def release_at(self, asked: float, text: str) -> float:
         """Return when a person who began at `asked` would have typed the text. A decision alone has no text."""
