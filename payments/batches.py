@@ -154,7 +154,7 @@ def enter_as_paid(actor: User | None, batch: PaymentBatch) -> None:
             currency=batch.currency,
             batch=batch,
         )
-        for line in batch.payments.select_related("participant__seat").order_by("id")
+        for line in batch.payments.prefetch_related("participant__seats__session").order_by("id")
         for reason, amount in zip(reasons_of(line.participant), (line.fee, line.amount - line.fee), strict=True)
         if amount
     ]

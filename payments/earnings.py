@@ -56,7 +56,7 @@ def with_play(people: QuerySet[Participant]) -> QuerySet[Participant]:
     answered = Subquery(played.annotate(n=Count("round", distinct=True)).values("n"))
     last_settled = Subquery(turns.exclude(settled_at=None).annotate(n=Max("round")).values("n"))
     # Turns are read only for the few whose pay depends on them.
-    return people.select_related("seat", "recruitment_id").annotate(
+    return people.select_related("recruitment_id").annotate(
         session_ended_at=F("seat__session__ended_at"),
         answered=Case(When(seat__left_at__isnull=False, then=answered)),
         cut_short=Case(When(seat__left_at__isnull=False, then=Subquery(cut_short))),
@@ -71,7 +71,7 @@ def earnings(played: Iterable[Any]) -> Iterator[tuple[Participant, Owed]]:
     `played` are rows of `with_play`.
     """
     people = list(played)
-    prefetch_related_objects(people, "study__recruitment", "seat__session")  # once each, and not once a person
+    prefetch_related_objects(people, "study__recruitment", "seats__session")  # once each, and not once a person
     cut_short = Turn.objects.in_bulk({person.cut_short for person in people} - {None})
     for person in people:
         if (seat := getattr(person, "seat", None)) is None:

@@ -47,7 +47,7 @@ def account_of(participant: Participant) -> Account:
     played = with_play(Participant.objects.filter(id=participant.id))
     entries = LedgerEntry.objects.filter(participant=participant).values_list(*Entry._fields)
     lines = Payment.objects.filter(participant=participant).select_related("batch").order_by("id")
-    return _accounts(played.select_related("study__recruitment", "seat__session"), entries, lines)[0]
+    return _accounts(played.select_related("study__recruitment"), entries, lines)[0]
 
 
 def owed(participant: Participant) -> Owed:

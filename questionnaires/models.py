@@ -25,11 +25,20 @@ class Questionnaire(models.Model):
         BEFORE = "before", "Before the game"
         AFTER = "after", "After the game"
         PROBE = "probe", "A probe, after chosen rounds"
+        PART = "part", "A part of the study"
 
     WORDED: ClassVar[tuple[str, ...]] = ("title", "introduction")
 
     study = models.ForeignKey("studies.Study", models.CASCADE, related_name="questionnaires")
     stage = models.CharField(max_length=6, choices=Stage, default=Stage.AFTER)
+    part = models.ForeignKey(
+        "studies.Part",
+        models.CASCADE,
+        null=True,
+        blank=True,
+        related_name="questionnaires",
+        help_text="The part that it is. For a probe, the game in which it is asked; null means every game.",
+    )
     title = models.CharField(max_length=200)
     introduction = models.TextField(blank=True, max_length=5000)
     rates_rounds = models.BooleanField(
@@ -53,7 +62,7 @@ class Questionnaire(models.Model):
         constraints = [
             models.UniqueConstraint(
                 fields=["study", "stage"],
-                condition=~models.Q(stage="probe"),
+                condition=~models.Q(stage__in=["probe", "part"]),
                 name="one_questionnaire_per_stage",
                 violation_error_message="The study already has a questionnaire at this stage.",
             )

@@ -201,7 +201,7 @@ def _threads(session: Session, now: datetime) -> list[dict[str, Any]]:
     seated = Q(participant__seat__session=session)
     unseated = Q(participant__study=session.study_id, participant__seat=None, sent_at__gt=now - RECENT_CHAT)
     people = Participant.objects.filter(id__in=SupportMessage.objects.filter(seated | unseated).values("participant"))
-    newest = people.annotate(first=Min("messages__id")).select_related("seat").order_by("-first")
+    newest = people.annotate(first=Min("messages__id")).prefetch_related("seats__session").order_by("-first")
     shown = list(newest[:MAX_THREADS])[::-1]
     messages = defaultdict(list)
     for message in SupportMessage.objects.filter(participant__in=shown):

@@ -30,7 +30,9 @@ COUNTS = ("seats", "agents", "committed", "events", "agent_roles", "human_roles"
 
 
 def participant_of(token: str) -> Participant:
-    return get_object_or_404(Participant.objects.select_related("study", "seat__session"), token=token)
+    return get_object_or_404(
+        Participant.objects.select_related("study").prefetch_related("seats__session"), token=token
+    )
 
 
 class Visit:

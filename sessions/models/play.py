@@ -14,7 +14,15 @@ from studies.schema import GameSettings, stored_settings
 View = dict[str, Any]  # JSON, in a shape of the game's own
 
 
+class SessionQuerySet(models.QuerySet["Session"]):
+    def firsts(self) -> Self:
+        """Keep one row for each session: that of the game which it plays first."""
+        return self.filter(first=None)
+
+
 class Session(models.Model):
+    """One game of a session. In a study with several games each has a row, and all have the session's name."""
+
     class Purpose(models.TextChoices):
         LIVE = "live"
         REHEARSAL = "rehearsal"
@@ -23,6 +31,7 @@ class Session(models.Model):
 
     class Status(models.TextChoices):
         LOBBY = "lobby"
+        WAITING = "waiting"  # for its turn among the session's games
         RUNNING = "running"
         PAUSED = "paused"
         FINISHED = "finished"
@@ -36,6 +45,11 @@ class Session(models.Model):
     sweep = models.ForeignKey("play.Sweep", models.RESTRICT, null=True, blank=True, related_name="sessions")
     name = models.CharField(max_length=200)
     run = models.PositiveIntegerField(default=1, help_text="Which of the condition's sessions this is, from 1.")
+    first = models.ForeignKey(
+        "self", models.CASCADE, null=True, blank=True, related_name="later", help_text="Null for the first game."
+    )
+    part = models.CharField(max_length=30, blank=True, default="", db_default="", help_text="Empty without parts.")
+    part_number = models.PositiveSmallIntegerField(default=1, db_default=1, help_text="In the order played, from 1.")
     purpose = models.CharField(max_length=12, choices=Purpose, default=Purpose.LIVE)
     is_rehearsal = models.BooleanField(default=False, help_text="A rehearsal, or a session with a scripted seat.")
     status = models.CharField(max_length=10, choices=Status, default=Status.LOBBY, db_index=True)
@@ -64,12 +78,19 @@ class Session(models.Model):
     excluded_at = models.DateTimeField(null=True, blank=True)
     exclusion_reason = models.CharField(max_length=300, blank=True)
 
+    objects = SessionQuerySet.as_manager()
+
     class Meta:
         ordering = ["id"]
-        constraints = [models.UniqueConstraint(fields=["study", "name"], name="one_session_per_name")]
+        constraints = [models.UniqueConstraint(fields=["study", "name", "part"], name="one_game_per_session_and_part")]
 
     def __str__(self) -> str:
         return f"{self.name} (rehearsal)" if self.is_rehearsal else self.name
+
+    @property
+    def games(self) -> SessionQuerySet:
+        """The rows of all the session's games, this one included, in the order played."""
+        return Session.objects.filter(study=self.study_id, name=self.name).order_by("part_number")
 
     @cached_property
     def phases(self) -> list[Phase[GameSettings]]:
@@ -128,11 +149,14 @@ class Seat(models.Model):
     position = models.PositiveIntegerField(help_text="The place in the network, from 1. A replacement inherits it.")
     name = models.CharField(max_length=200)
     kind = models.CharField(max_length=10, choices=Kind, blank=True)
-    participant = models.OneToOneField("studies.Participant", models.SET_NULL, null=True, blank=True)
+    participant = models.ForeignKey(
+        "studies.Participant", models.SET_NULL, null=True, blank=True, related_name="seats", related_query_name="seat"
+    )
     endpoint = models.ForeignKey("studies.Endpoint", models.PROTECT, null=True, blank=True, related_name="seats")
     model = models.CharField(max_length=200, blank=True)
     persona = models.CharField(max_length=200, blank=True, help_text="The name of its row in the personas.")
     neighbours = models.JSONField(null=True, blank=True, help_text="The positions that it can meet; null for all.")
+    group = models.PositiveIntegerField(null=True, blank=True, help_text="Where the session is split for a whole game.")
     role = models.CharField(max_length=12, blank=True)
     label = models.CharField(max_length=5, blank=True, help_text="What its neighbours are told: human, ai or nothing.")
 
@@ -143,6 +167,8 @@ class Seat(models.Model):
     total = models.FloatField(default=0)
     byes = models.PositiveIntegerField(default=0, help_text="Rounds without a partner.")
     missed_in_a_row = models.PositiveIntegerField(default=0)
+    ready_at = models.DateTimeField(null=True, blank=True, help_text="When its player began to wait for this game.")
+    waited = models.DurationField(null=True, blank=True, help_text="How long they waited for it, once that is over.")
     seen_at = models.DateTimeField(null=True, blank=True)
     left_at = models.DateTimeField(null=True, blank=True)
     departure = models.CharField(max_length=10, choices=Departure, blank=True)
@@ -151,7 +177,10 @@ class Seat(models.Model):
 
     class Meta:
         ordering = ["id"]
-        constraints = [models.UniqueConstraint(fields=["session", "name"], name="one_seat_per_name")]
+        constraints = [
+            models.UniqueConstraint(fields=["session", "name"], name="one_seat_per_name"),
+            models.UniqueConstraint(fields=["participant", "session"], name="one_seat_per_game"),
+        ]
 
     def __str__(self) -> str:
         return self.name

@@ -3,6 +3,7 @@ from studies.models.consent import Consent, ConsentVersion
 from studies.models.endpoint import Endpoint
 from studies.models.figure import Figure, FigureChoice, FigureImport, QueuedPicture, Verdict
 from studies.models.operations import GameDeclaration, JobFailure, JournalEntry
+from studies.models.part import Part
 from studies.models.participant import Participant, RecruitmentId
 from studies.models.protocol import Amendment, FrozenDesign, Protocol, Withdrawal
 from studies.models.recruitment import Recruitment, TimeSlot, Wording
@@ -27,6 +28,7 @@ __all__ = [
     "JobFailure",
     "JournalEntry",
     "Membership",
+    "Part",
     "Participant",
     "Protocol",
     "QueuedPicture",

@@ -1,5 +1,6 @@
 import secrets
 from decimal import Decimal
+from typing import Any
 
 from django.conf import settings
 from django.db import models
@@ -36,6 +37,8 @@ class Participant(models.Model):
         LOBBY = "lobby"
         GAME = "game"
         AFTER = "after", "Questionnaire after the game"
+        BRIEFING = "briefing", "Instructions for the next game"
+        WAITING = "waiting", "Waiting for the next game"
         RATINGS = "ratings", "Rating their own rounds"
         DEBRIEF = "debrief"
         EXIT = "exit", "Last page"
@@ -58,6 +61,9 @@ class Participant(models.Model):
     rehearsed_condition = models.ForeignKey("studies.Condition", models.SET_NULL, null=True, blank=True)
 
     step = models.CharField(max_length=12, choices=Step, default=Step.CONSENT, db_index=True)
+    part = models.CharField(
+        max_length=30, blank=True, db_default="", default="", help_text="The part that they are at."
+    )
     outcome = models.CharField(max_length=14, choices=Outcome, blank=True, help_text="Empty while on the way.")
     code_outcome = models.CharField(
         max_length=14, choices=Outcome, blank=True, help_text="The outcome that they had reached before they withdrew."
@@ -86,6 +92,14 @@ class Participant(models.Model):
 
     def __str__(self) -> str:
         return self.pseudonym
+
+    @property
+    def seat(self) -> Any:
+        """Their seat in the latest game that has begun, or else in their first. Without one, an AttributeError."""
+        seats = sorted(self.seats.all(), key=lambda seat: seat.session.part_number)
+        if not seats:
+            raise AttributeError("The participant has no seat.")
+        return next((seat for seat in reversed(seats) if seat.session.started_at), seats[0])
 
     @property
     def completion_outcome(self) -> str:

@@ -1,3 +1,5 @@
+from copy import copy
+
 from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 
@@ -52,6 +54,11 @@ class Condition(models.Model):
     name = models.CharField(max_length=200)
     game = models.CharField(max_length=30, default=DEFAULT_GAME)
     values = models.JSONField(default=dict, help_text="The game's settings, as its schema validated them.")
+    other_games = models.JSONField(
+        default=dict, blank=True, help_text="The `game` and `values` of each game after the first listed, by part."
+    )
+
+    part = ""  # the name of the game's part, in a copy that `games` has made
 
     class Meta:
         ordering = ["id"]
@@ -63,3 +70,13 @@ class Condition(models.Model):
     @property
     def settings(self) -> GameSettings:
         return stored_settings(self.game, self.values)
+
+    @property
+    def games(self) -> list["Condition"]:
+        """The condition as each of the study's games has it, as listed. These are copies, and must not be saved."""
+        found = []
+        for part in [each for each in self.study.parts.all() if each.is_game]:
+            found.append(one := copy(self))
+            own = self.other_games.get(part.name, {"game": self.game, "values": self.values})
+            one.part, one.game, one.values = part.name, own["game"], own["values"]
+        return found or [self]
