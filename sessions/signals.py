@@ -21,5 +21,9 @@ session_changed = Signal()
 clock_stepped_back = Signal()  # before any session is locked
 time_skipped = Signal()  # after them all, for an outage or a step either way: no waiting was done between the two times
 
+# Sent with a question's `key` and `players`, who are participants or agents' seats. Its one receiver returns a list
+# with each player's latest answer as (number, label), or None.
+answers_wanted = Signal()
+
 # From the clock, about once a second and with no arguments, for whatever else can be overdue or lost.
 clock_ticked = Signal()

@@ -68,6 +68,9 @@ def group_problems(settings: RoleSettings, roles: Mapping[str, int]) -> Iterator
         return
     if settings.roles == "rotated" and (settings.agent_roles or settings.human_roles):
         yield "roles", "Roles cannot be rotated while one of them is only for agents or only for people."
+    if roles and settings.group_size not in (0, sum(roles.values())):
+        yield "group_size", f"This game is played in groups of {sum(roles.values())}."
+        return
     groups, spare = divmod(settings.seats, size := sum(roles.values()) or settings.seats)
     if spare:
         fitting = " or ".join(str(count * size) for count in (groups, groups + 1) if count)

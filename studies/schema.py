@@ -100,6 +100,9 @@ class GameSettings(BaseModel):
     seats: int = setting(24, "Group", "Seats", "Players in a session, people and agents together.", ge=2, le=MAX_SEATS)
     agents: int = setting(0, "Group", "Agents", "Seats held by a model. The others are for people.", ge=0)
     rounds: int = setting(40, "Group", "Rounds", "How many rounds are played.", ge=1, le=1000)
+    group_size: int = setting(
+        0, "Group", "Group size", "Splits the session into groups that never meet. 0 keeps it whole.", ge=0
+    )
     identity: Literal["hidden", "truth", "random"] = setting(
         "hidden",
         "Group",
@@ -400,6 +403,7 @@ class GameSettings(BaseModel):
         if self.fallback_model and not self.fallback_endpoint:
             yield "fallback_endpoint", "A fallback model needs a fallback endpoint, which may be the same server."
         yield from self._network_problems()
+        yield from self._group_problems()
         if problem := next(persona_table.problems(self), None):
             yield "personas", problem
         for name, own in self.prompt_settings().items():
@@ -407,6 +411,18 @@ class GameSettings(BaseModel):
             if unknown := unknown_placeholders(getattr(self, name), known):
                 allowed = ", ".join(f"{{{each}}}" for each in known) or "none"
                 yield name, f"Unknown placeholder {{{unknown[0]}}}. This prompt can use: {allowed}."
+
+    def _group_problems(self) -> Iterator[tuple[str, str]]:
+        if not self.group_size:
+            return
+        if self.group_size == 1:
+            yield "group_size", "A group needs at least two seats."
+        elif self.seats % self.group_size:
+            yield "group_size", f"{self.seats} seats do not divide into groups of {self.group_size}."
+        elif self.network != "complete":
+            yield "network", "A session that is split into groups has no network."
+        elif any(event.keys() & {"agents", "committed"} for event in self.events):
+            yield "events", "In a session that is split into groups, no event can change who has the seats."
 
     def warnings(self) -> Iterator[tuple[str, str]]:
         """(field, message) for what can be played, but may not be what the researcher means."""

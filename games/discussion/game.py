@@ -28,7 +28,7 @@ class Discussion(Game[DiscussionSettings]):
     curve = Curve("Messages")
 
     def roles(self, settings: DiscussionSettings) -> Mapping[str, int]:
-        return {MEMBER: settings.seats}
+        return {MEMBER: settings.group_size or settings.seats}
 
     def steps(self, settings: DiscussionSettings) -> Sequence[Step]:
         return [Step("talk", seconds=settings.minutes * 60, repeats=True)]
@@ -42,13 +42,14 @@ class Discussion(Game[DiscussionSettings]):
         return super().alias(session, seat, role)
 
     def arrange(self, session: Session, seats: Sequence[Seat]) -> None:
-        self._deal_information(session, seats, Counter())
+        for number in sorted({seat.group or 0 for seat in seats}):
+            self._deal_information(session, [seat for seat in seats if (seat.group or 0) == number], Counter())
 
     def admit(self, session: Session, seat: Seat, before: Seat | None) -> None:
         if seat.role == MEDIATOR:
             INFORMATION.write(seat, None)
         elif INFORMATION.read(seat) is None:
-            held = Counter(other.values.get(INFORMATION.name) for other in session.seats.all())
+            held = Counter(other.values.get(INFORMATION.name) for other in session.seats.filter(group=seat.group))
             self._deal_information(session, [seat], held)
 
     def _deal_information(self, session: Session, seats: Sequence[Seat], held: Counter[int]) -> None:
@@ -57,7 +58,7 @@ class Discussion(Game[DiscussionSettings]):
         if not numbers:
             return
         members = sorted((seat for seat in seats if seat.role != MEDIATOR), key=lambda seat: seat.position)
-        random = session.random("information")
+        random = session.random("information", *{seat.group for seat in members if seat.group})
         for seat in random.sample(members, len(members)):
             number = min(random.sample(numbers, len(numbers)), key=lambda each: held[each])
             held[number] += 1

@@ -6,10 +6,11 @@ from typing import Literal
 from django.utils.translation import gettext_noop
 
 from studies.long_text import LongText
-from studies.schema import setting, template
+from studies.schema import MAX_SEATS, setting, template
 from studies.talk_settings import TalkSettings
 
 MEMBER, MEDIATOR = "member", "mediator"
+LARGEST_GROUP = 12
 
 TOPIC = gettext_noop("Should buses be free?")
 MEMBER_PROMPT = """\
@@ -47,7 +48,9 @@ class DiscussionSettings(TalkSettings):
     shown_settings = ("topic",)
     left_to_personas = ("persona",)
 
-    seats: int = setting(4, "Group", "Seats", "Members, people and agents together. A mediator is extra.", ge=2, le=12)
+    seats: int = setting(
+        4, "Group", "Seats", "Members, people and agents together. A mediator is extra.", ge=2, le=MAX_SEATS
+    )
     rounds: int = setting(1, "Group", "Rounds", "Conversations in a row. An event can change the topic.", ge=1, le=50)
     max_tokens: int = setting(
         300, "Agents", "Reply tokens", "A reply cut off here is a failed attempt.", ge=1, le=10**5
@@ -103,6 +106,8 @@ class DiscussionSettings(TalkSettings):
 
     def problems(self) -> Iterator[tuple[str, str]]:
         yield from super().problems()
+        if (self.group_size or self.seats) > LARGEST_GROUP:
+            yield "group_size" if self.group_size else "seats", f"At most {LARGEST_GROUP} can talk in one group."
         if not self.topic.strip():
             yield "topic", "Give the group a topic or a task."
         texts = len(self.private_information)
@@ -112,8 +117,8 @@ class DiscussionSettings(TalkSettings):
 
     def warnings(self) -> Iterator[tuple[str, str]]:
         yield from super().warnings()
-        if (texts := len(self.private_information)) > self.seats:
-            yield "private_information", f"There are {texts} texts for {self.seats} members, so some reach nobody."
+        if (texts := len(self.private_information)) > (members := self.group_size or self.seats):
+            yield "private_information", f"There are {texts} texts for {members} members, so some reach nobody."
         if not self.uses_models:
             return
         if "{messages}" not in self.turn_prompt:

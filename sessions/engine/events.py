@@ -122,7 +122,7 @@ def _take_place(seat: Seat, former: Seat, seats: Iterable[Seat]) -> None:
     names = [each.name for each in sorted(seats, key=lambda each: each.id) if each.position == former.position]
     suffixes = (letter * times for times in count(1) for letter in ascii_lowercase[1:])
     seat.name = next(name for suffix in suffixes if (name := names[0] + suffix) not in names)
-    seat.position, seat.neighbours = former.position, former.neighbours
+    seat.position, seat.group, seat.neighbours = former.position, former.group, former.neighbours
     seat.values = dict(former.values)
     seat.label = former.label and draw_label(seat.session, seat)
 
