@@ -12,6 +12,7 @@ from django.utils import timezone
 from analysis.curves import curve_limits, curve_points
 from calls.models import CALLED_ENDPOINT, ModelCall
 from portal.monitor import talk
+from portal.monitor.parts import stops_of
 from portal.monitor.standing import PLOT_HEIGHT, events_of, standing_plot, x_of
 from sessions.agents.model_changes import changes_around
 from sessions.conversation_rows import has_conversation
@@ -42,6 +43,7 @@ def snapshot(session: Session, batch: str = "") -> dict[str, Any]:
     talking = [row for row in seats if row["turn"] and row["turn"].is_talking]
     return {
         "session": session,
+        "stops": stops_of(session),
         "is_gathering": session.status == Session.Status.LOBBY and session.purpose == Session.Purpose.LIVE,
         "is_playing": session.status in Session.PLAYING,
         "seconds_left": max((max(deadlines) - (session.paused_at or now)).total_seconds(), 0) if deadlines else None,
@@ -137,6 +139,8 @@ def _seats(session: Session, current: dict[int, Turn], now: datetime) -> list[di
 def _state(session: Session, seat: Seat, turn: Turn | None, counted: Counter[str], now: datetime) -> str:
     if seat.left_at:
         return seat.departure
+    if session.status == Session.Status.WAITING:
+        return "on the way" if seat.participant and not seat.ready_at else "waiting"
     if turn is None:
         return "done" if session.ended_at or seat.last_round is not None else "waiting"
     if turn.is_talking:

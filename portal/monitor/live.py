@@ -9,27 +9,28 @@ from language.errors import InputError
 from portal.admin.own_pages import SignedIn, page, route
 from portal.admin.scoping import scoped_or_404
 from portal.monitor.board import snapshot
+from portal.monitor.parts import current_game
 from sessions.engine import controls
-from sessions.models import Session
+from sessions.models import Seat, Session, Turn
 from sessions.seating import lobby
 from studies.access import Right
 from studies.participants import support
 
 
 def monitor_view(request: SignedIn, pk: int) -> HttpResponse:
-    session = scoped_or_404(request, Right.RUN, Session, pk=pk)
+    session = current_game(scoped_or_404(request, Right.RUN, Session, pk=pk))
     shown = snapshot(session, request.GET.get("batch", ""))
     return page(request, "admin/play/monitor.html", f"Monitor: {session}", session.study, **shown)
 
 
 def board_view(request: SignedIn, pk: int) -> HttpResponse:
     """The part of the page that changes."""
-    session = scoped_or_404(request, Right.RUN, Session, pk=pk)
+    session = current_game(scoped_or_404(request, Right.RUN, Session, pk=pk))
     return render(request, "admin/play/monitor_board.html", snapshot(session, request.GET.get("batch", "")))
 
 
 def control_view(request: SignedIn, pk: int) -> HttpResponse:
-    session = scoped_or_404(request, Right.RUN, Session, pk=pk)
+    session = current_game(scoped_or_404(request, Right.RUN, Session, pk=pk))
     try:
         return JsonResponse({"message": _control(request, session)})
     except InputError as error:
@@ -38,6 +39,7 @@ def control_view(request: SignedIn, pk: int) -> HttpResponse:
 
 def _control(request: SignedIn, session: Session) -> str:
     actor, text = request.user, request.POST.get("text", "")
+    turns = Turn.objects.filter(session__in=session.games)  # The next game may have begun since the page was drawn.
 
     def chosen(rows: Any) -> Any:
         return scoped_or_404(request, Right.RUN, rows.all(), pk=request.POST.get("id"))
@@ -58,13 +60,13 @@ def _control(request: SignedIn, session: Session) -> str:
             controls.extend(actor, session, int(text) if text.isdecimal() and len(text) < 10 else 0)
             return f"The open turns have {text} seconds more."
         case "remove":
-            controls.remove_player(actor, seat := chosen(session.seats))
+            controls.remove_player(actor, seat := chosen(Seat.objects.filter(session__in=session.games)))
             return f"{seat.name} was removed."
         case "hide":
-            controls.hide_text(actor, chosen(session.turns))
+            controls.hide_text(actor, chosen(turns))
             return "The text is hidden from the other players."
         case "unhide":
-            controls.hide_text(actor, chosen(session.turns), is_hidden=False)
+            controls.hide_text(actor, chosen(turns), is_hidden=False)
             return "The text is shown again."
         case "announce":
             if (group := request.POST.get("group", "")) and not (group.isdecimal() and 0 < int(group[:10]) < 10**9):

@@ -1,11 +1,10 @@
 """What players answered in private before, between and after the rounds, for the page on which a session is read."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
-from django.db.models import Q
-from django.db.models.functions import Coalesce
+from django.db.models import F, Q
 
 from analysis.models import ImportedAnswers
 from portal.monitor.scenes import Player, in_words
@@ -45,7 +44,7 @@ def sheets_of(session: Session, players: Sequence[Player], rounds: range) -> dic
     shown = sorted(players, key=lambda player: (player.seat.position, player.seat.id))[:MOST_PLAYERS]
     sheets: dict[Place, dict[str, Sheet]] = defaultdict(dict)
     is_installed = session.design["game"] in GAMES
-    for place, title, question, player, answer in (*_given(shown, rounds), *_imported(session, shown)):
+    for place, title, question, player, answer in (*_given(session, shown, rounds), *_imported(session, shown)):
         played = [_settings_at(session, *place)] if is_installed else []
         sheet = sheets[place].setdefault(title, Sheet(as_asked(title, played), len(players)))
         sheet.answers.setdefault(as_asked(question, played), []).append((player, answer))
@@ -56,20 +55,45 @@ def _settings_at(session: Session, stage: str, number: int) -> GameSettings:
     return session.at(session.settings.rounds if stage == Stage.AFTER else number).settings
 
 
-def _given(players: Sequence[Player], rounds: range) -> Iterator[tuple[Place, str, str, Player, str]]:
-    by_seat = {player.seat.id: player for player in players}
-    people = [player.seat.participant_id for player in players if player.seat.participant_id]
-    is_in_reach = ~Q(question__questionnaire__stage=Stage.PROBE) | Q(round__gte=rounds.start, round__lt=rounds.stop)
-    answers = Answer.objects.filter(Q(seat__in=by_seat) | Q(participant__in=people), is_in_reach)
-    answers = answers.annotate(of=Coalesce("seat", "participant__seat")).prefetch_related("question__questionnaire")
-    position = Coalesce("seat__position", "participant__seat__position")
-    for answer in answers.order_by("question__questionnaire", "question__position", "question", "row", position):
+def _given(session: Session, players: Sequence[Player], rounds: range) -> Iterator[tuple[Place, str, str, Player, str]]:
+    by_name = {player.seat.name: player for player in players}
+    by_person = {player.seat.participant_id: player for player in players if player.seat.participant_id}
+    whose = Q(seat__session__in=session.games, seat__name__in=by_name) | Q(participant__in=by_person)
+    in_these_rounds = Q(seat__session=session, round__gte=rounds.start, round__lt=rounds.stop)
+    answers = Answer.objects.filter(whose, ~Q(question__questionnaire__stage=Stage.PROBE) | in_these_rounds)
+    answers = answers.annotate(name=F("seat__name")).prefetch_related("question__questionnaire__part")
+    given = [(answer, by_person.get(answer.participant_id or 0) or by_name[answer.name]) for answer in answers]
+    stage_of = _stages(session)
+    for answer, player in sorted(given, key=_as_listed):
         question, form = answer.question, answer.question.questionnaire
         asked = " ".join([question.text, *question.row_list[answer.row - 1 : answer.row]])
         number = "" if answer.number is None else in_words(answer.number)
         said = f"{number} ({answer.text})" if number and answer.text not in ("", number) else answer.text or number
-        place = (form.stage, answer.round if form.stage == Stage.PROBE else 0)
-        yield place, form.title, asked, by_seat[answer.of], said
+        if form.stage == Stage.PROBE:
+            yield (form.stage, answer.round), form.title, asked, player, said
+        elif stage := stage_of(form.part.name if form.part else form.stage):
+            yield (stage, 0), form.title, asked, player, said
+
+
+def _as_listed(given: tuple[Answer, Player]) -> tuple[int, ...]:
+    answer, question = given[0], given[0].question
+    part = question.questionnaire.part
+    place = part.position if part else 0, question.questionnaire_id, question.position, question.id
+    return *place, answer.row, given[1].seat.position
+
+
+def _stages(session: Session) -> Callable[[str], str]:
+    """Return where a part's answers stand on this game's page: before it, after it, or with another game ("")."""
+    games = list(session.games.values_list("part", flat=True))
+    order = [Stage.BEFORE, *(session.design.get("parts") or games)]
+
+    def stage_of(name: str) -> str:
+        later = order[order.index(name) :] if name in order else []
+        if following := [each for each in later if each in games]:
+            return Stage.BEFORE if following[0] == session.part else ""
+        return Stage.AFTER if games[-1] == session.part else ""
+
+    return stage_of
 
 
 def _imported(session: Session, players: Sequence[Player]) -> Iterator[tuple[Place, str, str, Player, str]]:

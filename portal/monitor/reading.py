@@ -10,6 +10,7 @@ from django.http import HttpResponse
 from portal.admin.hub import admin_url
 from portal.admin.own_pages import Context, SignedIn, page, route
 from portal.admin.scoping import scoped_or_404
+from portal.monitor.parts import stops_of
 from portal.monitor.private_answers import Sheet, Stage, sheets_of
 from portal.monitor.scenes import DEPARTURES, Player, Scene, in_words, left_during, scenes_of
 from portal.monitor.standing import events_of
@@ -127,9 +128,8 @@ def _named(player: Player) -> str:
 def reading_view(request: SignedIn, pk: int) -> HttpResponse:
     session = scoped_or_404(request, Right.DATA, Session, pk=pk)
     found = reading(session, request.GET.dict())
-    return page(
-        request, "admin/play/session/read.html", f"Reading {session}", session.study, session=session, reading=found
-    )
+    shown = {"session": session, "reading": found, "stops": stops_of(session)}
+    return page(request, "admin/play/session/read.html", f"Reading {session}", session.study, **shown)
 
 
 ROUTE = route("<int:pk>/read/", reading_view, "play_session_reading")

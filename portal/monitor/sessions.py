@@ -18,6 +18,7 @@ from portal.admin.own_pages import SignedIn, attachment, explained, page, route
 from portal.admin.scoping import ScopedAdmin, scoped_or_404
 from portal.design.conditions import settings_table
 from portal.monitor import live, reading
+from portal.monitor.parts import stops_of
 from portal.monitor.standing import standing_plot
 from sessions import transcript
 from sessions.conversation_rows import has_conversation
@@ -59,12 +60,15 @@ def _curve(session: Session) -> dict[str, Any]:
 @admin.register(Session)
 class SessionAdmin(ScopedAdmin):
     view_right = Right.DATA
-    list_display = ["__str__", "study", "condition", "purpose", "status", "round", "started_at", "excluded"]
+    list_display = ["__str__", "study", "condition", "game", "purpose", "status", "round", "started_at", "excluded"]
     list_filter = ["study", "status", "purpose", "is_rehearsal"]
     list_select_related = ["study", "condition"]
     search_fields = ["name", "condition__name"]
     ordering = ["-id"]
     fields = ["name"]
+
+    def game(self, session: Session) -> str:
+        return (session.part or session.design.get("game", "")).replace("_", " ").capitalize()
 
     @admin.display(description="Excluded")
     def excluded(self, session: Session) -> str:
@@ -105,6 +109,7 @@ class SessionAdmin(ScopedAdmin):
             reading=reading.reading(session, {}),
             talks=has_conversation(game),
             session=session,
+            stops=stops_of(session),
             seats=[
                 (
                     seat,
@@ -124,7 +129,7 @@ class SessionAdmin(ScopedAdmin):
     def transcript_view(self, request: SignedIn, pk: int) -> HttpResponse:
         session = scoped_or_404(request, Right.DATA, Session, pk=pk)
         response = attachment(f"{'_'.join(str(session).split())}.csv", "text/csv")
-        transcript.write_csv([session], response)  # type: ignore[arg-type]
+        transcript.write_csv(list(session.games), response)  # type: ignore[arg-type]
         audit.record(request.user, audit.EXPORTED, session.study, what="transcript", session=session.name)
         return response
 
