@@ -4,22 +4,10 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from datetime import datetime, timedelta
 
-from django.dispatch import receiver
-
 from sessions import signals
 from sessions.models import Seat, Session
 from studies.matching import Match, read_match
 from studies.models import Participant
-
-
-@receiver(signals.session_opening)
-def freeze_grouping(session: Session, **_: object) -> None:
-    """Copy how the part forms its groups into the session's design."""
-    for part in session.study.parts.filter(name=session.part) if session.part else ():
-        planned = {"regroup": part.regroup, "match": part.match, "match_minutes": part.match and part.wait_minutes}
-        kept = {key: value for key, value in session.design.items() if key not in planned}
-        session.design = kept | {key: value for key, value in planned.items() if value}
-        Session.objects.filter(id=session.id).update(design=session.design)
 
 
 def match_of(session: Session) -> Match | None:
@@ -72,6 +60,4 @@ def awaits_mix(session: Session, people: Sequence[Participant], first_deadline: 
         return False
     game, match = next((game, match) for game in session.games if (match := match_of(game)))
     began = min((person.ready_at or now for person in people), default=now)
-    return match.fallback == "wait" or now < min(
-        began + timedelta(minutes=game.design["match_minutes"]), first_deadline
-    )
+    return match.fallback == "wait" or now < min(began + timedelta(minutes=game.design["wait_minutes"]), first_deadline)
