@@ -1,19 +1,23 @@
+"""Questionnaires and their questions."""
+
+import re
 from functools import cached_property
 from typing import ClassVar
 
 from django.core.exceptions import ValidationError
 from django.core.validators import MaxValueValidator, MinValueValidator, RegexValidator
 from django.db import models
-from django.utils import timezone
 
-from calls.models import Fallback
 from questionnaires import placeholders
+from questionnaires.dependencies import Dependency, problem_with
 from questionnaires.numbers import option_codes
 from sessions.game import GAMES
 
 MAX_LINES = 50
 MAX_ROUND = 1000
 PROBE_SECONDS = 30
+MAX_TRIES = 20
+QUIZ_KEYS = SCORE, PASSED, TRIES = "quiz_score", "quiz_passed", "quiz_tries"  # what a quiz adds to the answers
 
 
 def _lines(text: str) -> list[str]:
@@ -26,6 +30,10 @@ class Questionnaire(models.Model):
         AFTER = "after", "After the game"
         PROBE = "probe", "A probe, after chosen rounds"
         PART = "part", "A part of the study"
+
+    class OnFailure(models.TextChoices):
+        CONTINUE = "continue", "They see the right answers and go on"
+        SCREEN_OUT = "screen_out", "Their visit ends as screened out"
 
     WORDED: ClassVar[tuple[str, ...]] = ("title", "introduction")
 
@@ -56,6 +64,15 @@ class Questionnaire(models.Model):
         validators=[MinValueValidator(1), MaxValueValidator(3600)],
         help_text="For a probe: how long people have for it, before their next turn starts.",
     )
+    tries = models.PositiveSmallIntegerField(
+        default=2,
+        db_default=2,
+        validators=[MinValueValidator(1), MaxValueValidator(MAX_TRIES)],
+        help_text="How often a quiz may be handed in. It is passed when every answer is right.",
+    )
+    on_failure = models.CharField(
+        "after the last wrong try", max_length=10, choices=OnFailure, default="continue", db_default="continue"
+    )
 
     class Meta:
         ordering = ["id"]
@@ -71,11 +88,18 @@ class Questionnaire(models.Model):
     def __str__(self) -> str:
         return self.title
 
+    @property
+    def name(self) -> str:
+        """Its `stage` in the data, which for a part is the part's name."""
+        return self.part.name if self.part and self.stage == self.Stage.PART else self.stage
+
     def clean(self) -> None:
         self.seconds = PROBE_SECONDS if self.seconds is None else self.seconds
         problems = self.placeholder_problems(self)
         if self.rates_rounds and self.stage != self.Stage.AFTER:
             problems["rates_rounds"] = "Rounds can be rated only after the game."
+        if self.stage == self.Stage.PART and not (self.part and self.part.kind == self.part.Kind.QUESTIONNAIRE):
+            problems["stage"] = "Only a questionnaire that is listed among the study's parts has this stage."
         if problem := self._problem_with_rounds():
             problems["rounds"] = problem
         if problems:
@@ -90,7 +114,8 @@ class Questionnaire(models.Model):
         rounds = self.rounds if isinstance(self.rounds, list) else []
         if not rounds or any(type(each) is not int for each in rounds) or len(set(rounds)) < len(rounds):
             return "Give the rounds after which it is asked, each once, as whole numbers."
-        conditions = list(self.study.conditions.all()) if self.study_id else []
+        games = [game for each in self.study.conditions.all() for game in each.games] if self.study_id else []
+        conditions = [game for game in games if self.part is None or game.part == self.part.name]
         first = min((GAMES[each.game].first_round for each in conditions), default=0)
         last = max((each.settings.rounds for each in conditions), default=MAX_ROUND)
         unplayed = [each for each in rounds if not first <= each <= last]
@@ -106,7 +131,7 @@ class Question(models.Model):
         NUMBER = "number"
         TEXT = "text", "Free text"
 
-    WORDED: ClassVar[tuple[str, ...]] = ("text", "options", "rows")
+    WORDED: ClassVar[tuple[str, ...]] = ("text", "options", "rows", "explanation")
     WITH_OPTIONS = (Kind.LIKERT, Kind.CHOICE, Kind.MATRIX)
 
     questionnaire = models.ForeignKey(Questionnaire, models.CASCADE, related_name="questions")
@@ -128,6 +153,15 @@ class Question(models.Model):
     rows = models.TextField(blank=True, max_length=5000, help_text="For a matrix: what is rated, one a line.")
     minimum = models.IntegerField(null=True, blank=True, help_text="For a slider or a number.")
     maximum = models.IntegerField(null=True, blank=True)
+    correct = models.TextField(
+        "right answer", blank=True, max_length=5000, default="", db_default="", help_text="If several, one a line."
+    )
+    explanation = models.CharField(
+        max_length=1000, blank=True, default="", db_default="", help_text="Shown after a wrong answer."
+    )
+    show_if = models.JSONField(null=True, blank=True, help_text="The earlier answer on which it depends.")
+    shuffle_options = models.BooleanField(default=False, db_default=False)
+    shuffle_rows = models.BooleanField(default=False, db_default=False)
 
     class Meta:
         ordering = ["position", "id"]
@@ -149,8 +183,23 @@ class Question(models.Model):
     def row_list(self) -> list[str]:
         return _lines(self.rows)
 
+    @property
+    def correct_list(self) -> list[str]:
+        return _lines(self.correct)
+
+    @cached_property
+    def dependency(self) -> Dependency | None:
+        return Dependency.model_validate(self.show_if) if self.show_if else None
+
     def clean(self) -> None:
-        kind, options, problems = self.kind, len(self.option_list), self._problems_in_study()
+        kind, options = self.kind, len(self.option_list)
+        problems = self._problems_in_study() | self._problems_as_quiz()
+        if problem := problem_with(self.show_if):
+            problems["show_if"] = problem
+        if self.shuffle_options and kind not in self.WITH_OPTIONS:
+            problems["shuffle_options"] = "This kind of question has no options to shuffle."
+        if self.shuffle_rows and kind != self.Kind.MATRIX:
+            problems["shuffle_rows"] = "Only a matrix has rows to shuffle."
         if kind in self.WITH_OPTIONS and not 2 <= options <= MAX_LINES:
             problems["options"] = f"Give 2 to {MAX_LINES} options, one a line."
         elif kind == self.Kind.SLIDER and options not in (0, 2):
@@ -171,6 +220,26 @@ class Question(models.Model):
         if problems:
             raise ValidationError(problems)
 
+    def _problems_as_quiz(self) -> dict[str, str]:
+        if not self.correct_list:
+            return (
+                {"explanation": "Only a question with a right answer has an explanation."} if self.explanation else {}
+            )
+        if self.kind == self.Kind.MATRIX:
+            return {"correct": "A matrix has no right answer. Ask each row as a question of its own."}
+        for answer in self.correct_list:
+            if self.kind in self.WITH_OPTIONS and answer not in self.option_list:
+                return {"correct": f"“{answer}” is not one of the options."}
+            if self.kind in (self.Kind.NUMBER, self.Kind.SLIDER) and not self._can_be_given(answer):
+                return {"correct": f"“{answer}” is not a number that can be given here. Write it like 12 or 1.5."}
+        return {} if self.required else {"required": "A question with a right answer must be answered."}
+
+    def _can_be_given(self, answer: str) -> bool:
+        if not re.fullmatch(r"-?[0-9]+" if self.kind == self.Kind.SLIDER else r"-?[0-9]+(\.[0-9]+)?", answer):
+            return False
+        number = float(answer)
+        return (self.minimum is None or self.minimum <= number) and (self.maximum is None or number <= self.maximum)
+
     def _problems_in_study(self) -> dict[str, str]:
         if (part_of := getattr(self, "questionnaire", None)) is None:
             return {}
@@ -178,105 +247,6 @@ class Question(models.Model):
         alike = Question.objects.filter(questionnaire__study=part_of.study_id, questionnaire__stage=part_of.stage)
         if part_of.stage == part_of.Stage.PROBE and alike.filter(key=self.key).exclude(questionnaire=part_of.pk):
             problems["key"] = "Another probe has a question with this key."
+        if part_of.stage == part_of.Stage.PROBE and self.correct:
+            problems["correct"] = "A probe is timed and has one try, so it has no right answers."
         return problems
-
-
-class Answer(models.Model):
-    """One answer, or one row of a matrix. An option is stored as its code, with its label as the text.
-
-    An agent's has no participant, so whatever reaches answers through participants finds people's alone.
-    """
-
-    participant = models.ForeignKey("studies.Participant", models.CASCADE, null=True, related_name="answers")
-    seat = models.ForeignKey(
-        "play.Seat", models.CASCADE, null=True, related_name="answers", help_text="For an agent, or a probe."
-    )
-    round = models.PositiveSmallIntegerField(default=0, help_text="The round after which a probe was asked.")
-    question = models.ForeignKey(Question, models.RESTRICT, related_name="answers")
-    row = models.PositiveSmallIntegerField(default=0, help_text="The row of a matrix, from 1; otherwise 0.")
-    number = models.FloatField(null=True, blank=True)
-    position = models.PositiveSmallIntegerField(
-        null=True, blank=True, help_text="Of the option chosen, from 1, where that is not its number."
-    )
-    text = models.TextField(blank=True)
-    answered_at = models.DateTimeField(default=timezone.now)
-
-    class Meta:
-        ordering = ["id"]
-        constraints = [
-            models.UniqueConstraint(fields=["participant", "question", "row", "round"], name="one_answer_per_row"),
-            models.UniqueConstraint(fields=["seat", "question", "row", "round"], name="one_answer_per_seat"),
-        ]
-
-    def __str__(self) -> str:
-        return f"Answer {self.pk}"
-
-
-class Interview(models.Model):
-    """One putting of a questionnaire to a seat. Agents' waiting ones are a queue; a person's is a probe handed in."""
-
-    class Status(models.TextChoices):
-        WAITING = "waiting"
-        ANSWERED = "answered"
-        FAILED = "failed"
-
-    seat = models.ForeignKey("play.Seat", models.CASCADE, related_name="interviews")
-    questionnaire = models.ForeignKey(Questionnaire, models.CASCADE, related_name="interviews")
-    round = models.SmallIntegerField(help_text="The latest round of which the seat knows.")
-    status = models.CharField(max_length=8, choices=Status, default=Status.WAITING, db_index=True)
-
-    class Meta:
-        ordering = ["id"]
-        constraints = [models.UniqueConstraint(fields=["seat", "questionnaire", "round"], name="one_interview")]
-
-    def __str__(self) -> str:
-        return f"Interview {self.pk}"
-
-
-class FallbackInterview(Fallback):
-    interview = models.OneToOneField(Interview, models.CASCADE, primary_key=True, related_name="fallback")
-
-
-class Rating(models.Model):
-    """One item of part 2: a participant's own round. The two texts stay in their turns."""
-
-    class Judged(models.TextChoices):
-        HUMAN = "human"
-        AI = "ai", "AI"
-        UNSURE = "unsure"
-
-    participant = models.ForeignKey("studies.Participant", models.CASCADE, related_name="ratings")
-    turn = models.OneToOneField("play.Turn", models.CASCADE, related_name="rating")
-    partner_turn = models.ForeignKey("play.Turn", models.CASCADE, related_name="+")
-    position = models.PositiveSmallIntegerField(help_text="The order in which it was shown, from 1.")
-    judged = models.CharField(max_length=6, choices=Judged, blank=True)
-    willingness = models.PositiveSmallIntegerField(null=True, blank=True, help_text="1 to 5.")
-    answered_at = models.DateTimeField(null=True, blank=True)
-
-    class Meta:
-        ordering = ["id"]
-
-    def __str__(self) -> str:
-        return f"Rating {self.pk}"
-
-
-class Screening(models.Model):
-    class Verdict(models.TextChoices):
-        PENDING = "pending", "Waiting for review"
-        PASSED = "passed"
-        FAILED = "failed"
-
-    participant = models.OneToOneField("studies.Participant", models.CASCADE, related_name="screening")
-    sentence = models.TextField(blank=True)
-    descriptions = models.TextField(blank=True, help_text="One a line.")
-    goal = models.CharField(max_length=20, blank=True)
-    faults = models.JSONField(default=list, blank=True, help_text="The rules that the answers broke.")
-    verdict = models.CharField(max_length=7, choices=Verdict, blank=True, help_text="Empty until it is handed in.")
-    submitted_at = models.DateTimeField(null=True, blank=True)
-    reviewed_at = models.DateTimeField(null=True, blank=True)
-
-    class Meta:
-        ordering = ["id"]
-
-    def __str__(self) -> str:
-        return f"Screening of {self.participant}"
