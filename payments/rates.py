@@ -3,17 +3,20 @@
 from dataclasses import dataclass
 from datetime import timedelta
 from decimal import ROUND_DOWN, Decimal
+from itertools import dropwhile
 
 from payments.account import Account
-from payments.earnings import NOTHING
+from payments.earnings import NOTHING, pay_for_wait
 from sessions.game import GAMES
 from sessions.seating.schedule import conditions_with_people
 from studies.models import Condition, Study
 from studies.participants.recruitment import recruitment_of
+from studies.parts import parts_of, waves
 from studies.recruiters import MINIMUM_HOURLY
 
 # Assumed: all of a visit but the game, the steps before the lobby, and consent with screening.
 OTHER_MINUTES, BEFORE_LOBBY_MINUTES, SCREENING_MINUTES = 15, 5, 3
+PART_MINUTES = 3  # assumed for each further part: a questionnaire, a page, or a game's instructions
 # Whoever reaches their last page later than this after their game has been away in between.
 LONGEST_DEBRIEF = timedelta(minutes=30)
 
@@ -42,11 +45,29 @@ def rounds_of(condition: Condition) -> int:
     return condition.settings.rounds - GAMES[condition.game].first_round + 1
 
 
+def other_minutes(study: Study) -> int:
+    """The time assumed for all of the first visit but its games and waits."""
+    return OTHER_MINUTES + PART_MINUTES * max(len(waves(list(study.parts.all()))[0]) - 1, 0)
+
+
+def longest_waits(study: Study) -> list[timedelta]:
+    """The limit of each wait for a game that people can have once they are seated."""
+    visit = waves(parts_of(study))[0]
+    seated = list(dropwhile(lambda part: not (part.is_game or part.is_counterbalanced), visit))
+    games = [timedelta(minutes=part.wait_minutes) for part in seated if part.is_game]
+    return games if seated[0].is_counterbalanced else games[1:]
+
+
+def most_waiting_pay(study: Study) -> Decimal:
+    """What the waits between parts can cost for one player."""
+    return sum((pay_for_wait(recruitment_of(study), wait) for wait in longest_waits(study)), NOTHING)
+
+
 def rate_of(condition: Condition) -> Rate:
-    """A finisher's rate without the bonus, which nobody is sure of."""
-    settings = condition.settings
-    seconds = GAMES[condition.game].round_seconds(settings, settings.advised_seconds)
-    minutes = rounds_of(condition) * seconds / 60 + OTHER_MINUTES
+    """A finisher's rate without the bonus, which nobody is sure of, and without waits, which have their own pay."""
+    settings, minutes = condition.settings, float(other_minutes(condition.study))
+    for each in condition.games:
+        minutes += rounds_of(each) * GAMES[each.game].round_seconds(each.settings, each.settings.advised_seconds) / 60
     return Rate(f"Plays {condition.name}", settings.base_fee, settings.currency, minutes)
 
 
@@ -65,7 +86,8 @@ def actual(account: Account) -> Rate | None:
     """The rate that someone got, timed from consent, or from the lobby if they booked. None under a minute."""
     person = account.participant
     start, end = person.ready_at if person.slot_id else person.consented_at, person.completed_at
-    if seat := getattr(person, "seat", None):
+    if seats := person.seats.all():
+        seat = max(seats, key=lambda seat: seat.session.part_number)
         played = seat.left_at or seat.session.ended_at
         end = end if end and (not played or end - played < LONGEST_DEBRIEF) else played
     else:

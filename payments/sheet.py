@@ -7,12 +7,13 @@ from collections.abc import Iterable, Sequence
 from datetime import timedelta
 from decimal import Decimal
 
-from django.db.models import Q, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from payments import ledger
 from payments.account import Account
 from payments.earnings import NOTHING
+from sessions.models import Seat
 from sessions.seating import lobby
 from studies import audit
 from studies.access import Right, require
@@ -25,7 +26,7 @@ AMOUNTS = ("base_fee", "bonus", "waiting_pay", "total")
 def on_sheet(study: Study) -> QuerySet[Participant]:
     """Everyone who had a seat or has left without one, also before a restore. Rehearsals are never paid."""
     real = study.participants.filter(is_rehearsal=False).exclude(seat__session__is_rehearsal=True)
-    return real.filter(Q(seat__isnull=False) | ~Q(outcome="") | ~Q(code_outcome=""))
+    return real.filter(Exists(Seat.objects.filter(participant=OuterRef("id"))) | ~Q(outcome="") | ~Q(code_outcome=""))
 
 
 def payees(study: Study) -> QuerySet[Participant]:

@@ -6,10 +6,10 @@ from statistics import median
 
 from django.utils import timezone
 
-from payments.rates import OTHER_MINUTES, Rate, planned, rate_of, rounds_of
+from payments.rates import Rate, longest_waits, other_minutes, planned, rate_of, rounds_of
 from sessions.game import GAMES
 from sessions.seating.schedule import conditions_with_people
-from studies.models import Participant, Study
+from studies.models import Condition, Participant, Study
 from studies.participants.recruitment import recruitment_of
 
 
@@ -48,11 +48,13 @@ def hourly_rates(study: Study) -> list[Rate]:
 
 
 def longest_minutes(study: Study) -> int:
-    """A visit with the last slot, the whole wait, every turn's full time, and twice the usual time for the rest."""
+    """A visit with the last slot, every whole wait, every turn's full time, and twice the usual time for the rest."""
     games = [0.0]
     for condition in conditions_with_people(study):
-        seconds = max(GAMES[condition.game].round_seconds(phase.settings) for phase in condition.settings.phases())
-        games.append(rounds_of(condition) * seconds / 60)
-    return math.ceil(
-        max(_minutes_to_slots(study)) + recruitment_of(study).wait_minutes + max(games) + 2 * OTHER_MINUTES
-    )
+        games.append(sum(map(_longest_game, condition.games)))
+    waits = recruitment_of(study).wait_minutes + sum(wait / timedelta(minutes=1) for wait in longest_waits(study))
+    return math.ceil(max(_minutes_to_slots(study)) + waits + max(games) + 2 * other_minutes(study))
+
+
+def _longest_game(game: Condition) -> float:
+    return rounds_of(game) * max(GAMES[game.game].round_seconds(each.settings) for each in game.settings.phases()) / 60

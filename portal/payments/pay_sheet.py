@@ -27,6 +27,7 @@ from studies.models import Participant, Study
 from studies.recruiters import MINIMUM_HOURLY
 
 PER_PAGE = 200
+UNDRAWN = (Session.Status.LOBBY, Session.Status.CANCELLED)
 UNSEATED = "none"
 CONVERTED = "converted"
 NOTICE = timedelta(days=14)  # of the deletion of an unpaid person's id
@@ -48,7 +49,7 @@ def _people(request: SignedIn, study: Study) -> tuple[QuerySet[Participant], str
     if wanted == UNSEATED:
         return people.filter(seat=None), "people without a seat"
     session = scoped_or_404(request, Right.RUN, study.sessions.all(), pk=wanted)
-    return people.filter(seat__session=session), session.name
+    return people.filter(seat__session=session.first_id or session.id), session.name
 
 
 def _confirmed_currency(request: SignedIn, people: QuerySet[Participant]) -> str | None:
@@ -177,7 +178,7 @@ def _sheet(request: SignedIn, study: Study, people: QuerySet[Participant]) -> Co
             amount=Sum("payments__amount"),
             prolific_study=Max("payments__participant__recruitment_id__prolific_study"),
         ),
-        "sessions": study.sessions.filter(purpose=Session.Purpose.LIVE).exclude(started_at=None),
+        "sessions": study.sessions.firsts().filter(purpose=Session.Purpose.LIVE).exclude(status__in=UNDRAWN),
     }
 
 
@@ -213,7 +214,7 @@ class PaymentBatchAdmin(ScopedAdmin[PaymentBatch]):
 
 
 def _session_sheet(session: Session) -> str | None:
-    is_paid = session.purpose == Session.Purpose.LIVE and session.started_at
+    is_paid = session.purpose == Session.Purpose.LIVE and session.status not in UNDRAWN
     return admin_url("play_pay_sheet", session.study_id, session=session.id) if is_paid else None
 
 
