@@ -22,7 +22,7 @@ def elapsed(session: Session, turn: Turn, now: datetime) -> float:
 
 def last_present(session: Session, seat: Seat) -> datetime:
     """Return when a person's page was last heard from. Nobody counts as gone before a pause or an outage has ended."""
-    return max(filter(None, (seat.seen_at, session.resumed_at or session.started_at)))
+    return max(filter(None, (seat.seen_at, session.resumed_at, session.started_at)))
 
 
 def time_at(turn: Turn, seconds: float) -> datetime:

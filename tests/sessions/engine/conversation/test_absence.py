@@ -171,3 +171,13 @@ def test_the_planned_time_has_the_whole_conversation_unless_it_can_end_early(mak
     whole = make_condition(**EIGHT_MINUTES)
     early = make_condition(**EIGHT_MINUTES | {"game": "guessing", "advised_seconds": 30})
     assert [rate_of(each).minutes - OTHER_MINUTES for each in (whole, early)] == [8, 0.5]
+
+
+def test_a_step_of_the_system_clock_during_the_lobby_makes_nobody_absent_at_the_start(make_condition, clock):
+    session = open_session(None, make_condition(seats=2, **EIGHT_MINUTES))
+    for gap in (0, -600, 600):
+        clock.skip(gap)
+        outages.heartbeat()
+    start_session(None, session, [Participant.objects.create(study=session.study) for _ in range(2)])
+    clock.wait(1)
+    assert departures(session) == ["", ""]
