@@ -16,3 +16,12 @@ endpoint_renamed = Signal()
 
 # `endpoint` is about to be deleted. A receiver refuses by raising an InputError.
 endpoint_deleting = Signal()
+
+# The parts of the first visit of `study`, or their order, are about to change. A receiver refuses with an InputError.
+visit_changing = Signal()
+
+# A part of `study` went from `old_name` to `name`. The old name is empty when a study's only game becomes a part.
+part_renamed = Signal()
+
+# `part` is about to be deleted. A receiver refuses by raising an InputError.
+part_removing = Signal()

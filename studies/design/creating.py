@@ -1,7 +1,7 @@
 """Creating studies and their conditions."""
 
 import hashlib
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import timedelta
 from typing import Any
@@ -12,6 +12,7 @@ from django.utils.text import slugify
 
 from language.errors import InputError
 from studies import audit
+from studies.design.game_settings import GameValues, agreed, naming, shared_out
 from studies.discarding import discard_due, hide
 from studies.endpoints import find_endpoint
 from studies.locks import in_batches
@@ -25,7 +26,7 @@ TIME_TO_CREATE = timedelta(hours=6)
 
 def save_valid(row: models.Model) -> None:
     """Save a row, or refuse it with the field named."""
-    _check(row)
+    check_row(row)
     row.save()
 
 
@@ -34,7 +35,7 @@ def slug_from(name: str) -> str:
     return slugify(name)[:60] or f"study-{hashlib.sha256(name.encode()).hexdigest()[:6]}"
 
 
-def _check(row: models.Model, exclude: Collection[str] = ()) -> None:
+def check_row(row: models.Model, exclude: Collection[str] = ()) -> None:
     for field in row._meta.fields:
         if isinstance(value := field.value_from_object(row), str) and "\0" in value:
             raise SettingsError({field.name: "A NUL character is not allowed."})
@@ -61,7 +62,7 @@ def creating(study: Study) -> Iterator[Callable[[User | None], Study]]:
 
     A refusal discards it. After any other failure the scheduled job does.
     """
-    _check(study)
+    check_row(study)
     slug = study.slug
     hide(study, TIME_TO_CREATE)
 
@@ -100,28 +101,48 @@ def checked_settings(study: Study, game: str, values: Mapping[str, Any]) -> Game
     return settings
 
 
-def add_condition(study: Study, name: str, game: str, values: Mapping[str, Any]) -> Condition:
-    settings = checked_settings(study, game, {**schema_of(game).when_new, **values})
-    condition = Condition(study=study, name=name, game=game, values=settings.model_dump(mode="json"))
-    save_valid(condition)
+def keep_games(condition: Condition, games: Sequence[GameValues], found: set[object] | None = None) -> Condition:
+    """Check each game's settings and put them into the condition, which is not saved.
+
+    `found` collects the figures and endpoints that have been looked up, so that other conditions need not do so.
+    """
+    found, stored = set() if found is None else found, []
+    for each in games:
+        settings = each.settings
+        pictures = settings.shown_figure, tuple(settings.picture_names)
+        if (named := (*pictures, settings.fallback_endpoint, *settings.models)) not in found:
+            with naming(each.part):
+                checked_settings(condition.study, each.game, each.values)
+            found.add(named)
+        stored.append(each._replace(values=settings.model_dump(mode="json")))
+    condition.game, condition.values = stored[0].game, stored[0].values
+    condition.other_games = {each.part: {"game": each.game, "values": each.values} for each in stored[1:]}
     return condition
 
 
-def add_conditions(study: Study, conditions: Iterable[tuple[str, str, Mapping[str, Any]]]) -> None:
-    """Give a new study its conditions, each as its own name, its game and its values.
+def _as_new(games: Iterable[GameValues]) -> list[GameValues]:
+    return [each._replace(values={**schema_of(each.game).when_new, **each.values}) for each in games]
+
+
+def add_condition(study: Study, name: str, game: str, values: Mapping[str, Any]) -> Condition:
+    """In a study with parts, those say which games are played, and `values` are as a condition's in a study file."""
+    listed = [GameValues(part.name, part.game, {}) for part in study.parts.all() if part.is_game]
+    games = agreed(shared_out(listed or [GameValues("", game, {})], values))
+    save_valid(condition := keep_games(Condition(study=study, name=name), _as_new(games)))
+    return condition
+
+
+def add_conditions(study: Study, conditions: Iterable[tuple[str, Sequence[GameValues]]]) -> None:
+    """Give a new study its conditions, each as its own name and its games.
 
     A figure or an endpoint is looked up once, since every save of a design waits for this.
     """
-    rows, found = [], set()
-    for name, game, values in conditions:
+    rows: list[Condition] = []
+    found: set[object] = set()
+    for name, games in conditions:
         try:
-            settings = validate_settings(game, given := {**schema_of(game).when_new, **values})
-            pictures = settings.shown_figure, tuple(settings.picture_names)
-            if (named := (*pictures, settings.fallback_endpoint, *settings.models)) not in found:
-                checked_settings(study, game, given)
-                found.add(named)
-            rows.append(Condition(study=study, name=name, game=game, values=settings.model_dump(mode="json")))
-            _check(rows[-1], exclude=["study", "values"])
+            rows.append(keep_games(Condition(study=study, name=name), _as_new(games), found))
+            check_row(rows[-1], exclude=["study", "values"])
         except SettingsError as error:
             raise InputError(f"Condition {name!r}: {error}") from None
     in_batches(rows, Condition.objects.bulk_create)

@@ -1,11 +1,10 @@
 """Study files: a study's design as TOML."""
 
-import itertools
 import json
-import math
 import tomllib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from copy import copy
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -16,15 +15,18 @@ from django.db import transaction
 
 from language.codes import ENGLISH
 from language.errors import InputError
+from studies.design import part_tables
 from studies.design.creating import add_conditions, creating, save_valid, slug_from
+from studies.design.file_conditions import SHARED_TABLES, read_conditions, settings_in
 from studies.design.file_tables import checked_table, keys_of
+from studies.design.game_settings import GameValues, agreed
+from studies.design.part_rules import check_matches, order_warnings
 from studies.design.toml_text import read_toml
-from studies.models import Study, User
-from studies.schema import DEFAULT_GAME, SCHEMAS, SettingsError, unknown_name, validate_settings
+from studies.models import Part, Study, User
+from studies.parts import AFTER, BEFORE, in_sequence
+from studies.schema import SCHEMAS, SettingsError, unknown_name
 
 MAX_BYTES = 20_000_000
-MAX_CONDITIONS = 1000
-SHARED_TABLES = ("events", "personas")  # settings that may stand at the top, for all conditions
 EXAMPLES = {path.stem: path for path in sorted((Path(__file__).parents[1] / "examples").glob("*.toml"))}
 STUDY_KEYS = keys_of(Study, ["name", "slug", "seed", "sessions_per_condition"])
 
@@ -52,6 +54,23 @@ class StudyFile:
     study: dict[str, Any]
     conditions: list[dict[str, Any]]
     sections: dict[str, Any] = field(default_factory=dict)
+    listed: list[Part] = field(default_factory=list)  # its [[parts]], unsaved
+
+    @property
+    def parts(self) -> list[Part]:
+        """What `parts_of` would give once the file is loaded, except that a template's title is not known."""
+        tables = self.sections.get("questionnaires")
+        tables = [each for each in tables if isinstance(each, dict)] if isinstance(tables, list) else []
+        staged = ((each.get("stage", AFTER), str(each.get("title", ""))) for each in tables)
+        return in_sequence(Study(), self.listed, (each for each in staged if each[0] in (BEFORE, AFTER)))
+
+    def games_of(self, condition: Mapping[str, Any]) -> list[GameValues]:
+        """What one of its conditions gives each game, as listed."""
+        first = next((part.name for part in self.listed if part.is_game), "")
+        if not first:
+            return [GameValues("", condition["game"], settings_in(condition))]
+        tables = {first: condition} | condition.get("parts", {})
+        return agreed([GameValues(part, each["game"], settings_in(each, "parts")) for part, each in tables.items()])
 
 
 def read_study_file(path: Path) -> StudyFile:
@@ -67,7 +86,7 @@ def parse_study_file(content: bytes | str) -> StudyFile:
     if len(content) > MAX_BYTES:
         raise InputError(f"A study file may have {MAX_BYTES // 10**6} MB at most.")
     data = read_toml(content, "The study file")
-    known = [*STUDY_KEYS, "defaults", "conditions", "grid", *SHARED_TABLES, *SECTIONS]
+    known = [*STUDY_KEYS, "defaults", "conditions", "grid", "parts", "counterbalance", *SHARED_TABLES, *SECTIONS]
     for key in data:
         if key not in known:
             misplaced = key == "game" or any(key in schema.model_fields for schema in SCHEMAS.values())
@@ -76,61 +95,18 @@ def parse_study_file(content: bytes | str) -> StudyFile:
     if "name" not in data:
         raise SettingsError({"name": "A study needs a name."})
     study = {"slug": slug_from(data["name"])} | study
-    return StudyFile(study, _conditions(data), {key: data[key] for key in SECTIONS if key in data})
-
-
-def _conditions(data: dict[str, Any]) -> list[dict[str, Any]]:
-    defaults, listed, grid = data.get("defaults", {}), data.get("conditions", [{}]), data.get("grid", {})
-    if not isinstance(defaults, dict):
-        raise SettingsError({"defaults": "Write it as a table: [defaults]."})
-    for key in filter(data.__contains__, SHARED_TABLES):
-        if key in defaults:
-            raise SettingsError({key: "They are under [defaults] too; keep one of the two."})
-        defaults = defaults | {key: data[key]}
-    if not isinstance(listed, list) or not listed or not all(isinstance(each, dict) for each in listed):
-        raise SettingsError({"conditions": "Write each condition as a table: [[conditions]]."})
-    if not isinstance(grid, dict):
-        raise SettingsError({"grid": "Write it as a table: [grid]."})
-    for key, levels in grid.items():
-        if not isinstance(levels, list) or not levels:
-            raise SettingsError({f"grid.{key}": "It must be a list of at least one value."})
-        if any(key in each for each in listed):
-            raise SettingsError({f"grid.{key}": "A condition sets it too; keep one of the two."})
-    if (count := len(listed) * math.prod(map(len, grid.values()))) > MAX_CONDITIONS:
-        raise InputError(f"The file has {count:,} conditions; the limit is {MAX_CONDITIONS:,}.")
-
-    conditions: dict[str, dict[str, Any]] = {}
-    for (number, own), cell in itertools.product(
-        enumerate(listed, 1), itertools.product(*map(enumerate, grid.values()))
-    ):
-        levels = {key: level for key, (_, level) in zip(grid, cell, strict=True)}
-        parts = [_level_name(key, *level) for key, level in zip(grid, cell, strict=True)]
-        if "name" in own or len(listed) > 1 or not grid:
-            parts.insert(0, str(own.get("name", f"Condition {number}")).strip())
-        name = ", ".join(parts)
-        values = {"game": DEFAULT_GAME} | defaults | own | levels | {"name": name}
-        if name in conditions:
-            raise SettingsError({"name": f"Two conditions are named {name!r}."})
-        try:
-            validate_settings(values["game"], _settings_of(values))
-        except SettingsError as error:
-            raise InputError(f"Condition {name!r}: {error}") from None
-        conditions[name] = values
-    return list(conditions.values())
+    listed = part_tables.read_parts(data)
+    games = [GameValues(part.name, part.game, rest) for part, rest in listed if part.is_game]
+    sections = part_tables.with_questionnaires({key: data[key] for key in SECTIONS if key in data}, listed)
+    sections = {key: sections[key] for key in SECTIONS if key in sections}
+    return StudyFile(study, read_conditions(data, games), sections, [each.part for each in listed])
 
 
 def warnings_of(file: StudyFile) -> list[str]:
     """What can be played but may not be meant, each once."""
-    checked = (validate_settings(each["game"], _settings_of(each)) for each in file.conditions)
-    return list(dict.fromkeys(warning for settings in checked for _, warning in settings.warnings()))
-
-
-def _level_name(key: str, index: int, level: object) -> str:
-    return f"{key} {level}" if len(str(level)) <= 32 else f"{key} #{index + 1}"
-
-
-def _settings_of(condition: dict[str, Any]) -> dict[str, Any]:
-    return {key: value for key, value in condition.items() if key not in ("name", "game")}
+    games = (game for condition in file.conditions for game in file.games_of(condition))
+    found = (f"{g.part}: {warning}" if g.part else warning for g in games for _, warning in g.settings.warnings())
+    return [*dict.fromkeys(found), *order_warnings(file.parts, Study(**file.study).sessions_per_condition)]
 
 
 def load_study(actor: User | None, file: StudyFile) -> Study:
@@ -162,17 +138,23 @@ def _fill(actor: User | None, study: Study, file: StudyFile) -> None:
     for key, content in file.sections.items():
         if not SECTIONS[key].needs_conditions:
             SECTIONS[key].load(actor, study, content)
-    add_conditions(study, ((each["name"], each["game"], _settings_of(each)) for each in file.conditions))
+    for part in map(copy, file.listed):
+        part.study = study
+        part.save()
+    add_conditions(study, ((each["name"], file.games_of(each)) for each in file.conditions))
     for key, content in file.sections.items():
         if SECTIONS[key].needs_conditions:
             SECTIONS[key].load(actor, study, content)
+    check_matches(study)
 
 
 def dump_study(study: Study, *, codes: bool = True) -> str:
     """The study as a file that loads again. Every setting and text is written out, so it outlives new defaults."""
-    data: dict[str, Any] = {key: getattr(study, key) for key in STUDY_KEYS}
-    data |= _factored([{"name": each.name, "game": each.game} | each.values for each in study.conditions.all()])
-    data |= {key: content for key in sorted(SECTIONS) if (content := SECTIONS[key].dump(study)) is not None}
+    conditions = {
+        each.name: [GameValues(g.part, g.game, g.values) for g in each.games] for each in study.conditions.all()
+    }
+    sections = {key: content for key in sorted(SECTIONS) if (content := SECTIONS[key].dump(study)) is not None}
+    data = _whole({key: getattr(study, key) for key in STUDY_KEYS}, conditions, list(study.parts.all()), sections)
     return as_toml(data if codes else _without_codes(data))
 
 
@@ -180,18 +162,31 @@ def as_toml(data: dict[str, Any]) -> str:
     return tomli_w.dumps(data, multiline_strings=True)
 
 
+def _whole(
+    study: dict[str, Any],
+    conditions: Mapping[str, Sequence[GameValues]],
+    parts: Sequence[Part],
+    sections: dict[str, Any],
+) -> dict[str, Any]:
+    """A file's tables. What all conditions share is written once, in an order that no database decides."""
+    ordered = {name: list(map(_in_order, games)) for name, games in conditions.items()}
+    if not parts:
+        tables = [{"name": name, "game": only.game, **only.values} for name, (only,) in ordered.items()]
+        return study | _factored(tables) | sections
+    tables, shared = part_tables.factored(ordered)
+    return part_tables.with_parts(study | _factored(tables) | {"parts": []} | sections, parts, shared)
+
+
 def _factored(conditions: list[dict[str, Any]]) -> dict[str, Any]:
-    """What the conditions share and what is each one's own, in an order that no database decides."""
     if not conditions:
         return {}
-    conditions = [_in_order(each) for each in conditions]
     shared = {k: v for k, v in conditions[0].items() if k != "name" and all(c.get(k) == v for c in conditions)}
     return {"defaults": shared, "conditions": [{k: v for k, v in c.items() if k not in shared} for c in conditions]}
 
 
-def _in_order(condition: dict[str, Any]) -> dict[str, Any]:
-    first = [key for key in ("name", "game", *_defaults_of(condition["game"])) if key in condition]
-    return dict.fromkeys(first) | json.loads(json.dumps(condition, sort_keys=True))
+def _in_order(game: GameValues) -> GameValues:
+    first = [key for key in _defaults_of(game.game) if key in game.values]
+    return game._replace(values=dict.fromkeys(first) | json.loads(json.dumps(game.values, sort_keys=True)))
 
 
 def _defaults_of(game: str) -> dict[str, Any]:
@@ -212,10 +207,27 @@ def without_codes(dumped: str) -> str:
 def in_full(dumped: str) -> dict[str, Any]:
     """The design in a file that any version dumped, as this version would state it. Equal designs are equal here."""
     data = _without_codes(tomllib.loads(dumped))
-    conditions = [data["defaults"] | each for each in data.get("conditions", [])]
-    full = {key: data[key] for key in STUDY_KEYS if key in data}
-    full |= _factored([_defaults_of(each["game"]) | each for each in conditions])
+    conditions, listed = [data["defaults"] | each for each in data.get("conditions", [])], part_tables.as_dumped(data)
     languages = (each.get("language", ENGLISH) for each in conditions)
     language = next((each for each in languages if each not in data.get("translations", {})), ENGLISH)
-    sections = {key: each.complete_in(each.complete(data.get(key)), language) for key, each in sorted(SECTIONS.items())}
-    return full | {key: content for key, content in sections.items() if content}
+    given = part_tables.with_questionnaires(data, listed)
+    sections = {
+        key: each.complete_in(each.complete(given.get(key)), language) for key, each in sorted(SECTIONS.items())
+    }
+    return _whole(
+        {key: data[key] for key in STUDY_KEYS if key in data},
+        {each["name"]: _games_in_full(each, listed) for each in conditions},
+        [each.part for each in listed],
+        {key: content for key, content in sections.items() if content},
+    )
+
+
+def _games_in_full(condition: dict[str, Any], listed: Sequence[part_tables.ListedPart]) -> list[GameValues]:
+    if not listed:
+        return [GameValues("", condition["game"], _defaults_of(condition["game"]) | settings_in(condition))]
+    shared, own = settings_in(condition, "parts"), condition.get("parts", {})
+    return [
+        GameValues(part.name, part.game, _defaults_of(part.game) | shared | rest | own.get(part.name, {}))
+        for part, rest in listed
+        if part.is_game
+    ]

@@ -1,4 +1,5 @@
 from copy import copy
+from typing import Any
 
 from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
@@ -59,6 +60,7 @@ class Condition(models.Model):
     )
 
     part = ""  # the name of the game's part, in a copy that `games` has made
+    _whole: "Condition | None" = None  # the condition of which it is such a copy
 
     class Meta:
         ordering = ["id"]
@@ -74,9 +76,19 @@ class Condition(models.Model):
     @property
     def games(self) -> list["Condition"]:
         """The condition as each of the study's games has it, as listed. These are copies, and must not be saved."""
-        found = []
+        whole, found = self._whole or self, []
         for part in [each for each in self.study.parts.all() if each.is_game]:
-            found.append(one := copy(self))
-            own = self.other_games.get(part.name, {"game": self.game, "values": self.values})
-            one.part, one.game, one.values = part.name, own["game"], own["values"]
+            found.append(one := copy(whole))
+            own = whole.other_games.get(part.name, {"game": whole.game, "values": whole.values})
+            one._whole, one.part, one.game, one.values = whole, part.name, own["game"], own["values"]
         return found or [self]
+
+    @property
+    def stored_games(self) -> list[tuple[str, dict[str, Any]]]:
+        """The name and the values of each of its games, with no query. Only the first is in its listed place."""
+        whole = self._whole or self
+        return [(whole.game, whole.values), *((each["game"], each["values"]) for each in whole.other_games.values())]
+
+    @property
+    def all_settings(self) -> list[GameSettings]:
+        return [stored_settings(game, values) for game, values in self.stored_games]
