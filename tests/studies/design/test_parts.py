@@ -165,7 +165,7 @@ def test_a_change_to_a_frozen_studys_parts_is_an_amendment():
     study = load(GAMES + LATER)
     freeze(study)
     before = current_design(study)
-    assert before[1] == study.frozen.sha256
+    assert before[1] == study.frozen_design.sha256
     parts.set_settings(study.conditions.all(), {"memory": 2})
     parts.counterbalance(study, ["talk", "names"])
     design_changed(None, study, "parts", "A pilot.")
