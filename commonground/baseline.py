@@ -8,7 +8,7 @@ from typing import Any
 from language.errors import InputError
 from sessions.game import game_of
 from sessions.models import Session
-from sessions.seating.lifecycle import draw_seats
+from sessions.seating.seats import draw_seats
 from sessions.values import Cell
 from studies.design.study_file import StudyFile
 from studies.models import Study

@@ -5,12 +5,15 @@ from django.dispatch import Signal
 # A subclass of `Game` that has a name was defined. It is the sender, and there is no `session`.
 game_defined = Signal()
 
-# Before a session opens and again before it starts, inside the transaction. A receiver refuses with an InputError.
+# For each game, inside the transaction: before its session opens, before that starts, and before a game that has
+# waited begins. A receiver refuses with an InputError.
 session_opening = Signal()
 
 # Inside the transaction that makes the change. `seat_left` is sent with `seat` too.
 seat_left = Signal()
-session_ended = Signal()
+players_seated = Signal()  # sent with the first game, once everyone has their seat in every game
+game_begun = Signal()
+session_ended = Signal()  # sent for each game
 turns_settled = Signal()  # sent with `turns` and `seats` too
 last_turns_settled = Signal()  # sent with the `seat_ids` whose play is over before the session is
 

@@ -63,7 +63,7 @@ class Naming(RepairingGame[NamingSettings]):
         settings = self.settings_of(session)
         if given := settings.committed_name:
             return in_pool(given, settings.names) or given
-        if earlier := session.seats.filter(role=COMMITTED).last():
+        if earlier := session.seats.filter(role=COMMITTED).exclude(values={}).last():
             return str(COMMITTED_NAME.read(earlier))
         played = list(session.turns.exclude(settled_at=None).values_list("round", "text"))
         lately = Counter(name for number, name in played if number >= (seat.first_round or 0) - RECENT_ROUNDS)

@@ -20,14 +20,15 @@ _asked_for: set[str] = set()
 
 def check_embedder(condition: Condition) -> None:
     """Fetch and export it, or refuse. That can take a minute, so no transaction may be open."""
-    if GAMES[condition.game].needs_embeddings:
-        load(condition.settings.embedder)
+    for each in condition.games:
+        if GAMES[each.game].needs_embeddings:
+            load(each.settings.embedder)
 
 
 def load_ahead() -> None:
     """Start to load, in this process, the embedders of the sessions that are gathering or playing."""
     games = [name for name, game in GAMES.items() if game.needs_embeddings]
-    sessions = Session.objects.filter(status__in=[Session.Status.LOBBY, *Session.PLAYING], design__game__in=games)
+    sessions = Session.objects.filter(status__in=Session.UNENDED, design__game__in=games)
     for model in set(sessions.values_list("design__embedder", flat=True)) - _asked_for:
         _asked_for.add(model)
         _loader.submit(_load, model)

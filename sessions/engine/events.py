@@ -61,8 +61,8 @@ def apply(session: Session, seats: MutableMapping[int, Seat], number: int) -> No
         seats[seat.id] = seat
 
 
-def replace(session: Session, seat: Seat, first_round: int) -> Seat:
-    """Seat an agent in the place of a person who left."""
+def replace(session: Session, seat: Seat, first_round: int | None) -> Seat:
+    """Seat an agent in the place of a person who left. It has no `first_round` if the game has not begun."""
     agent = Seat(session=session, kind=Seat.Kind.AGENT, role=seat.role, first_round=first_round)
     _take_place(agent, seat, session.seats.all())
     _deal_model(session, agent, [])
@@ -74,7 +74,7 @@ def replace(session: Session, seat: Seat, first_round: int) -> Seat:
 def disinherit(session: Session, erased: Seat) -> None:
     """Take from an erased person's replacement what it took over from them. Its own answers stay."""
     later = session.seats.filter(position=erased.position, kind=Seat.Kind.AGENT, id__gt=erased.id)
-    if (agent := later.order_by("id").first()) is None or agent.role == COMMITTED:
+    if (agent := later.order_by("id").first()) is None or agent.role == COMMITTED or agent.first_round is None:
         return
     turns = list(agent.turns.own().exclude(opened_at=None).order_by("round", "step_number"))
     if not turns:
@@ -118,11 +118,17 @@ def _places(seats: Iterable[Seat], number: int) -> Iterator[Seat]:
     return iter(sorted(gone, key=lambda seat: (-(seat.last_round or 0), seat.position)))
 
 
+def _first_free(session: Session, names: Iterable[str]) -> str:
+    """A name means one player in all the games of a session."""
+    taken = set(Seat.objects.filter(session__in=session.games).values_list("name", flat=True))
+    return next(name for name in names if name not in taken)
+
+
 def _take_place(seat: Seat, former: Seat, seats: Iterable[Seat]) -> None:
     names = [each.name for each in sorted(seats, key=lambda each: each.id) if each.position == former.position]
     suffixes = (letter * times for times in count(1) for letter in ascii_lowercase[1:])
-    seat.name = next(name for suffix in suffixes if (name := names[0] + suffix) not in names)
     seat.position, seat.group, seat.neighbours = former.position, former.group, former.neighbours
+    seat.name = _first_free(seat.session, (names[0] + suffix for suffix in suffixes))
     seat.values = dict(former.values)
     seat.label = former.label and draw_label(seat.session, seat)
 
@@ -131,7 +137,7 @@ def _add_place(seat: Seat, seats: Iterable[Seat], random: Random) -> None:
     """Give the seat a new position. In a network it is linked at random, to the mean number of seats."""
     planned, everyone = seat.session.phases[0].settings.seats, list(seats)
     seat.position = max(planned, *(each.position for each in everyone)) + 1
-    seat.name = f"P{seat.position:0{len(str(planned))}}"
+    seat.name = _first_free(seat.session, map(seat.session.seat_name, count(seat.position)))
     linked = [each for each in everyone if each.neighbours is not None and each.plays(seat.first_round or 0)]
     if linked:
         degree = round(sum(len(each.neighbours or ()) for each in linked) / len(linked))

@@ -1,15 +1,15 @@
 """Whatever a game sets on a turn or a seat is saved, or refused with a message that names it."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from copy import copy
 from decimal import Decimal
 from math import isfinite
 from numbers import Real
 
-from sessions.game import Game, Move
+from sessions.game import Game, Move, game_of
 from sessions.game_packages import GameError
-from sessions.models import Seat, Turn
+from sessions.models import Seat, Session, Turn
 from sessions.values import Cell, Value
 from studies.schema import GameSettings
 
@@ -76,7 +76,9 @@ def snapshot(row: Turn | Seat) -> dict[str, object]:
     return state | {"neighbours": copy(row.neighbours)} if isinstance(row, Seat) else state
 
 
-def changes(game: Game[GameSettings], method: str, row: Turn | Seat, before: Mapping[str, object]) -> dict[str, object]:
+def changes(
+    game: Game[GameSettings], method: str, row: Turn | Seat, before: Mapping[str, object], is_new: bool = False
+) -> dict[str, object]:
     """Return the fields that the game's method has changed since the snapshot, once they are checked."""
     changed = {
         name: cell
@@ -88,8 +90,16 @@ def changes(game: Game[GameSettings], method: str, row: Turn | Seat, before: Map
     if isinstance(values, dict) and isinstance(old := before["values"], dict):
         checked["values"] = {name: cell for name, cell in values.items() if name not in old or old[name] is not cell}
     if checked:
-        check_fields(game, f"`{method}`", type(row), checked, is_new=row.pk is None)
+        check_fields(game, f"`{method}`", type(row), checked, is_new or row.pk is None)
     return changed
+
+
+def arrange(session: Session, seats: Sequence[Seat]) -> None:
+    """Have the game arrange the seats, and check what it sets. The caller saves their `NEW_SEAT_FIELDS`."""
+    game, watched = game_of(session), [(seat, snapshot(seat)) for seat in seats]
+    game.arrange(session, seats)
+    for seat, before in watched:
+        changes(game, "arrange", seat, before, is_new=True)
 
 
 def outcome(game: Game[GameSettings], turn: Turn, answer: Move) -> dict[str, object]:

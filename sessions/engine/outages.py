@@ -11,6 +11,7 @@ from functools import partial
 
 from django.db import transaction
 from django.db.models import F, Min, Q, QuerySet, Value
+from django.db.models.functions import Least
 from django.utils import timezone
 
 from sessions import signals
@@ -69,7 +70,7 @@ def heartbeat() -> None:
         if now < last.at:
             signals.clock_stepped_back.send(Heartbeat, start=last.at, end=now)
         # A session in the lobby may be starting in this very moment.
-        unended = Session.objects.filter(status__in=[Session.Status.LOBBY, *Session.PLAYING])
+        unended = Session.objects.filter(status__in=Session.UNENDED)
         for session_id in unended.exclude(purpose=Session.Purpose.SIMULATION).values_list("id", flat=True):
             isolation.attempt("Giving back lost time", session_id, partial(_make_up, session_id, last.at, now))
         signals.time_skipped.send(Heartbeat, start=last.at, end=now)
@@ -79,7 +80,10 @@ def heartbeat() -> None:
 
 def _make_up(session_id: int, start: datetime, end: datetime) -> None:
     with rounds.locked(session_id) as session:
-        if end < start:
+        if session.status == Session.Status.WAITING:  # Everyone keeps the wait that they had left.
+            waiting = session.seats.filter(ready_at__isnull=False, waited=None)
+            waiting.update(ready_at=Least("ready_at", start) + (end - start))
+        elif end < start:
             _step_back(session, start, end)
         elif session.status == Session.Status.RUNNING:
             give_back(session, start, end)

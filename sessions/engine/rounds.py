@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from itertools import groupby
 
 from django.db import transaction
-from django.db.models import F
+from django.db.models import F, QuerySet
 
 from language.errors import InputError
 from sessions import signals
@@ -186,10 +186,12 @@ def leave(session: Session, seat: Seat, departure: Seat.Departure, now: datetime
     """Take a seat out of play, at no cost for the turns that it leaves. Returns its replacement, if there is one."""
     seat.left_at, seat.departure = now, departure
     seat.save(update_fields=["left_at", "departure", *SEAT_STATE])
+    if is_waiting := session.status == Session.Status.WAITING:
+        end_waits(session.seats.filter(id=seat.id), now)
     ahead = steps.rounds_ahead(session, seat) if game_of(session).has_steps else []
     first_round, agents = min(ahead, default=(session.round or 0) + 1), []
     if session.settings.replace_dropouts and seat.kind != Seat.Kind.AGENT and first_round <= session.settings.rounds:
-        agents.append(events.replace(session, seat, first_round))
+        agents.append(events.replace(session, seat, None if is_waiting else first_round))
     if ahead and agents:
         steps.hand_over(session, seat, agents[0], ahead)
     elif ahead:
@@ -199,6 +201,14 @@ def leave(session: Session, seat: Seat, departure: Seat.Departure, now: datetime
     seat.turns.filter(status__in=Turn.UNCLOSED).update(status=Turn.Status.MISSED, settled_at=now, draft="")
     signals.seat_left.send(Session, session=session, seat=seat)
     return agents
+
+
+def end_waits(seats: QuerySet[Seat], now: datetime) -> None:
+    """Record how long these seats' players have waited for their game."""
+    waiting = list(seats.filter(ready_at__isnull=False, waited=None))
+    for seat in waiting:
+        seat.waited = max(now - (seat.ready_at or now), timedelta())
+    update_rows(waiting, ["waited"])
 
 
 def end_if_deserted(session: Session, now: datetime) -> bool:
@@ -216,6 +226,8 @@ def end_if_deserted(session: Session, now: datetime) -> bool:
 
 def end(session: Session, status: Session.Status, reason: str, now: datetime) -> None:
     """Close the session. Answers of an unfinished round are kept, but neither scored nor paid."""
+    if session.status == Session.Status.WAITING:
+        end_waits(session.seats.all(), now)
     session.status, session.end_reason, session.ended_at = status, reason, now
     session.save(update_fields=["status", "end_reason", "ended_at"])
     closing.cancel_unreleased(session.turns.all(), now)

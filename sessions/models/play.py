@@ -19,6 +19,12 @@ class SessionQuerySet(models.QuerySet["Session"]):
         """Keep one row for each session: that of the game which it plays first."""
         return self.filter(first=None)
 
+    def next_up(self) -> Self:
+        """Keep the games that wait to begin, and have no unended game before them in their session."""
+        own = Session.objects.filter(study=models.OuterRef("study"), name=models.OuterRef("name"))
+        earlier = own.filter(part_number__lt=models.OuterRef("part_number"), ended_at=None)
+        return self.filter(~models.Exists(earlier), status=Session.Status.WAITING)
+
 
 class Session(models.Model):
     """One game of a session. In a study with several games each has a row, and all have the session's name."""
@@ -39,6 +45,7 @@ class Session(models.Model):
         CANCELLED = "cancelled"
 
     PLAYING = (Status.RUNNING, Status.PAUSED)
+    UNENDED = (Status.LOBBY, Status.WAITING, *PLAYING)
 
     study = models.ForeignKey("studies.Study", models.CASCADE, related_name="sessions")
     condition = models.ForeignKey("studies.Condition", models.RESTRICT, related_name="sessions")
@@ -92,6 +99,20 @@ class Session(models.Model):
         """The rows of all the session's games, this one included, in the order played."""
         return Session.objects.filter(study=self.study_id, name=self.name).order_by("part_number")
 
+    @property
+    def current(self) -> "Session":
+        """The game that the session is playing or will play next, or else its last. It is freshly read."""
+        games = list(self.games)
+        return next((game for game in games if not game.ended_at), games[-1])
+
+    @property
+    def shown_status(self) -> str:
+        """Its status, but a game that waits in a paused session counts as paused."""
+        return self.Status.PAUSED if self.status == self.Status.WAITING and self.paused_at else self.status
+
+    def seat_name(self, number: int) -> str:
+        return f"P{number:0{len(str(self.phases[0].settings.seats))}}"
+
     @cached_property
     def phases(self) -> list[Phase[GameSettings]]:
         return stored_settings(self.design["game"], self.design["settings"]).phases()
@@ -130,8 +151,8 @@ class Session(models.Model):
         return Random(repr((self.seed, *topic)))
 
     def run_random(self, *topic: object) -> Random:
-        """A generator that the same run of every condition shares."""
-        return Random(repr((self.design["study_seed"], self.run, *topic)))
+        """A generator that the same run of every condition shares for this game."""
+        return Random(repr((self.design["study_seed"], self.run, *filter(None, [self.part]), *topic)))
 
 
 class Seat(models.Model):
@@ -184,6 +205,11 @@ class Seat(models.Model):
 
     def __str__(self) -> str:
         return self.name
+
+    def become(self, player: "Seat") -> None:
+        """Take on what a player keeps through all the games of a session."""
+        self.name, self.kind, self.persona = player.name, player.kind, player.persona
+        self.endpoint_id, self.model = player.endpoint_id, player.model
 
     def plays(self, number: int) -> bool:
         """Whether it gets a turn in a round that is being planned."""

@@ -1,5 +1,6 @@
 """A live session that has not started follows the edits of its condition, unless people were already told its rules."""
 
+from collections.abc import Iterable
 from datetime import timedelta
 from decimal import Decimal
 
@@ -10,9 +11,9 @@ from django.utils import timezone
 
 from language.errors import InputError
 from sessions import signals
-from sessions.engine import rounds
 from sessions.models import Session
-from sessions.seating.lifecycle import FROZEN_FIELDS, copy_design
+from sessions.seating import games
+from sessions.seating.lifecycle import FROZEN_FIELDS, frozen_games, in_order, places_of, store_later_games
 from sessions.seating.lobby import open_sessions
 from sessions.seating.schedule import conditions_with_people
 from studies import jobs
@@ -71,25 +72,34 @@ def _lowers_a_fee(study: Study) -> bool:
 
 
 def _is_outdated(session: Session) -> bool:
-    condition, design = session.condition, session.design
-    frozen = (design["condition"], design["study_seed"], session.settings.model_dump())
-    return frozen != (condition.name, condition.study.seed, condition.settings.model_dump())
+    condition, rows = session.condition, list(session.games)
+    frozen = {game.part: (game.design["game"], game.settings.model_dump()) for game in rows}
+    if frozen != {each.part: (each.game, each.settings.model_dump()) for each in condition.games}:
+        return True
+    named = {"condition": condition.name, "study_seed": condition.study.seed}
+    places = places_of(condition.study, session.design.get("order", session.run)) if session.part else {}
+    return any(game.design | named | places.get(game.part, {}) != game.design for game in rows)
+
+
+def _models(rows: Iterable[Session]) -> set[tuple[int, str]]:
+    return {(each["endpoint_id"], each["model"]) for game in rows for each in game.design["models"]}
 
 
 def _take_edit(opened: Session) -> None:
     """The approval is checked again when the session starts, as it is for any session."""
-    with rounds.locked(opened.id) as session:
-        if session.status != Session.Status.LOBBY:
-            return
-        if not opened.condition.settings.humans:
-            rounds.end(session, Session.Status.CANCELLED, NO_PEOPLE, timezone.now())
-            return
-        copy_design(session, opened.condition)
-        before, after = (
-            {(each["endpoint_id"], each["model"]) for each in one.design["models"]} for one in (opened, session)
-        )
-        session.alert = UNCHECKED if after - before else session.alert.removeprefix(KEPT)
-        session.save(update_fields=[*FROZEN_FIELDS, "alert"])
+    left = games.lock_unended(opened)
+    if not left or (session := left[0]).status != Session.Status.LOBBY:
+        return
+    if not opened.condition.settings.humans:
+        games.end_all(left, NO_PEOPLE, timezone.now())
+        return
+    first, *later = in_order(frozen_games(opened.condition, session.purpose), session.run, session.design.get("order"))
+    session.alert = UNCHECKED if _models([first, *later]) - _models(left) else session.alert.removeprefix(KEPT)
+    session.later.all().delete()
+    for name in FROZEN_FIELDS:
+        setattr(session, name, getattr(first, name))
+    session.save(update_fields=[*FROZEN_FIELDS, "alert"])
+    store_later_games([[session, *later]])
 
 
 @receiver(signals.clock_ticked)

@@ -1,32 +1,34 @@
-"""Opening a session, and seating its players."""
+"""Opening a session, with a frozen row for each of its games, and starting it."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from copy import copy
-from itertools import count, cycle, filterfalse
+from itertools import count, filterfalse
 from random import Random
 
 from django.db import transaction
 from django.db.models import Max
-from django.utils import timezone
 
 from language.errors import InputError
 from sessions import signals
-from sessions.engine import game_values, outages, rounds
-from sessions.game import COMMITTED, draw_label, game_of
-from sessions.models import Seat, Session, Sweep
-from sessions.seating import personas
-from sessions.seating.networks import draw_network, placement_order
+from sessions.engine import rounds
+from sessions.models import Session, Sweep
+from sessions.seating import games
 from studies import audit
 from studies.access import Right, require
 from studies.endpoints import find_endpoint
 from studies.locks import lock
 from studies.models import Condition, Participant, Study, User
+from studies.parts import order_of
 from studies.schema import GameSettings
 from studies.stimuli.figures import find_figure
 from studies.version import VERSION
 
 Purpose = Session.Purpose
-FROZEN_FIELDS = ("design", "figure", "seed")
+Draft = list[Session]  # the unsaved rows of one session, in the order played
+
+FROZEN_FIELDS = ("design", "figure", "seed", "part", "part_number")
+OF_PART = ("regroup", "match", "wait_minutes")
 
 
 @transaction.atomic
@@ -38,62 +40,108 @@ def open_session(
     run: int | None = None,
     sweep: Sweep | None = None,
 ) -> Session:
-    """A session in its lobby, with its own frozen copy of the condition."""
-    study = condition.study
+    """Return the first game of a new session, in its lobby. Each game has its own frozen copy of the condition."""
+    study, order = condition.study, run
     require(actor, Right.RUN, study)
     lock(study)  # one opening at a time, so that names and runs differ
     if run is None:
         run = (condition.sessions.filter(purpose=purpose).aggregate(last=Max("run"))["last"] or 0) + 1
-    [session] = draft_sessions(condition, purpose, [run])
-    store_sessions(study, [session], sweep)
+        order = _next_order(condition, purpose, run)
+    draft = in_order(checked_games(condition, purpose), run, order)
+    store_sessions(study, [draft], sweep)
     if sweep is None:
-        audit.record(actor, "session opened", study, session=session.name, purpose=str(purpose))
-    return session
+        audit.record(actor, "session opened", study, session=draft[0].name, purpose=str(purpose))
+    return draft[0]
 
 
-def draft_sessions(condition: Condition, purpose: Purpose, runs: Iterable[int]) -> list[Session]:
+def _next_order(condition: Condition, purpose: Purpose, run: int) -> int:
+    """Orders are taken in turn. A cancelled session gives its order back, so the least used one comes next."""
+    kept = condition.sessions.firsts().filter(purpose=purpose).exclude(status=Session.Status.CANCELLED)
+    if not (used := Counter(map(tuple, kept.exclude(part="").values_list("design__parts", flat=True)))):
+        return run
+    turns = range(run, run + len(used) + 1)
+    return min(turns, key=lambda turn: used[tuple(part.name for part in order_of(condition.study, turn))])
+
+
+def draft_sessions(condition: Condition, purpose: Purpose, runs: Iterable[int]) -> list[Draft]:
     """A session for each run, checked, but with no name and not yet stored."""
+    frozen = checked_games(condition, purpose)
+    return [in_order(frozen, run) for run in runs]
+
+
+def checked_games(condition: Condition, purpose: Purpose) -> list[Session]:
     if condition.study.origin == Study.Origin.IMPORTED:
         raise InputError("An imported study holds a transcript, and no session can be played in it.")
+    frozen = frozen_games(condition, purpose)
+    for game in frozen:
+        signals.session_opening.send(Session, session=game)
+    return frozen
+
+
+def frozen_games(condition: Condition, purpose: str) -> list[Session]:
+    """Return an unsaved row for each game as the condition has it now, in the order listed."""
+    study, rows = condition.study, []
     is_rehearsal = purpose == Purpose.REHEARSAL or (purpose == Purpose.SIMULATION and condition.settings.humans > 0)
-    session = Session(study=condition.study, condition=condition, purpose=purpose, is_rehearsal=is_rehearsal)
-    copy_design(session, condition)
-    signals.session_opening.send(Session, session=session)
-    drafts = []
-    for run in runs:
-        drafts.append(draft := copy(session))
-        draft.run, draft.seed = run, _seed(condition, purpose, run)
-    return drafts
+    for game in condition.games:
+        settings = game.settings
+        if settings.humans != condition.settings.humans:
+            raise InputError(f"The games of the condition {condition.name!r} have seats for unequal numbers of people.")
+        row = Session(study=study, condition=condition, purpose=purpose, is_rehearsal=is_rehearsal, part=game.part)
+        row.figure = find_figure(study, settings.shown_figure[0]) if settings.shown_figure else None
+        row.design = {
+            "game": game.game,
+            "condition": condition.name,
+            "settings": settings.model_dump(mode="json"),
+            "models": _models(settings),
+            **_fallback(settings),
+            "embedder": settings.embedder,
+            "study_seed": study.seed,
+            "version": VERSION,
+        }
+        rows.append(row)
+    return rows
 
 
-def copy_design(session: Session, condition: Condition) -> None:
-    """Set the session's `FROZEN_FIELDS` from the condition as it is now."""
-    study, settings = condition.study, condition.settings
-    session.seed = _seed(condition, session.purpose, session.run)
-    session.figure = find_figure(study, settings.shown_figure[0]) if settings.shown_figure else None
-    session.design = {
-        "game": condition.game,
-        "condition": condition.name,
-        "settings": settings.model_dump(mode="json"),
-        "models": _models(settings),
-        **_fallback(settings),
-        "embedder": settings.embedder,
-        "study_seed": study.seed,
-        "version": VERSION,
-    }
+def in_order(frozen: Sequence[Session], run: int, order: int | None = None) -> Draft:
+    """Return copies of the games for one run, in the order of parts that `order_of` gives that number."""
+    draft, order = [copy(game) for game in frozen], order or run
+    for game in draft:
+        topic = (game.study.seed, game.condition.name, str(game.purpose), run, *filter(None, [game.part]))
+        game.run, game.seed = run, Random(repr(topic)).getrandbits(48)
+    if draft[0].part:
+        places = places_of(draft[0].study, order)
+        for game in draft:
+            game.design = game.design | places[game.part]
+            game.part_number = game.design["parts"].index(game.part) + 1
+    return sorted(draft, key=lambda game: game.part_number)
 
 
-def _seed(condition: Condition, purpose: str, run: int) -> int:
-    return Random(repr((condition.study.seed, condition.name, str(purpose), run))).getrandbits(48)
+def places_of(study: Study, order: int) -> dict[str, dict[str, object]]:
+    """Return, by name, what each game of a study with parts freezes of its place in the sequence."""
+    parts = order_of(study, order)
+    shared = {"parts": [part.name for part in parts], "order": order}
+    return {part.name: shared | {key: getattr(part, key) for key in OF_PART} for part in parts if part.is_game}
 
 
-def store_sessions(study: Study, drafts: Sequence[Session], sweep: Sweep | None) -> None:
+def store_sessions(study: Study, drafts: Sequence[Draft], sweep: Sweep | None) -> None:
     """Store each draft under the next free name. The caller has locked the study."""
     taken = set(study.sessions.order_by().values_list("name", flat=True))
     names = (f"{study.slug}-{number:03}" for number in count(len(taken) + 1))
     for draft, name in zip(drafts, filterfalse(taken.__contains__, names), strict=False):
-        draft.name, draft.sweep = name, sweep
-    Session.objects.bulk_create(drafts)
+        draft[0].name, draft[0].sweep = name, sweep
+    Session.objects.bulk_create(draft[0] for draft in drafts)
+    store_later_games(drafts)
+
+
+def store_later_games(drafts: Iterable[Draft]) -> None:
+    """Store the rows that follow each draft's first, which is stored already."""
+    rows = []
+    for first, *later in drafts:
+        for game in later:
+            game.first, game.name, game.sweep_id = first, first.name, first.sweep_id
+            game.status, game.notice = Session.Status.WAITING, first.notice
+        rows += later
+    Session.objects.bulk_create(rows)
 
 
 def _models(settings: GameSettings) -> list[dict[str, int | str]]:
@@ -110,74 +158,18 @@ def _fallback(settings: GameSettings) -> dict[str, dict[str, int | str]]:
     return {"fallback": {"endpoint_id": at.id, "endpoint": at.name, "model": settings.fallback_model or at.model}}
 
 
-def start_session(actor: User | None, session: Session, participants: Sequence[Participant] = ()) -> Session:
-    """Seat the participants at random and open the first round.
+def start_session(
+    actor: User | None, session: Session, participants: Sequence[Participant] = (), *, at_once: bool = True
+) -> Session:
+    """Seat the participants at random, and open the first round unless there are parts to do before it.
 
-    Human seats left over are scripted in a rehearsal or a simulation. In a live session they stay empty.
+    The caller knows whether people have such parts. Where no person waits, the agents answer theirs first.
     """
     require(actor, Right.RUN, session.study)
     with rounds.locked(session.id) as session:
-        if session.status != Session.Status.LOBBY:
-            raise InputError(f"The session cannot start, as it is {session.status}.")
-        signals.session_opening.send(Session, session=session)
-        seats = draw_seats(session, participants)
-        for seat in seats if game_of(session).has_steps else ():
-            seat.label = draw_label(session, seat)
-        with game_values.saving(game_of(session), "arrange", seats):
-            game_of(session).arrange(session, seats)
-        personas.deal(session, seats)
-        Seat.objects.bulk_create(sorted(seats, key=lambda seat: seat.position))
-        session.status = Session.Status.RUNNING
-        session.started_at = outages.steady_now() if session.is_attended else timezone.now()
-        session.save(update_fields=["status", "started_at"])
-        rounds.begin(session, session.started_at)
+        games.seat_players(session, participants)
+        if at_once and (session.is_attended or not games.agents_are_answering(session)):
+            games.open_first_round(session)
         if session.sweep_id is None:
             audit.record(actor, "session started", session.study, session=session.name, people=len(participants))
     return session
-
-
-def draw_seats(session: Session, participants: Sequence[Participant]) -> list[Seat]:
-    """Return the unsaved seats: the committed ones, then the other agents, then people and scripted players."""
-    settings = session.settings
-    apart, machines = settings.seats_apart, settings.seats - settings.humans
-    if len(participants) > settings.humans:
-        raise InputError(f"There are {len(participants)} people for {settings.humans} seats.")
-    fewest = max(settings.min_humans, 2 - machines) if session.purpose == Purpose.LIVE else 1
-    if session.is_attended and len(participants) < fewest:
-        raise InputError(f"The session needs at least {fewest} of its {settings.humans} people to start.")
-    network = draw_network(settings, session.run_random("network"))
-    # A simulation's run k has the same seating at every level. People's seats are drawn afresh for each session.
-    order = placement_order(settings, network, (session.random if session.is_attended else session.run_random)("seats"))
-    models = cycle(personas.shared_models(session))
-    seats = [Seat(position=position, kind=Seat.Kind.AGENT, role=COMMITTED) for position in order[:apart]]
-    seats += [
-        Seat(position=position, kind=Seat.Kind.AGENT, endpoint_id=model["endpoint_id"], model=model["model"])
-        for position, model in zip(order[apart:machines], models, strict=False)
-    ]
-    free = session.random("people").sample(order[machines:], settings.humans)
-    seats += [Seat(position=free.pop(), kind=Seat.Kind.HUMAN, participant=each) for each in participants]
-    if session.purpose != Purpose.LIVE:
-        seats += [Seat(position=position, kind=Seat.Kind.SCRIPTED) for position in free]
-    if added := game_of(session).added_seats(settings):
-        seats += _added_seats(session, seats, added)
-    taken = {seat.position for seat in seats}
-    for seat in seats:
-        seat.session, seat.name = session, f"P{seat.position:0{len(str(settings.seats))}}"
-        if network:
-            seat.neighbours = [other for other in network[seat.position] if other in taken]
-    return seats
-
-
-def _added_seats(session: Session, others: Sequence[Seat], roles: Iterable[str]) -> list[Seat]:
-    """Return a seat for each added role, on the first model. The others make room, so that no position marks one."""
-    model = personas.shared_models(session)[0]
-    added = [
-        Seat(kind=Seat.Kind.AGENT, role=role, endpoint_id=model["endpoint_id"], model=model["model"]) for role in roles
-    ]
-    positions = list(range(1, session.settings.seats + len(added) + 1))
-    random = session.random("added seats")
-    for seat in added:
-        seat.position = positions.pop(random.randrange(len(positions)))
-    for seat in others:
-        seat.position = positions[seat.position - 1]
-    return added

@@ -29,10 +29,17 @@ def deal(session: Session, newcomers: Iterable[Seat], playing: Iterable[Seat] = 
         if entry := personas.model_of(table[seat.persona]):
             model = session.design["models"][settings.models.index(settings.model_named(entry))]
             seat.endpoint_id, seat.model = model["endpoint_id"], model["model"]
-        starts = personas.starting_values(settings, table[seat.persona]) if seat.role != COMMITTED else {}
-        for value in game_of(session).values_of("seat"):
-            if value.name in starts and not (carry_on and value.read(seat) is not None):
-                value.write(seat, starts[value.name])
+        give_starting_values(session, seat, carry_on=carry_on)
+
+
+def give_starting_values(session: Session, seat: Seat, *, carry_on: bool = False) -> None:
+    """Set the values of this game that the seat's persona has columns for."""
+    if not seat.persona or seat.role == COMMITTED or not (row := personas.by_name(session.settings).get(seat.persona)):
+        return
+    starts = personas.starting_values(session.settings, row)
+    for value in game_of(session).values_of("seat"):
+        if value.name in starts and not (carry_on and value.read(seat) is not None):
+            value.write(seat, starts[value.name])
 
 
 def _groups(seat: Seat) -> list[object]:

@@ -16,10 +16,11 @@ from calls.uses import USES
 from language.errors import InputError
 from sessions.agents import checks
 from sessions.agents.estimates import Estimate, estimate
-from sessions.engine import clock, rounds
+from sessions.engine import clock
 from sessions.game import game_of
 from sessions.models import Seat, Session, Sweep, Turn
-from sessions.seating.lifecycle import draft_sessions, start_session, store_sessions
+from sessions.seating import games
+from sessions.seating.lifecycle import Draft, draft_sessions, start_session, store_sessions
 from sessions.sweeps import stops
 from studies import audit
 from studies.access import Right, require
@@ -104,7 +105,7 @@ def create(
         audit.record(actor, "sweep started", study, **details, **asdict(budget))
     opening = Sweep.objects.filter(id=sweep.id, status=Status.PAUSED, reason=OPENING)
 
-    def store(piece: Sequence[Session]) -> None:
+    def store(piece: Sequence[Draft]) -> None:
         lock(study)
         if not locking(opening).exists():
             raise InputError("The sweep was cancelled while its sessions were being opened.")
@@ -117,13 +118,13 @@ def create(
     return sweep
 
 
-def _drafts(study: Study) -> list[Session]:
+def _drafts(study: Study) -> list[Draft]:
     """Run by run, so that a sweep that stops early has covered the conditions evenly."""
     played = study.sessions.filter(purpose=Session.Purpose.SIMULATION).exclude(started_at=None)
     first = (played.aggregate(last=Max("run"))["last"] or 0) + 1
     runs = range(first, first + study.sessions_per_condition)
     drafts = (draft_sessions(condition, Session.Purpose.SIMULATION, runs) for condition in study.conditions.all())
-    return sorted(chain.from_iterable(drafts), key=lambda session: session.run)
+    return sorted(chain.from_iterable(drafts), key=lambda draft: draft[0].run)
 
 
 def _require_prices(budget: Budget, has_prices: bool) -> None:
@@ -133,7 +134,15 @@ def _require_prices(budget: Budget, has_prices: bool) -> None:
 
 def feed(sweep: Sweep) -> None:
     """Start as many sessions as keep the endpoints full, and end the sweep after the last."""
-    running = list(sweep.sessions.filter(status=Session.Status.RUNNING))
+    between = list(sweep.sessions.next_up().filter(paused_at=None))
+    try:
+        for game in between:
+            if games.begin_unattended(game):
+                _set_going(game)
+    except InputError as error:
+        Sweep.halt(sweep.id, str(error))
+        return
+    running = list({*between, *sweep.sessions.filter(status=Session.Status.RUNNING)})
     waiting = sweep.sessions.filter(status=Session.Status.LOBBY)
     for session in waiting[:STARTED_AT_ONCE]:
         # The last few join the others, since by themselves they would leave places idle between rounds.
@@ -146,17 +155,22 @@ def feed(sweep: Sweep) -> None:
             if sweep.sessions.filter(id=session.id, status=Session.Status.LOBBY).exists():
                 Sweep.halt(sweep.id, str(error))
             return
-        if game_of(session).has_conversation(session.settings):
-            clock.advance(session.id)
+        _set_going(session)
     if running or any(use.waiting().filter(budget_key=sweep.id).exists() for use in USES.values()):
         return
     unended = list(sweep.sessions.filter(ended_at=None))
+    at_hand = [game for game in unended if game.status != Session.Status.WAITING]
     if not unended and (reason := stops.fruitless_end(sweep)):
         Sweep.halt(sweep.id, reason)
     elif not unended:
         Sweep.active().filter(id=sweep.id).update(status=Status.FINISHED, ended_at=timezone.now())
-    elif all(session.status == Session.Status.PAUSED and session.alert for session in unended):
-        Sweep.halt(sweep.id, f"Session {unended[0].name} cannot go on. {unended[0].alert}")
+    elif at_hand and all(game.status == Session.Status.PAUSED and game.alert for game in at_hand):
+        Sweep.halt(sweep.id, f"Session {at_hand[0].name} cannot go on. {at_hand[0].alert}")
+
+
+def _set_going(game: Session) -> None:
+    if game_of(game).has_conversation(game.settings):
+        clock.advance(game.id)
 
 
 def _is_full(running: list[Session], following: Session) -> bool:
@@ -227,10 +241,8 @@ def cancel(actor: User | None, sweep: Sweep) -> None:
     """End the sweep for good. Finished sessions stay; the others are marked as aborted or cancelled."""
     pause(actor, sweep)
     Sweep.objects.filter(id=sweep.id, reason=OPENING).update(reason=CUT_SHORT)  # so that no more are opened
-    for session_id in list(sweep.sessions.filter(ended_at=None).values_list("id", flat=True)):
-        with short_transaction(), rounds.locked(session_id) as session:
-            if not session.ended_at:
-                status = Session.Status.ABORTED if session.started_at else Session.Status.CANCELLED
-                rounds.end(session, status, "The sweep was cancelled.", timezone.now())
+    for session in {game.name: game for game in sweep.sessions.filter(ended_at=None).defer("design")}.values():
+        with short_transaction():
+            games.end_all(games.lock_unended(session), "The sweep was cancelled.", timezone.now())
     with _change(actor, sweep, "sweep cancelled") as current:
         current.status, current.ended_at = Status.CANCELLED, timezone.now()
