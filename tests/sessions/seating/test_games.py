@@ -18,7 +18,8 @@ PAGE = {"name": "hello", "text": "Welcome."}
 
 
 def started(condition, people=None, **how):
-    people = [Participant.objects.create(study=condition.study) for _ in range(people or condition.settings.humans)]
+    size = people or condition.settings.humans
+    people = [Participant.objects.create(study=condition.study, step="game") for _ in range(size)]
     return list(start_session(None, open_session(None, condition), people, **how).games)
 
 
@@ -40,7 +41,7 @@ def test_orders_are_taken_in_turn_and_a_cancelled_session_gives_its_order_back(m
     assert first.design["parts"] == ["hello", "one", "two"] and len({each.seed for each in Session.objects.all()}) == 4
     controls.abort(None, second, "Nobody came.")
     assert statuses(second) == ["cancelled"] * 2
-    assert [open_session(None, condition).part for _ in range(2)][0] == "two"
+    assert open_session(None, condition).part == "two"
 
 
 def test_players_keep_who_they_are_and_other_seats_stay_in_their_game(make_parts, play_round):
