@@ -20,6 +20,7 @@ Record = dict[str, Any]
 
 FIELDS = {
     "session": "name",
+    "part": "part",
     "seed": "seed",
     "design": "design",
     "condition": "condition__name",
@@ -64,15 +65,15 @@ def _identity(record: Record) -> str:
 
 
 def numbered(records: Iterable[Record]) -> Iterator[Record]:
-    """Add `design_version` to each record. It counts a condition's designs from 1, in the order of their sessions.
+    """Add `design_version` to each record. It counts a condition's designs of that game from 1, in their order.
 
     A session that has not started has none. Nor has an imported one, whose settings were only read off its turns.
     """
-    versions: dict[str, dict[str, int]] = defaultdict(dict)
+    versions: dict[tuple[str, str], dict[str, int]] = defaultdict(dict)
     for record in records:
         number = None
         if "study_seed" in record["design"] and record["status"] not in UNPLAYED:
-            known = versions[record["condition"]]
+            known = versions[record["condition"], record.get("part", "")]
             number = known.setdefault(_identity(record), len(known) + 1)
         yield record | {"design_version": number}
 
@@ -89,7 +90,7 @@ def records_of(sessions: QuerySet[Session]) -> Iterator[Record]:
     return numbered(map(record, sessions.order_by("id").values_list(*FIELDS.values()).iterator(200)))
 
 
-def version_numbers(sessions: QuerySet[Session]) -> dict[str, int | None]:
-    """Return the `design_version` of these sessions of one study, and of their conditions' others, by name."""
+def version_numbers(sessions: QuerySet[Session]) -> dict[tuple[str, str], int | None]:
+    """Return the `design_version` of these sessions of one study, and of their conditions' others, by name and part."""
     of_their_conditions = Session.objects.filter(condition__in=sessions.order_by().values("condition"))
-    return {record["session"]: record["design_version"] for record in records_of(of_their_conditions)}
+    return {(each["session"], each["part"]): each["design_version"] for each in records_of(of_their_conditions)}

@@ -3,7 +3,7 @@
 import csv
 import json
 from bisect import bisect
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from functools import cache, partial
 from typing import Any, TextIO
 
@@ -36,10 +36,25 @@ RESERVED = {
 }
 
 
-def columns(games: Iterable[str]) -> list[str]:
+def added_columns(has_parts: bool, is_split: bool, is_matched: bool) -> list[str]:
+    """The columns that only a study with parts, with sessions split into groups, or with matched groups has."""
+    of_groups = ["group"] * (has_parts or is_split) + ["group_size"] * is_split + ["matched"] * is_matched
+    return ["part", "part_number"] * has_parts + of_groups
+
+
+def columns_for(sessions: Collection[Session]) -> list[str]:
+    added = added_columns(
+        any(each.part for each in sessions),
+        any(each.design["settings"].get("group_size") for each in sessions),
+        any("matched" in each.design for each in sessions),
+    )
+    return columns((each.design["game"] for each in sessions), added)
+
+
+def columns(games: Iterable[str], added: Iterable[str] = ()) -> list[str]:
     """The columns for sessions of these games."""
     own = [column for game in games_named(games) for column in columns_of(game)]
-    return list(dict.fromkeys([*FIRST, *own, *LAST, *readings.COLUMNS, *SERVING]))
+    return list(dict.fromkeys([*FIRST, *added, *own, *LAST, *readings.COLUMNS, *SERVING]))
 
 
 def columns_of(game: Game[GameSettings]) -> list[str]:
@@ -78,6 +93,7 @@ def rows(session: Session, turns: QuerySet[Turn] | None = None) -> Iterator[dict
             "label": seat.label,
             "neighbours": _neighbours(seat, seats.values()) if "neighbours" in game.columns else None,
         }
+        | _part_cells(session, seat)
         | ({"committed": seat.role == COMMITTED} if game.has_steps else {})
         | {value.name: value.read(seat) for value in game.values_of("seat")}
         | game.transcript_values(session, seat, seats.values())
@@ -129,6 +145,18 @@ def rows(session: Session, turns: QuerySet[Turn] | None = None) -> Iterator[dict
         )
 
 
+def _part_cells(session: Session, seat: Seat) -> dict[str, object]:
+    """In a game with steps, each turn's own group takes the place of its seat's."""
+    matched = session.design.get("matched")
+    return {
+        "part": session.part,
+        "part_number": session.part_number,
+        "group": seat.group,
+        "group_size": session.design["settings"].get("group_size") or None,
+        "matched": None if matched is None else (seat.group or 1) in matched,
+    }
+
+
 def alias_of(session: Session, seat: Seat, role: str) -> str | None:
     """Return the name under which the seat talked, or None where this site did not choose it or no longer knows how."""
     if session.purpose == Session.Purpose.IMPORTED:
@@ -166,7 +194,7 @@ def _phase_cells(session: Session, number: int) -> dict[str, object]:
 def write_csv(sessions: Iterable[Session], file: TextIO) -> None:
     """Write an exact transcript to a file opened with `newline=""`."""
     sessions = list(sessions)
-    writer = csv.DictWriter(file, columns(session.design["game"] for session in sessions), extrasaction="ignore")
+    writer = csv.DictWriter(file, columns_for(sessions), extrasaction="ignore")
     writer.writeheader()
     for session in sessions:
         writer.writerows(rows(session))

@@ -69,3 +69,10 @@ def always_before(parts: Sequence[Part], earlier: str, later: str) -> bool:
     moving = [at for at, part in enumerate(parts) if part.is_counterbalanced]
     places = {part.name: moving if part.is_counterbalanced else [at] for at, part in enumerate(parts)}
     return earlier in places and later in places and max(places[earlier]) < min(places[later])
+
+
+def has_parts(study: Study) -> bool:
+    """Whether the study lists parts, or was imported from a transcript that names some."""
+    if study.origin == Study.Origin.IMPORTED:
+        return study.sessions.exclude(part="").exists()
+    return study.parts.exists()

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from datetime import timedelta
 from decimal import Decimal
 from enum import StrEnum
 from typing import Any
@@ -37,8 +38,14 @@ class Type(StrEnum):
     JSON = "json"
 
 
+def _number(value: Any) -> Any:
+    if isinstance(value, timedelta):
+        return value.total_seconds()
+    return float(value) if isinstance(value, Decimal) else value
+
+
 _FOR_JSON: dict[Type, Callable[[Any], Any]] = {
-    Type.NUMBER: lambda value: float(value) if isinstance(value, Decimal) else value,
+    Type.NUMBER: _number,
     Type.DATETIME: lambda value: value.isoformat(timespec="microseconds").replace("+00:00", "Z"),
     Type.DATE: lambda value: value.isoformat(),
 }
@@ -64,6 +71,8 @@ class Column:
     free_text: bool = False
     identifying: bool = False
     of_researcher: bool = False  # A researcher's name is no participant's identifier, and an auditor needs it.
+    needs_parts: bool = False  # A study without parts lacks the column.
+    categories_without_parts: Mapping[Any, str] = field(default_factory=dict)
 
     @property
     def is_clock(self) -> bool:

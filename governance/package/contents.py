@@ -38,8 +38,8 @@ def write_package(study: Study, level: Level, create: Create) -> list[Resource]:
     with create("codebook.csv") as file:
         write_csv(file, CODEBOOK, codebook(study, resources))
     with create("design/sessions.json") as file:
-        designs = DESIGNS.rows(study, DESIGNS.columns)
-        _write_list(file, (as_json(DESIGNS.columns, row) for row in designs))
+        columns = DESIGNS.declared_in(study)
+        _write_list(file, (as_json(columns, row) for row in DESIGNS.rows(study, columns)))
     for path, content in _small_files(study, level, resources):
         with create(path) as file:
             file.write(content.encode() if isinstance(content, str) else content)
@@ -116,7 +116,7 @@ def _small_files(study: Study, level: Level, resources: list[Resource]) -> Itera
     yield "dataset_description.json", _json(descriptors.dataset_description(study, level, resources))
     for name, path in (LOADERS | SCRIPTS).items():
         yield name, path.read_bytes()
-    tables = [{"path": path_of(each.table), "rows": each.rows, "about": each.table.description} for each in resources]
+    tables = [{"path": path_of(each.table), "rows": each.rows, "about": each.description} for each in resources]
     context = {"study": study, "level": LEVELS[level], "tables": tables, "has_text": level is not Level.DEIDENTIFIED}
     yield "README.md", render_to_string("package/readme.txt", context)
 

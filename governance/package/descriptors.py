@@ -1,11 +1,11 @@
 """What describes a package's tables: the codebook, datapackage.json (Frictionless) and Psych-DS's description."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from governance.package.columns import LEVELS, Column, Level, Row, Type
-from governance.package.table import Table
+from governance.package.table import OF_A_GAME, Table
 from questionnaires.models import Question
 from studies.models import Study
 
@@ -24,6 +24,15 @@ class Resource:
     columns: Sequence[Column]
     rows: int
     sha256: str
+
+    @property
+    def is_by_game(self) -> bool:
+        """Whether each row belongs to one of the games of a study with parts."""
+        return any(column.label == OF_A_GAME for column in self.columns)
+
+    @property
+    def description(self) -> str:
+        return self.table.description + " Each game has rows of its own, which `part` names." * self.is_by_game
 
 
 def path_of(table: Table) -> str:
@@ -45,7 +54,7 @@ def codebook(study: Study, resources: Sequence[Resource]) -> Iterator[Row]:
                 "values": _coded(column.categories.items()),
                 "sensitivity": next((mark for mark, applies in marks.items() if applies), ""),
             }
-    questions = Question.objects.filter(questionnaire__study=study).select_related("questionnaire")
+    questions = Question.objects.filter(questionnaire__study=study).select_related("questionnaire__part")
     for question in questions.order_by("questionnaire", "position", "id"):
         yield from _question_rows(question)
 
@@ -59,7 +68,7 @@ def _question_rows(question: Question) -> Iterator[Row]:
     has_options = question.kind in Question.WITH_OPTIONS
     coded = {code: option for code, option in zip(question.codes, options, strict=True) if code is not None}
     low, high = (min(coded), max(coded)) if has_options and coded else (question.minimum, question.maximum)
-    stage = "" if question.questionnaire.stage == "probe" else f"stage = {question.questionnaire.stage}, "
+    stage = "" if question.questionnaire.stage == "probe" else f"stage = {question.questionnaire.name}, "
     where = f"{'text' if is_text else 'number'} where {stage}question = {question.key}"
     for number, row in enumerate(question.row_list or [""], 1):
         yield {
@@ -74,7 +83,6 @@ def _question_rows(question: Question) -> Iterator[Row]:
 
 
 def datapackage(study: Study, level: Level, resources: Sequence[Resource]) -> dict[str, Any]:
-    names = {resource.table.name for resource in resources}
     return {
         "$schema": f"{PROFILES}/datapackage.json",
         "name": study.slug.lower(),
@@ -84,7 +92,7 @@ def datapackage(study: Study, level: Level, resources: Sequence[Resource]) -> di
             {
                 "$schema": f"{PROFILES}/dataresource.json",
                 "name": resource.table.name,
-                "description": resource.table.description,
+                "description": resource.description,
                 "type": "table",
                 "path": path_of(resource.table),
                 "format": "csv",
@@ -93,22 +101,32 @@ def datapackage(study: Study, level: Level, resources: Sequence[Resource]) -> di
                 "hash": f"sha256:{resource.sha256}",
                 "rows": resource.rows,
                 "dialect": {"delimiter": ",", "quoteChar": '"', "doubleQuote": True, "skipInitialSpace": False},
-                "schema": _schema(resource, names - {resource.table.name}),
+                "schema": _schema(resource, {each.table.name: each for each in resources if each is not resource}),
             }
             for resource in resources
         ],
     }
 
 
-def _schema(resource: Resource, others: set[str]) -> dict[str, Any]:
+def _schema(resource: Resource, others: Mapping[str, Resource]) -> dict[str, Any]:
     schema: dict[str, Any] = {"fields": [_field(column) for column in resource.columns], "missingValues": [""]}
     if resource.table.key:
         schema["primaryKey"] = [name for name in resource.table.key if any(c.name == name for c in resource.columns)]
-    if references := [column.name for column in resource.columns if REFERENCES.get(column.name) in others]:
+    if references := list(_references(resource, others)):
         schema["foreignKeys"] = [
-            {"fields": [name], "reference": {"resource": REFERENCES[name], "fields": [name]}} for name in references
+            {"fields": fields, "reference": {"resource": table, "fields": fields}} for table, fields in references
         ]
     return schema
+
+
+def _references(resource: Resource, others: Mapping[str, Resource]) -> Iterator[tuple[str, list[str]]]:
+    """With parts, a session's name alone is no key of the table of sessions."""
+    for column in resource.columns:
+        if other := others.get(REFERENCES.get(column.name, "")):
+            if not other.is_by_game:
+                yield other.table.name, [column.name]
+            elif resource.is_by_game:
+                yield other.table.name, [column.name, "part"]
 
 
 def _field(column: Column) -> dict[str, Any]:

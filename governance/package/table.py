@@ -14,6 +14,7 @@ from governance.field_classes import FieldClass, class_of, is_free_text
 from governance.package.columns import Column, Level, Row, Type
 from studies.access import Right
 from studies.models import Study
+from studies.parts import has_parts
 
 # A subclass comes before its base.
 TYPES: dict[Any, Type] = {
@@ -21,11 +22,13 @@ TYPES: dict[Any, Type] = {
     models.IntegerField: Type.INTEGER,
     models.FloatField: Type.NUMBER,
     models.DecimalField: Type.NUMBER,
+    models.DurationField: Type.NUMBER,
     models.DateTimeField: Type.DATETIME,
     models.DateField: Type.DATE,
     models.JSONField: Type.JSON,
 }
 ROWS_AT_ONCE = 500
+OF_A_GAME = "The part that is the game. A session has one row in `sessions` for each of its games."
 
 Lookup = Literal["exact", "gte", "lte", "lt"]
 COMPARE = {"exact": operator.eq, "gte": operator.ge, "lte": operator.le, "lt": operator.lt}
@@ -92,8 +95,15 @@ class Table:
         """An identifier is no filter, as it would end up in addresses and their logs."""
         return [column for column in self.columns if not (column.free_text or column.identifying)]
 
+    def declared_in(self, study: Study) -> list[Column]:
+        """The declared columns, as a study with parts or one without them has them."""
+        if has_parts(study):
+            return list(self.columns)
+        plain = (column for column in self.columns if not column.needs_parts)
+        return [replace(column, categories=column.categories_without_parts or column.categories) for column in plain]
+
     def columns_in(self, study: Study, level: Level) -> list[Column]:
-        return [column for column in self.columns if column.is_in(level)]
+        return [column for column in self.declared_in(study) if column.is_in(level)]
 
     def rows(self, study: Study, columns: Sequence[Column], filters: Sequence[Filter] = ()) -> Iterable[Row]:
         """The study's rows, read in pieces."""

@@ -3,6 +3,7 @@
 from governance.package.table import Table
 from governance.package.tables import conversations, design, interviews, oversight, people, planned, play, results
 from governance.package.tables.game_values import has_conversation
+from governance.package.tables.parts import PARTS
 from studies.models import Study
 
 # The tables of every data package.
@@ -33,6 +34,7 @@ OF_CONVERSATIONS = [conversations.CONVERSATION_TURNS, conversations.ANNOUNCEMENT
 TABLES = [
     *PACKAGE,
     *OF_CONVERSATIONS,
+    PARTS,
     design.DESIGNS,
     people.LEDGER,
     oversight.PROTOCOL,
@@ -46,4 +48,4 @@ TABLES = [
 
 
 def in_package(study: Study) -> list[Table]:
-    return [*PACKAGE, *OF_CONVERSATIONS] if has_conversation(study) else PACKAGE
+    return [*PACKAGE, *OF_CONVERSATIONS * has_conversation(study), *[PARTS] * study.parts.exists()]

@@ -6,6 +6,7 @@ from django.db.models.functions import Coalesce
 from governance.package.columns import Column, Level
 from governance.package.table import Table
 from governance.package.tables.game_values import games_in, value_columns
+from governance.package.tables.parts import part_column
 from governance.package.tables.play import GROUP, is_set, rehearsal_column, session_column, step_column
 from sessions.conversation_rows import own_turns
 from sessions.models import Announcement, Turn
@@ -32,8 +33,9 @@ def _count(which: Q) -> Coalesce:
 class ConversationTurns(Table):
     def columns_in(self, study: Study, level: Level) -> list[Column]:
         values = self.completed(value_columns(games_in(study), turn=""))
-        taken = {column.name for column in self.columns}
-        return [each for each in (*self.columns, *(v for v in values if v.name not in taken)) if each.is_in(level)]
+        taken = {column.name for column in self.declared_in(study)}
+        columns = (*self.declared_in(study), *(value for value in values if value.name not in taken))
+        return [column for column in columns if column.is_in(level)]
 
 
 CONVERSATION_TURNS = ConversationTurns(
@@ -44,6 +46,7 @@ CONVERSATION_TURNS = ConversationTurns(
     Right.DATA,
     [
         session_column(),
+        part_column(),
         Column("round", "The round's number."),
         step_column(),
         Column("group", GROUP),
@@ -66,7 +69,7 @@ CONVERSATION_TURNS = ConversationTurns(
         Column("excluded", "The seat or its session is excluded.", is_set("seat__excluded_at", "session__excluded_at")),
         rehearsal_column(),
     ],
-    key=["session", "round", "step", "player"],
+    key=["session", "part", "round", "step", "player"],
 )
 
 ANNOUNCEMENTS = Table(
@@ -77,6 +80,7 @@ ANNOUNCEMENTS = Table(
     Right.DATA,
     [
         session_column(),
+        part_column(),
         Column("round", "The round's number."),
         Column("group", "The number of the group that was written to."),
         Column("after_message", "The number of the session's last message before it; 0 means none.", "after"),

@@ -1,7 +1,12 @@
 """What was planned."""
 
-from governance.package.columns import Column, Type
+from collections.abc import Iterator
+
+from django.db.models import Value
+
+from governance.package.columns import Column, Row, Type
 from governance.package.table import Table
+from governance.package.tables.parts import part_column
 from sessions.design_versions import records_of
 from sessions.models import Session
 from studies.access import Right
@@ -30,6 +35,12 @@ STUDIES = Table(
     ],
 )
 
+
+def _games(study: Study) -> Iterator[Row]:
+    for game in (game for condition in study.conditions.all() for game in condition.games):
+        yield {"condition": game.name, "part": game.part, "game": game.game, "settings": game.values}
+
+
 CONDITIONS = Table(
     "conditions",
     "One row per condition, as it is now. Its sessions may have played other settings, which their designs hold.",
@@ -38,10 +49,12 @@ CONDITIONS = Table(
     Right.VIEW,
     [
         Column("condition", "The condition's name.", "name"),
+        Column("part", "The part that is the game. A condition has one row for each.", Value(""), needs_parts=True),
         Column("game", "The game that is played."),
         Column("settings", "All the game's settings and prompts.", "values"),
     ],
-    key=["condition"],
+    key=["condition", "part"],
+    listed=lambda study: _games(study) if study.parts.exists() else None,
 )
 
 DESIGNS = Table(
@@ -52,6 +65,7 @@ DESIGNS = Table(
     Right.VIEW,
     [
         Column("session", "The session's name.", "name"),
+        part_column(""),
         Column("seed", "The seed of the session's random draws."),
         Column("design", "The game, settings, prompts, models and the product's version."),
         Column("condition", "The present name of its condition.", "condition__name"),
@@ -61,6 +75,6 @@ DESIGNS = Table(
         Column("rehearsal", "The session is a rehearsal, or has a scripted seat.", "is_rehearsal"),
         Column("renamed_endpoints", "The present name of each endpoint that was renamed since.", None, Type.JSON),
     ],
-    key=["session"],
+    key=["session", "part"],
     listed=lambda study: records_of(study.sessions.all()),
 )

@@ -21,7 +21,7 @@ FIELDS = {float: FloatField, str: TextField}
 def games_in(study: Study) -> Collection[str]:
     """The games that the study has played, or else those that it is going to play."""
     played = {*study.sessions.values_list(Cast(KT("design__game"), TextField()), flat=True).order_by().distinct()}
-    return played or {*study.conditions.values_list("game", flat=True)} or GAMES.keys()
+    return played or {game for each in study.conditions.all() for game, _ in each.stored_games} or GAMES.keys()
 
 
 def has_steps(study: Study) -> bool:

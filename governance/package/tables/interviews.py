@@ -6,6 +6,7 @@ from django.db.models.functions import Coalesce
 from calls.models import CALLED_ENDPOINT, ModelCall
 from governance.package.columns import Column
 from governance.package.table import Table
+from governance.package.tables.parts import part_column, stage_columns
 from governance.package.tables.people import ANSWER_COLUMNS
 from governance.package.tables.play import (
     CONDITION,
@@ -20,7 +21,6 @@ from questionnaires.models import Answer, FallbackInterview, Questionnaire
 from studies.access import Right
 
 PROBE = Questionnaire.Stage.PROBE
-STAGE = "When the questionnaire is asked."
 ROUND = "The round after which the probe was asked."
 
 
@@ -54,8 +54,8 @@ PROBES = Table(
     Answer.objects.filter(question__questionnaire__stage=PROBE),
     "seat__session__study",
     Right.DATA,
-    [*_player(), participant_column(), Column("round", ROUND), *ANSWER_COLUMNS, *_LAST],
-    key=["session", "player", "round", "question", "row"],
+    [*_player(), part_column("seat__session__"), participant_column(), Column("round", ROUND), *ANSWER_COLUMNS, *_LAST],
+    key=["session", "part", "player", "round", "question", "row"],
 )
 
 AGENT_ANSWERS = Table(
@@ -64,7 +64,7 @@ AGENT_ANSWERS = Table(
     Answer.objects.filter(participant=None).exclude(question__questionnaire__stage=PROBE),
     "seat__session__study",
     Right.DATA,
-    [*_player(), Column("stage", STAGE, "question__questionnaire__stage"), *ANSWER_COLUMNS, *_LAST],
+    [*_player(), *stage_columns("question__questionnaire", "seat__session__part"), *ANSWER_COLUMNS, *_LAST],
     key=["session", "player", "stage", "question", "row"],
 )
 
@@ -82,7 +82,7 @@ INTERVIEW_CALLS = Table(
     Right.DATA,
     [
         *_player("interview__seat"),
-        Column("stage", STAGE, "interview__questionnaire__stage"),
+        *stage_columns("interview__questionnaire", "interview__seat__session__part"),
         Column("title", "The title of the probe or the questionnaire.", "interview__questionnaire__title"),
         Column("round", ROUND, Case(When(interview__questionnaire__stage=PROBE, then=F("interview__round")))),
         Column("attempt", "Which attempt this is, from 1."),

@@ -3,15 +3,15 @@
 from collections.abc import Iterator
 from functools import partial
 
-from django.db.models import Case, Exists, F, FloatField, OuterRef, Q, Subquery, TextField, Value, When
+from django.db.models import Case, Exists, F, FloatField, OuterRef, Q, QuerySet, Subquery, TextField, Value, When
 from django.db.models.functions import Cast
 
 from analysis.models import ImportedAnswers
 from governance.package.columns import Column, Row
 from governance.package.table import Table
+from governance.package.tables.parts import part_column, stage_columns
 from governance.package.tables.play import (
     erased_column,
-    is_set,
     participant_column,
     rehearsal_column,
     session_column,
@@ -21,23 +21,30 @@ from governance.stored_data import ID_DELETED
 from payments.models import LedgerEntry
 from questionnaires.models import Answer, Question, Rating, Screening
 from questionnaires.results import ON_FIVE_POINTS, SCALES
+from sessions.models import Seat
 from studies.access import Right
 from studies.models import ActivityFlag, Participant, Study
 
 FIVE_POINTS = "1 (least) to 5 (most)"
+PLAIN_STEPS = {step: label for step, label in Participant.Step.choices if step not in ("briefing", "waiting")}
+
+
+def _seats(path: str) -> QuerySet[Seat]:
+    """A person has a seat in each game. A join would repeat their rows, so their seats are read by subqueries."""
+    return Seat.objects.filter(participant=OuterRef(f"{path}id"))
 
 
 def seat_columns(path: str = "participant__") -> list[Column]:
     return [
         participant_column(path),
-        session_column(f"{path}seat__session"),
-        Column("player", "The seat's name in its session.", f"{path}seat__name"),
+        Column("session", "The session's name.", Subquery(_seats(path).values("session__name")[:1])),
+        Column("player", "The seat's name in its session.", Subquery(_seats(path).values("name")[:1])),
     ]
 
 
 def mark_columns(path: str = "participant__") -> list[Column]:
-    rehearses = Q(**{f"{path}is_rehearsal": True}) | Q(**{f"{path}seat__session__is_rehearsal": True})
-    excluded = is_set(f"{path}seat__excluded_at", f"{path}seat__session__excluded_at")
+    rehearses = Q(**{f"{path}is_rehearsal": True}) | Q(Exists(_seats(path).filter(session__is_rehearsal=True)))
+    excluded = Exists(_seats(path).exclude(excluded_at=None, session__excluded_at=None))
     return [
         Column("rehearsal", "A researcher who tried the path, or a player in a rehearsal.", truth(rehearses)),
         Column("excluded", "The seat or its session is excluded.", excluded),
@@ -56,7 +63,8 @@ PARTICIPANTS = Table(
         Column("recruitment_id", "Their Prolific id, SONA code or invitation's name.", "recruitment_id__value"),
         Column("prolific_study", "Prolific's STUDY_ID.", "recruitment_id__prolific_study"),
         Column("prolific_session", "Prolific's SESSION_ID.", "recruitment_id__prolific_session"),
-        Column("step", "How far they came."),
+        Column("step", "How far they came.", categories_without_parts=PLAIN_STEPS),
+        Column("part", "The part at which they are, or at which they stopped.", needs_parts=True),
         Column("outcome", "How their visit ended; missing while they are on the way."),
         erased_column(""),
         *mark_columns(""),
@@ -94,7 +102,7 @@ QUESTIONS = Table(
     "questionnaire__study",
     Right.VIEW,
     [
-        Column("stage", "When the questionnaire is asked.", "questionnaire__stage"),
+        *stage_columns("questionnaire", "questionnaire__part__name"),
         Column("question", "The question's key.", "key"),
         Column("position", "Lower numbers are asked first."),
         Column("question_kind", "The kind of question.", "kind"),
@@ -145,7 +153,7 @@ ANSWERS = Table(
     Right.DATA,
     [
         *seat_columns(),
-        Column("stage", "When the questionnaire is asked.", "question__questionnaire__stage"),
+        *stage_columns("question__questionnaire", "question__questionnaire__part__name"),
         *ANSWER_COLUMNS,
         *mark_columns(),
         Column("answered_at", "When the answer arrived."),
@@ -161,6 +169,7 @@ RATINGS = Table(
     Right.DATA,
     [
         session_column("turn__session"),
+        part_column("turn__session__"),
         Column("round", "The round that was rated.", "turn__round"),
         Column("player", "The seat's name in its session.", "turn__seat__name"),
         participant_column(),
@@ -186,7 +195,7 @@ _reflected = Answer.objects.filter(
 REFLECTIONS = Table(
     "reflections",
     "One row per player: the two answers after the game that the analysis reads.",
-    Participant.objects.filter(Exists(_reflected), seat__isnull=False),
+    Participant.objects.filter(Exists(_reflected), Exists(_seats(""))),
     "study",
     Right.DATA,
     [

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-from django.db.models import Case, Exists, F, FloatField, OuterRef, Q, QuerySet, Subquery, TextField, When
+from django.db.models import Case, Exists, F, FloatField, IntegerField, OuterRef, Q, QuerySet, Subquery, TextField, When
 from django.db.models.fields.json import KeyTextTransform
 from django.db.models.functions import Cast, Coalesce, NullIf
 
@@ -13,6 +13,7 @@ from governance.package.table import Filter, Table
 from governance.package.tables.design import DESIGN_VERSION
 from governance.package.tables.game_values import games_in, has_conversation, has_steps, value_columns, with_fractions
 from governance.package.tables.message_columns import IN_CONVERSATIONS, OF_CALLS_TO_SPEAK, OF_MESSAGES
+from governance.package.tables.parts import part_column, part_number_column
 from sessions import conversation_rows, transcript
 from sessions.design_versions import version_numbers
 from sessions.game import COMMITTED, GAMES, games_named
@@ -20,6 +21,7 @@ from sessions.models import Round, Seat, Session, Turn
 from sessions.readings import FIRST_REPLIES
 from studies.access import Right
 from studies.models import Study
+from studies.parts import has_parts
 
 TOLD = {"human": "A person", "ai": "An AI"}
 ROLES = {"adaptive": "May change its answer", "committed": "Keeps its answer"}
@@ -27,6 +29,7 @@ OUTCOMES = {"answered": "Answered in time", "missed": "No answer in time", "fail
 SKIPPED = {"skipped": "Nobody was asked; the row holds the seat's role and payoff"}
 PASSED = {"passed": "The player wrote nothing and decided nothing in a conversation, but was there"}
 GROUP = "The number of the player's group in the round; missing means that they sat it out."
+SESSION_GROUP = "The number of the player's group, where the session is split for a whole game."
 SEAT_MARK = "The seat's role, in a game that has roles."
 CONDITION = "The condition's name when the session opened."
 REHEARSAL = "The session is a rehearsal, or has a scripted seat."
@@ -72,11 +75,19 @@ def committed_column(path: str = "") -> Column:
     return Column("committed", "The seat keeps its answer, which no player is told.", is_committed, Type.BOOLEAN)
 
 
+_GROUP = Case(When(step="", then="seat__group"), default="group", output_field=IntegerField())
 # A game with steps has roles of its own, and exports the mark that other games call a role as `committed`.
-OF_STEPS = [step_column(), Column("group", GROUP, "group", Type.INTEGER), committed_column("seat__")]
+OF_STEPS = [step_column(), Column("group", GROUP, _GROUP, Type.INTEGER), committed_column("seat__")]
 TURN_ROLE = Column("role", "The player's role in the round.", Case(When(step="", then="seat__role"), default="role"))
 _LATEST = Turn.objects.own().filter(seat=OuterRef("id")).exclude(step="").order_by("-round").values("role")
 SEAT_ROLE = Column("role", "The seat's latest role.", Coalesce(Subquery(_LATEST[:1]), F("role")))
+
+
+def added_columns(study: Study) -> list[str]:
+    """The transcript's columns that follow from the study's parts and groups."""
+    sessions = study.sessions.all()
+    is_split = sessions.filter(design__settings__group_size__gt=0).exists()
+    return transcript.added_columns(has_parts(study), is_split, sessions.filter(design__has_key="matched").exists())
 
 
 class OfTurns(Table):
@@ -91,7 +102,9 @@ class OfTurns(Table):
 class Seats(Table):
     def columns_in(self, study: Study, level: Level) -> list[Column]:
         values = {column.name for column in value_columns(GAMES, [committed_column()], seat="")}
-        columns = {column.name: column for column in self.columns if column.name not in values}
+        columns = {column.name: column for column in self.declared_in(study) if column.name not in values}
+        if "group" not in added_columns(study):
+            del columns["group"]
         if has_steps(study):
             own = value_columns(games_in(study), [SEAT_ROLE, committed_column()], seat="")
         else:
@@ -107,8 +120,10 @@ class Sessions(Table):
 
     def _read(self, records: QuerySet[Any], columns: Sequence[Column]) -> Iterator[Row]:
         versions = version_numbers(records)
-        for row in super()._read(records, [column for column in columns if column.source is not None]):
-            yield row | {DESIGN_VERSION.name: versions[row["session"]]}
+        stored = [column for column in columns if column.source is not None]
+        for row in super()._read(records, [*stored, replace(part_column(""), name="_part")]):
+            version = versions[row["session"], row.pop("_part")]
+            yield row | {DESIGN_VERSION.name: version}
 
 
 SESSIONS = Sessions(
@@ -119,6 +134,9 @@ SESSIONS = Sessions(
     Right.DATA,
     [
         Column("session", "The session's name.", "name"),
+        part_column(""),
+        part_number_column(""),
+        Column("order", "The visit's parts, in the order that it took.", "design__parts", Type.JSON, needs_parts=True),
         Column("condition", CONDITION, frozen("condition")),
         Column("game", "The game that was played.", frozen("game")),
         Column("run", "Which of the condition's sessions this is, from 1."),
@@ -136,7 +154,7 @@ SESSIONS = Sessions(
         Column("ended_at", "When it ended."),
         DESIGN_VERSION,
     ],
-    key=["session"],
+    key=["session", "part"],
 )
 
 SEATS = Seats(
@@ -147,6 +165,7 @@ SEATS = Seats(
     Right.DATA,
     [
         session_column(),
+        part_column(),
         Column("player", "The seat's name in its session.", "name"),
         Column("kind", "Who held the seat."),
         participant_column(),
@@ -167,9 +186,12 @@ SEATS = Seats(
         Column("first_round", "The round in which it came in; missing means from the start."),
         Column("last_round", "Its last round before an event ended it; missing means that none did."),
         Column("persona", PERSONA),
+        Column("group", SESSION_GROUP),
+        Column("ready_at", "When its player began to wait for the game.", needs_parts=True),
+        Column("waited", "How long they waited.", "waited", scale="seconds", needs_parts=True),
         *value_columns(GAMES, [committed_column()], seat=""),
     ],
-    key=["session", "player"],
+    key=["session", "part", "player"],
 )
 
 ROUNDS = Table(
@@ -180,6 +202,7 @@ ROUNDS = Table(
     Right.DATA,
     [
         session_column(),
+        part_column(),
         Column("round", "The round's number.", "number"),
         Column("players", "Seats in play."),
         Column("agents", "How many of them agents held."),
@@ -193,7 +216,7 @@ ROUNDS = Table(
         Column("settled_at", "When its last turn was settled."),
         rehearsal_column(),
     ],
-    key=["session", "round"],
+    key=["session", "part", "round"],
 )
 
 
@@ -206,6 +229,7 @@ class Transcript(Table):
 
     def columns_in(self, study: Study, level: Level) -> list[Column]:
         games, declared = games_in(study), {column.name: column for column in self.columns}
+        added = added_columns(study)
         if talks := has_conversation(study):
             relabelled = [replace(declared[name], label=label) for name, label in IN_CONVERSATIONS.items()]
             shared = [*OF_STEPS, *OF_MESSAGES, *relabelled]
@@ -214,6 +238,7 @@ class Transcript(Table):
         else:
             role = replace(TURN_ROLE, label="The seat's role.", categories=ROLES)
             shared = [role, replace(declared["status"], categories=OUTCOMES)]
+            shared += [replace(declared["group"], label=SESSION_GROUP)] * ("group" in added)
             declared = {name: column for name, column in declared.items() if name not in transcript.OF_STEPS}
         own = self.completed(value_columns(games, shared, turn="", setting="", seat="seat__"))
         declared |= {column.name: column for column in with_fractions(own, study)}
@@ -221,7 +246,7 @@ class Transcript(Table):
         columns = [
             declared.get(name) or Column(name, "A column of the game's own.", None, free_text=True)
             for name in [
-                *transcript.columns(games),
+                *transcript.columns(games, added),
                 *["repeat"] * talks,
                 "opened_at",
                 "answered_at",
@@ -248,7 +273,7 @@ class Transcript(Table):
             # An imported transcript may have come without a column that the site has to fill.
             unrecorded = dict.fromkeys(session.design.get("unrecorded", ()))
             for row in transcript.rows(session, records.filter(session=session)):
-                yield blank | row | unrecorded | {DESIGN_VERSION.name: versions[session.name]}
+                yield blank | row | unrecorded | {DESIGN_VERSION.name: versions[session.name, session.part]}
 
 
 TURNS = Transcript(
@@ -259,6 +284,10 @@ TURNS = Transcript(
     Right.DATA,
     [
         session_column(),
+        part_column(),
+        part_number_column(),
+        Column("group_size", "The seats of a group, where the session is split for a whole game.", None, Type.INTEGER),
+        Column("matched", "The group got the mix of answers that its game asks for.", None, Type.BOOLEAN),
         Column("condition", CONDITION, frozen("condition", "session__")),
         Column("round", "The round's number. A game with an opening round starts at 0."),
         Column("player", "The seat's name in its session.", "seat__name"),
@@ -296,5 +325,5 @@ TURNS = Transcript(
         Column("redraws", "How many unreadable replies were replaced by a fresh one.", None, Type.INTEGER),
         DESIGN_VERSION,
     ],
-    key=["session", "round", "step", "player", "repeat"],
+    key=["session", "part", "round", "step", "player", "repeat"],
 )

@@ -10,6 +10,7 @@ from governance.package.columns import Column, Row, Type
 from governance.package.table import Table
 from governance.package.tables.interviews import CALL_DETAILS
 from governance.package.tables.message_columns import OF_CALLS_TO_SPEAK
+from governance.package.tables.parts import part_column
 from governance.package.tables.play import (
     REHEARSAL,
     OfTurns,
@@ -28,6 +29,7 @@ MODEL_CALLS = OfTurns(
     Right.DATA,
     [
         session_column("turn__session"),
+        part_column("turn__session__"),
         Column("round", "The round's number.", "turn__round"),
         step_column("turn__"),
         Column("player", "The seat's name in its session.", "turn__seat__name"),
