@@ -164,7 +164,7 @@ def tables(roles, names):
 API = {
     **{f"api:{name}": Route(ANYONE) for name in ("index", "schema", "docs", "load.R", "load.py")},
     "api:studies": Route(STAFF, STAFF),
-    **tables(TEAM, "study conditions questions designs"),
+    **tables(TEAM, "study conditions parts questions designs"),
     **tables(READERS, "sessions seats rounds turns participants answers ratings reflections screenings flags"),
     **tables(READERS, "probes agent_answers interview_calls planned_tests planned_weights"),
     **tables(READERS, "ledger model_calls measures analysis results package spreadsheet"),

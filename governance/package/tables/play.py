@@ -104,7 +104,7 @@ class Seats(Table):
         values = {column.name for column in value_columns(GAMES, [committed_column()], seat="")}
         columns = {column.name: column for column in self.declared_in(study) if column.name not in values}
         if "group" not in added_columns(study):
-            del columns["group"]
+            columns.pop("group", None)
         if has_steps(study):
             own = value_columns(games_in(study), [SEAT_ROLE, committed_column()], seat="")
         else:
