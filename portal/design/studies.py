@@ -14,6 +14,7 @@ from portal.admin.hub import admin_url, study_page, url_of
 from portal.admin.own_pages import Context, SignedIn, attachment, route, user_of
 from portal.admin.scoping import DeletedObjects, ScopedAdmin, scoped_or_404
 from portal.admin.short_names import ShortNameField
+from portal.design import part_pages, part_previews, timeline
 from portal.design.loading import load_view
 from portal.guide import panel
 from studies.access import Right, may
@@ -60,9 +61,10 @@ class StudyAdmin(ScopedAdmin[Study]):
             create_study(user_of(request), obj)
 
     def response_post_save_add(self, request: HttpRequest, obj: Study) -> HttpResponseRedirect:
-        return HttpResponseRedirect(admin_url("studies_study_change", obj.id))
+        return HttpResponseRedirect(timeline.timeline_url(obj))
 
-    response_post_save_change = response_post_save_add
+    def response_post_save_change(self, request: HttpRequest, obj: Study) -> HttpResponseRedirect:
+        return HttpResponseRedirect(admin_url("studies_study_change", obj.id))
 
     def render_change_form(self, request: HttpRequest, context: Context, *args: Any, **kwargs: Any) -> HttpResponse:
         context |= {"show_save_and_add_another": False, "show_save_and_continue": False}
@@ -76,6 +78,9 @@ class StudyAdmin(ScopedAdmin[Study]):
             route("load/", load_view, "studies_study_load", "GET HEAD POST"),
             route("<int:pk>/file/", self.download_view, "studies_study_file"),
             *panel.ROUTES,
+            *timeline.ROUTES,
+            *part_pages.ROUTES,
+            *part_previews.ROUTES,
             *super().get_urls(),
         ]
 
