@@ -50,6 +50,8 @@ SIMILARITY = Value("similarity", float, "The cosine similarity of the two partne
 
 
 class Description(Game[DescriptionSettings]):
+    """Pairs describe a figure round after round, and are paid for describing it alike."""
+
     name = "description"
     schema = DescriptionSettings
     is_paired = True

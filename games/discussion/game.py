@@ -21,6 +21,8 @@ INFORMATION = Value(
 
 
 class Discussion(Game[DiscussionSettings]):
+    """A group talks about a topic in a chat, with or without a mediator."""
+
     name = "discussion"
     schema = DiscussionSettings
     values = (INFORMATION, Value("topic", str, "The topic or task.", of="setting"))

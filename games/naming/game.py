@@ -41,6 +41,8 @@ COMMITTED_NAME = Value("committed_name", str, "The name that a committed seat la
 
 
 class Naming(RepairingGame[NamingSettings]):
+    """Pairs try to give the same name, until a convention spreads through the group."""
+
     name = "naming"
     schema = NamingSettings
     is_paired = True

@@ -82,6 +82,8 @@ def _unheard(session: Session, turns: Sequence[Turn]) -> list[Turn]:
 
 
 class Opinion(RepairingGame[OpinionSettings]):
+    """Players state a stance with a reason, read their neighbours', and may move."""
+
     name = "opinion"
     schema = OpinionSettings
     first_round = 0

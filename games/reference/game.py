@@ -26,6 +26,8 @@ MADE_UP_DESCRIPTION = "It looks like someone kneeling, with one arm stretched ou
 
 
 class Reference(Game[ReferenceSettings]):
+    """A director describes a picture in a chat, and a matcher picks it out."""
+
     name = "reference"
     schema = ReferenceSettings
     values = (

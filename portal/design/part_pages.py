@@ -1,11 +1,11 @@
 """The pages on which a part is added and edited. A game's settings and a questionnaire's questions have their own."""
 
-from inspect import getdoc
-
 from django import forms
 from django.contrib import messages
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect
+from django.utils.html import format_html
+from django.utils.safestring import SafeString
 
 from portal.admin.hub import admin_url
 from portal.admin.own_pages import SignedIn, page, route
@@ -53,7 +53,7 @@ class AddForm(PartsForm):
         super().__init__(request, study, title=title, after_days=FOLLOW_UP_DAYS)
         fields = {} if self.is_first else _fields(*ADDED[what][2])
         if what == "game":
-            games = [(name, f"{game_title(name)}. {_about(name)}") for name in sorted(GAMES)]
+            games = [(name, _game_choice(name)) for name in sorted(GAMES)]
             fields = {"game": forms.ChoiceField(choices=games, widget=forms.RadioSelect)} | fields
         if what in ("questionnaire", "follow-up"):
             templates = [(name, f"{name.capitalize()}: {each['title']}") for name, each in building.TEMPLATES.items()]
@@ -85,6 +85,10 @@ class AddForm(PartsForm):
             return game_title(given["game"]), timeline_url(self.study)
         part = Part(kind=kind, game=given.get("game", ""), **{name: given[name] for name in names})
         part.title = part.title or game_title(part.game)
+        if not self.stored:
+            [first] = editing.use_parts(self.study)
+            first.title = game_title(first.game)
+            editing.save_part(first)
         part = editing.add_part(self.study, part, given.get("place"))
         if kind != Part.Kind.QUESTIONNAIRE:
             return part.title, timeline_url(self.study, part)
@@ -96,8 +100,10 @@ class AddForm(PartsForm):
         return part.title, admin_url("questionnaires_questionnaire_change", made.id, **query)
 
 
-def _about(game: str) -> str:
-    return (getdoc(type(GAMES[game])) or "").partition("\n")[0] if type(GAMES[game]).__doc__ else ""
+def _game_choice(game: str) -> SafeString:
+    """A game is described by the first line of its class's own docstring."""
+    about = (type(GAMES[game]).__doc__ or "").strip().partition("\n")[0]
+    return format_html('<b>{}</b> <span class="hint">{}</span>', game_title(game), about)
 
 
 class PartForm(PartsForm):
@@ -142,7 +148,7 @@ class PartForm(PartsForm):
         is_changed = any(getattr(part, name) != value for name, value in values.items())
         if is_changed and not part.id:
             [part] = editing.use_parts(self.study)
-            values["title"] = values["title"] or part.title
+            values["title"] = values["title"] or game_title(part.game)
         # The sides must fit into a group after every step, so the old ones go before the size changes.
         if "group_size" in self.changed_data:
             Part.objects.filter(id=part.id).update(match={})

@@ -63,7 +63,7 @@ def _questionnaire(study: Study, part: Part) -> Summary:
     facts = [some(size, "question"), *["agents answer too"] * questionnaire.agents]
     editor = "Questions", admin_url("questionnaires_questionnaire_change", questionnaire.id)
     lack = "" if size or questionnaire.rates_rounds else "It has no questions yet."
-    kind = "Quiz" if questionnaire.is_quiz else "Questionnaire"
+    kind = "Quiz" if questionnaire.questions.exclude(correct="").exists() else "Questionnaire"
     return Summary(part, questionnaire.title, kind, facts if size else [], lack, editor)
 
 

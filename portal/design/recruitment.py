@@ -111,7 +111,7 @@ def seats_people(study: Study) -> bool:
     return is_played(study) and bool(schedule.conditions_with_people(study))
 
 
-def _recruitment_url(study: Study) -> str | None:
+def recruitment_url(study: Study) -> str | None:
     if not is_played(study):
         return None
     if saved := recruitment.recruitment_of(study).pk:
@@ -127,7 +127,7 @@ study_page.link(
     "It starts once its people are in the lobby.",
 )
 study_page.link(
-    "Recruit", "Recruitment", Right.DESIGN, _recruitment_url, "Screening, the lobby, waiting pay and codes."
+    "Recruit", "Recruitment", Right.DESIGN, recruitment_url, "Screening, the lobby, waiting pay and codes."
 )
 study_page.link(
     "Recruit",

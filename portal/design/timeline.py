@@ -16,6 +16,7 @@ from portal.admin.saving import row_locks, saving
 from portal.admin.scoping import scoped_or_404
 from portal.design.consent import DesignForm
 from portal.design.part_summaries import Summary, summaries_of
+from portal.design.recruitment import recruitment_url
 from studies.access import Right, may
 from studies.design import freeze
 from studies.design import parts as editing
@@ -115,6 +116,7 @@ def timeline(request: SignedIn, pk: int) -> HttpResponse:
     turns = sum(part.is_counterbalanced for part in form.stored)
     context = {"form": form, "visit": visit, "later": later, "orders": factorial(turns)}
     context |= {"conditions": study.conditions.count(), "may_design": may(request.user, Right.DESIGN, study)}
+    context |= {"recruitment_url": recruitment_url(study), "first_condition": study.conditions.first()}
     warnings = editing.warnings_about(study) if summaries else []
     return page(request, "admin/design/timeline.html", "Timeline", study, warnings=warnings, **context)
 

@@ -60,7 +60,7 @@ def _steps(facts: Facts) -> dict[Heading, Step]:
         transcript = Step(State.DONE, "Read from a transcript, so nothing is played here.")
         return {"Design": transcript, "Plan": preparing.plan(facts), "Results": running.results(facts)}
     if not facts.conditions:
-        waiting = Step(State.WAITING, "It waits for a condition.")
+        waiting = Step(State.WAITING, "It waits for a game.")
         return dict.fromkeys(STEPS, waiting) | {"Design": preparing.design(facts)}
     return {name: work_out(facts) for name, work_out in STEPS.items()}
 

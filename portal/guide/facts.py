@@ -1,6 +1,6 @@
 """All that a checklist is worked out from. The same queries serve any number of studies, sessions and people."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cache, cached_property
@@ -92,6 +92,8 @@ class Facts:
     rights: set[Right] = field(default_factory=set)
 
     conditions: dict[Condition, GameSettings] = field(default_factory=dict)
+    games: dict[Condition, list[GameSettings]] = field(default_factory=dict)  # `conditions` has only the first's
+    parts: list[str] = field(default_factory=list)  # their titles, if the study lists any
     unreadable: dict[Condition, str] = field(default_factory=dict)
     edited_at: datetime | None = None  # of anything that a participant would notice
     frozen_at: datetime | None = None
@@ -125,6 +127,10 @@ class Facts:
     @property
     def unattended(self) -> list[Condition]:
         return [condition for condition, settings in self.conditions.items() if not settings.humans]
+
+    def settings_of(self, conditions: Iterable[Condition]) -> list[GameSettings]:
+        """The settings of every game of these conditions."""
+        return [settings for condition in conditions for settings in self.games[condition]]
 
     def sessions(self, purpose: str, *statuses: str) -> list[Tally]:
         return [each for each in self.tallies if each.purpose == purpose and each.status in statuses]
@@ -176,12 +182,16 @@ def facts_of(user: User, studies: Sequence[Study]) -> list[Facts]:
 
 
 def _design(found: dict[int, Facts]) -> None:
-    for condition in Condition.objects.filter(study__in=found):
+    for condition in Condition.objects.filter(study__in=found).prefetch_related("study__parts"):
+        facts = found[condition.study_id]
+        facts.parts = [str(part) for part in condition.study.parts.all()]
         try:
-            schema_of(condition.game)
-            found[condition.study_id].conditions[condition] = condition.settings
+            for game in condition.games:
+                schema_of(game.game)
+            facts.games[condition] = [game.settings for game in condition.games]
+            facts.conditions[condition] = condition.settings
         except InputError as error:  # such as a game that was uninstalled
-            found[condition.study_id].unreadable[condition] = str(error)
+            facts.unreadable[condition] = str(error)
     for study, at in FrozenDesign.objects.filter(study__in=found).values_list("study", "at"):
         found[study].frozen_at = at
     for study, count in Amendment.objects.filter(study__in=found).values_list("study").annotate(Count("id")):

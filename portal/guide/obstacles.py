@@ -34,7 +34,7 @@ class Obstacle:
 
 def to_approval(facts: Facts) -> str:
     """What the protocol refuses of the conditions that have people. A missing endpoint is another step's matter."""
-    for settings in map(facts.conditions.__getitem__, facts.with_people):
+    for settings in facts.settings_of(facts.with_people):
         endpoints = [facts.endpoints[name] for name in sorted(settings.endpoint_names) if name in facts.endpoints]
         if why := refusal(facts.clearance.check_protocol, settings, endpoints):
             return why
@@ -45,9 +45,9 @@ def to_joining(facts: Facts) -> Obstacle | None:
     """What the study's link refuses everyone for."""
     if facts.unreadable:
         return Obstacle(next(iter(facts.unreadable.values())), ["Design"])
-    if not (why := refusal(facts.clearance.check_recruiting, facts.conditions.values(), facts.find_endpoint)):
+    if not (why := refusal(facts.clearance.check_recruiting, facts.settings_of(facts.conditions), facts.find_endpoint)):
         return None
-    names = {name for condition in facts.with_people for name in facts.conditions[condition].endpoint_names}
+    names = {name for settings in facts.settings_of(facts.with_people) for name in settings.endpoint_names}
     lacking: dict[Heading, object] = {
         "Consent": not facts.consent_version,
         "Endpoint": names - facts.endpoints.keys(),

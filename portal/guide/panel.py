@@ -13,7 +13,6 @@ from portal.design.differences import differences
 from portal.guide.checklist import checklist
 from portal.guide.facts import facts_of
 from sessions.agents.checks import check_study
-from sessions.game import GAMES
 from studies.access import Right
 from studies.models import Study
 
@@ -30,7 +29,7 @@ def shown(request: HttpRequest, study: Study) -> Context:
     if request.user.is_superuser and "Endpoint" in found.steps:
         endpoints = {"label": "The site's endpoints", "url": admin_url("studies_endpoint_changelist")}
         links["Endpoint"] = [*links.get("Endpoint", []), endpoints]
-    played = dict(study.sessions.filter(is_rehearsal=False).values_list("condition").annotate(Count("id")))
+    played = dict(study.sessions.firsts().filter(is_rehearsal=False).values_list("condition").annotate(Count("id")))
     rows = [
         {
             "name": name,
@@ -47,10 +46,9 @@ def shown(request: HttpRequest, study: Study) -> Context:
         "rows": rows,
         "other_links": [link for name, each in links.items() if name not in found.steps for link in each],
         "panels": [panel for panel in hub["panels"] if panel["section"] not in found.steps],
-        "games": GAMES,
         "table": table,
         "conditions": [(each, cells, played.get(each.id, 0)) for each, cells in table.rows.items()],
-        "sessions": study.sessions.select_related("condition").order_by("-id")[:RECENT_SESSIONS],
+        "sessions": study.sessions.firsts().select_related("condition").order_by("-id")[:RECENT_SESSIONS],
         "is_playable": is_played(study),
     }
 

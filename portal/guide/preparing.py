@@ -31,9 +31,11 @@ def design(facts: Facts) -> Step:
         condition, why = next(iter(facts.unreadable.items()))
         return Step(State.PROBLEM, f"The condition “{condition}” cannot be played on this site. {why}")
     if not facts.conditions:
-        add = Action("Add a condition", admin_url("studies_condition_add", study=study.id), Right.DESIGN)
-        return Step(State.TO_DO, "A condition is one kind of session: its game, seats, agents, timing and pay.", add)
+        add = Action("Choose a game", admin_url("studies_part_add", study.id), Right.DESIGN)
+        return Step(State.TO_DO, "Begin with a game. Questionnaires, pages and further games go around it.", add)
     text = f"{some(len(facts.conditions), 'condition')}, with {some(study.sessions_per_condition, 'session')} each."
+    if facts.parts:
+        text = f"{' → '.join(facts.parts)}. {text}"
     if facts.frozen_at:
         amended = f"{some(facts.amendments, 'amendment')} since" if facts.amendments else "unchanged since"
         text += f" Frozen on {day(facts.frozen_at)}" + ("." if facts.has_drifted else f", and {amended}.")
@@ -42,12 +44,13 @@ def design(facts: Facts) -> Step:
     if facts.has_drifted:
         report = Action("See the ethics report", admin_url("ethics_report", study.id), Right.OVERSIGHT)
         return Step(State.PROBLEM, f"{text} It differs from its last recorded version, with no amendment.", report)
-    warnings = dict.fromkeys(warning for each in facts.conditions.values() for _, warning in each.warnings())
-    return Step(State.DONE, text, _edit("Edit the design", next(iter(facts.conditions))), list(warnings)[:3])
+    warnings = dict.fromkeys(text for each in facts.settings_of(facts.conditions) for _, text in each.warnings())
+    timeline = Action("Open the timeline", admin_url("studies_timeline", study.id), Right.VIEW)
+    return Step(State.DONE, text, timeline, list(warnings)[:3])
 
 
 def questionnaires(facts: Facts) -> Step:
-    url = admin_url("questionnaires", facts.study.id)
+    url = admin_url("studies_timeline" if facts.parts else "questionnaires", facts.study.id)
     if not facts.questionnaires:
         text = "Nothing is asked before, during or after the game."
         return Step(State.OPTIONAL, text, Action("Add a questionnaire", url, Right.DESIGN))
@@ -76,7 +79,7 @@ def consent(facts: Facts) -> Step:
 
 def endpoint(facts: Facts) -> Step:
     for condition, models in facts.models.items():
-        if facts.conditions[condition].endpoint_names - facts.endpoints.keys():
+        if any(settings.endpoint_names - facts.endpoints.keys() for settings in facts.games[condition]):
             add = Action("Add an endpoint", admin_url("studies_endpoint_add", study=facts.study.id), None)
             return Step(State.PROBLEM, f"The agents need a model server. {models.refusal}", add)
         if models.refusal:
