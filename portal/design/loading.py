@@ -23,7 +23,9 @@ MOST_ASKED = 50
 
 class LoadForm(forms.Form):
     template = forms.ChoiceField(required=False, widget=forms.RadioSelect)
-    file = KeptFileField(required=False, label="Or a study file", help_text="One that was downloaded from a study's page.")
+    file = KeptFileField(
+        required=False, label="Or a study file", help_text="One that was downloaded from a study's page."
+    )
     name = forms.CharField(required=False, max_length=200, help_text="Leave it empty to keep the name that it has.")
     slug = ShortNameField(required=False)
 

@@ -92,7 +92,7 @@ class AddForm(PartsForm):
         part = editing.add_part(self.study, part, given.get("place"))
         if kind != Part.Kind.QUESTIONNAIRE:
             return part.title, timeline_url(self.study, part)
-        table: dict[str, object] = {"part": part.name, "title": part.title, "stage": "part"}
+        table: dict[str, object] = {"part": part.name, "title": part.title}
         if given.get("template"):
             table |= {"template": given["template"], "rates_rounds": False}
         query = {"quiz": 1} if self.what == "quiz" else {}

@@ -126,9 +126,7 @@ study_page.link(
     url_of("play_session_add", by="study", when=seats_people),
     "It starts once its people are in the lobby.",
 )
-study_page.link(
-    "Recruit", "Recruitment", Right.DESIGN, recruitment_url, "Screening, the lobby, waiting pay and codes."
-)
+study_page.link("Recruit", "Recruitment", Right.DESIGN, recruitment_url, "Screening, the lobby, waiting pay and codes.")
 study_page.link(
     "Recruit",
     "Invitations",

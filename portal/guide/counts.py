@@ -2,13 +2,16 @@
 
 from dataclasses import dataclass
 
-from django.db.models import Count, Exists, OuterRef, Q, QuerySet
+from django.db.models import BigIntegerField, Count, Exists, OuterRef, Q, QuerySet
+from django.db.models.functions import Coalesce
 from django.utils import timezone
 
+from sessions.models import Session
 from sessions.seating.lobby import PRESENCE
 from studies.models import Participant, Study, SupportMessage
 
 Step = Participant.Step
+UNDER_WAY = (*Session.PLAYING, Session.Status.WAITING)  # A session waits before each of its games.
 
 
 @dataclass(frozen=True)
@@ -23,6 +26,16 @@ class People:
 
 def some(count: int, one: str, many: str = "") -> str:
     return f"{count:,} {one if count == 1 else many or one + 's'}"
+
+
+def current_games(sessions: QuerySet[Session]) -> QuerySet[Session]:
+    """Keep one row for each session: that of its earliest unfinished game, or else of its last."""
+    games = Session.objects.filter(
+        Q(first=Coalesce(OuterRef("first"), OuterRef("id"), output_field=BigIntegerField())) | Q(id=OuterRef("first"))
+    )
+    unfinished = games.filter(part_number__lt=OuterRef("part_number")).exclude(status=Session.Status.FINISHED)
+    has_later = Exists(games.filter(part_number__gt=OuterRef("part_number")))
+    return sessions.filter(~Exists(unfinished)).exclude(has_later, status=Session.Status.FINISHED)
 
 
 def people(studies: QuerySet[Study]) -> dict[int, People]:

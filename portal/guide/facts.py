@@ -148,7 +148,8 @@ class Facts:
         found = {}
         for condition in self.conditions:
             try:
-                found[condition] = Models(usable_models(condition, self.find_endpoint))
+                usable = (each for game in condition.games for each in usable_models(game, self.find_endpoint))
+                found[condition] = Models(list(dict.fromkeys(usable)))
             except InputError as error:
                 found[condition] = Models(refusal=str(error))
         return found
@@ -244,7 +245,7 @@ def _pay(found: dict[int, Facts]) -> None:
 
 
 def _sessions(found: dict[int, Facts]) -> None:
-    alike = Session.objects.filter(study__in=found).values_list(
+    alike = counts.current_games(Session.objects.filter(study__in=found)).values_list(
         "study", "condition", "purpose", "status", "is_rehearsal"
     )
     for row in alike.annotate(Count("id"), Count("excluded_at"), Min("id"), Max("created_at")):
@@ -260,7 +261,7 @@ def _rehearsals(found: dict[int, Facts]) -> None:
     ended = Session.objects.filter(
         study__in=found, purpose=Session.Purpose.REHEARSAL, status__in=[Session.Status.FINISHED, Session.Status.ABORTED]
     )
-    last = ended.values("study").annotate(last=Max("id")).values("last")
+    last = counts.current_games(ended).values("study").annotate(last=Max("id")).values("last")
     for study, at in Session.objects.filter(id__in=last).values_list("study", "created_at"):
         found[study].rehearsed_at = at
     seats = Seat.objects.filter(session__in=last).exclude(endpoint=None)

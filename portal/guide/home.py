@@ -39,8 +39,8 @@ def my_studies(user: User) -> list[Checklist]:
 
 
 def live_sessions(user: User) -> QuerySet[Session]:
-    sessions = Session.objects.filter(study__in=studies_for(user, Right.DATA), sweep=None)
-    live = sessions.filter(status__in=[Session.Status.LOBBY, *Session.PLAYING]).select_related("study").defer("design")
+    sessions = counts.current_games(Session.objects.filter(study__in=studies_for(user, Right.DATA), sweep=None))
+    live = sessions.filter(status__in=[Session.Status.LOBBY, *counts.UNDER_WAY]).select_related("study").defer("design")
     return live.annotate(may_run=Exists(studies_for(user, Right.RUN).filter(id=OuterRef("study"))))[:MOST_SHOWN]
 
 

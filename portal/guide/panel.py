@@ -11,6 +11,7 @@ from portal.admin.own_pages import Context, SignedIn, explained, route, user_of
 from portal.admin.scoping import scoped_or_404
 from portal.design.differences import differences
 from portal.guide.checklist import checklist
+from portal.guide.counts import current_games
 from portal.guide.facts import facts_of
 from sessions.agents.checks import check_study
 from studies.access import Right
@@ -48,7 +49,7 @@ def shown(request: HttpRequest, study: Study) -> Context:
         "panels": [panel for panel in hub["panels"] if panel["section"] not in found.steps],
         "table": table,
         "conditions": [(each, cells, played.get(each.id, 0)) for each, cells in table.rows.items()],
-        "sessions": study.sessions.firsts().select_related("condition").order_by("-id")[:RECENT_SESSIONS],
+        "sessions": current_games(study.sessions.all()).select_related("condition").order_by("-id")[:RECENT_SESSIONS],
         "is_playable": is_played(study),
     }
 

@@ -7,7 +7,7 @@ from django.utils import timezone
 
 from portal.admin.hub import admin_url
 from portal.guide import obstacles
-from portal.guide.counts import some
+from portal.guide.counts import UNDER_WAY, some
 from portal.guide.facts import Facts
 from portal.guide.step import Action, State, Step, day
 from sessions.models import Session
@@ -134,7 +134,7 @@ def plan(facts: Facts) -> Step:
 def rehearsal(facts: Facts) -> Step:
     if not facts.with_people:
         return NO_PEOPLE
-    if playing := facts.sessions(Purpose.REHEARSAL, *Session.PLAYING):
+    if playing := facts.sessions(Purpose.REHEARSAL, *UNDER_WAY):
         watch = Action("Watch or end it", admin_url("play_session_monitor", playing[0].first_id), Right.RUN)
         return Step(State.UNDER_WAY, "A rehearsal is being played.", watch)
     choices = [(each.id, each.name) for each in facts.with_people if not obstacles.to_models(facts, [each])]

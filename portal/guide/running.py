@@ -8,13 +8,12 @@ from django.urls import reverse
 
 from portal.admin.hub import admin_url
 from portal.guide import obstacles
-from portal.guide.counts import some
+from portal.guide.counts import UNDER_WAY, some
 from portal.guide.facts import Facts
 from portal.guide.obstacles import Obstacle
 from portal.guide.preparing import NO_PEOPLE, Purpose, Status
 from portal.guide.step import Action, State, Step, day
 from portal.payments.steps import recruiter_step
-from sessions.models import Session
 from studies.access import Right
 from studies.models import Condition, Recruitment, Study
 from studies.participants.strangers import is_public_demo
@@ -138,7 +137,7 @@ def _sessions(facts: Facts) -> Step:
     simulated, simulated_planned = _played(facts, facts.unattended, Purpose.SIMULATION)
     progress = f"{live + simulated:,} of {some(live_planned + simulated_planned, 'planned session')} played."
     open_one = Action("Open a session", admin_url("play_session_add", study=study.id), Right.RUN)
-    lobbies, playing = facts.sessions(Purpose.LIVE, Status.LOBBY), facts.sessions(Purpose.LIVE, *Session.PLAYING)
+    lobbies, playing = facts.sessions(Purpose.LIVE, Status.LOBBY), facts.sessions(Purpose.LIVE, *UNDER_WAY)
     if waiting and not lobbies and not facts.recruitment.plays_at_once:
         text = f"{some(waiting, 'person is', 'people are')} waiting, and no session is open."
         if shut := obstacles.to_opening(facts):
