@@ -20,7 +20,7 @@ def test_a_new_researcher_creates_a_study_and_owns_it(client, make_condition, se
     assert "&lt;b&gt;Mine" in page.text and "<b>Mine</b>" not in page.text
     assert "/join/mine/" not in page.text
     make_condition(study=Study.objects.get())
-    assert "https://lab.example/join/mine/" in client.get(page.redirect_chain[-1][0]).text
+    assert "https://lab.example/join/mine/" in client.get(page.redirect_chain[-1][0].replace("timeline", "change")).text
 
 
 def test_a_template_loads_downloads_and_loads_again(team):

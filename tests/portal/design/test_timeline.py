@@ -48,7 +48,7 @@ def test_parts_are_added_matched_and_counterbalanced(study, admin_client):
     address = admin_url("studies_part", study.id, part="discussion")
     sent = {"title": "Talk", "wait_minutes": 4, "group_size": 2, "partners": ["naming_game"], "question": "support"}
     sent |= {"side_0_0": "for", "side_0_1": 1, "side_0_4": ["Yes"], "side_1_0": "against", "side_1_1": 1}
-    assert "one answer could belong to both" in admin_client.post(address, sent | {"side_1_4": ["Yes"]}).text
+    assert "answer could belong to both" in admin_client.post(address, sent | {"side_1_4": ["Yes"]}).text
     page = admin_client.post(address, sent | {"side_1_4": ["No"], "fallback": "wait"}, follow=True).text
     talk = study.parts.get(name="discussion")
     assert [side["options"] for side in talk.match["sides"]] == [["Yes"], ["No"]] and talk.match["fallback"] == "wait"
