@@ -19,6 +19,7 @@ from studies.models import Participant, RecruitmentId, User, Withdrawal
 
 ANSWER = ("row", "number", "text", "answered_at")
 TURN = ("round", "status", "text", "draft", "told", "values", "payoff", "answered_at")
+WAVE = ("opens_at", "closes_at", "pay", "began_at", "finished_at", "submission_status", "reward")
 SUBMISSION = ("verdict", "submission_status", "return_requested", "asked_at")
 
 
@@ -59,6 +60,8 @@ def personal_copy(actor: User | None, participant: Participant) -> dict[str, Any
         "ledger": list(participant.ledger.values("kind", "reason", "amount", "currency", "at")),
         "erasure": Withdrawal.objects.filter(participant=participant).values("source", "at").first(),
     }
+    if waves := list(participant.wave_visits.values(*WAVE, part=F("wave__title"))):
+        copy["later_waves"] = waves
     if actor and shows_id and ids.exists():
         audit.record(actor, audit.IDENTIFIERS_VIEWED, study, page="one person's data")
     # A participant who downloads their own copy again and again must not be able to flood the log.

@@ -17,11 +17,13 @@ from payments.sheet import unpaid
 from sessions.models import Session
 from studies import audit, jobs
 from studies.locks import in_batches, short_transaction
-from studies.models import Participant, Protocol, RecruitmentId, Study, SupportMessage, Withdrawal
+from studies.models import Participant, Protocol, RecruitmentId, Study, SupportMessage, WaveVisit, Withdrawal
+from studies.participants.waves import visits_in
 
 JOB = "Applying retention"
 IDS_AT_ONCE = 100  # Each transaction also reads all the study's notes.
 ACTIVITY = ("created_at", "consented_at", "seen_at", "completed_at", "slot__starts_at", "seat__session__ended_at")
+ACTIVITY_IN_WAVES = ("wave_visits__began_at", "wave_visits__finished_at")
 
 
 @dataclass(frozen=True)
@@ -71,14 +73,31 @@ def _old_imports(study: Study, days: int | None, now: datetime) -> QuerySet[Sess
 
 
 def _idle(study: Study, days: int | None, now: datetime) -> QuerySet[Participant]:
-    """The people who have done nothing for that long, and are neither playing nor booked."""
+    """The people who have done nothing for that long, and are neither playing, booked nor expected back."""
     if days is None:
         return Participant.objects.none()
     since = now - timedelta(days)
-    people = study.participants.exclude(seat__session__status__in=Session.PLAYING).exclude(messages__sent_at__gt=since)
-    for moment in ACTIVITY:
-        people = people.filter(Q(**{moment: None}) | Q(**{f"{moment}__lte": since}))
-    return people
+    under_way = (*Session.PLAYING, Session.Status.WAITING)
+    people = study.participants.exclude(seat__session__status__in=under_way).exclude(messages__sent_at__gt=since)
+    for moment in (*ACTIVITY, *ACTIVITY_IN_WAVES):
+        people = people.exclude(id__in=study.participants.filter(**{f"{moment}__gt": since}))
+    return people.exclude(id__in=_expected_back(study, days, now))
+
+
+def _expected_back(study: Study, days: int, now: datetime) -> list[int]:
+    """Those for whom a wave is open or coming. Its opening counts as activity, like the start of a booked slot.
+
+    Retention does not wait for a wave that opens only after the period, nor beyond the end of the approval.
+    """
+    if Protocol.objects.filter(study=study, expires_on__lt=now.date()).exists():
+        return []
+    return [
+        visit.participant_id
+        for visit in visits_in(study)
+        if visit.status not in (WaveVisit.Status.CAME_BACK, WaveVisit.Status.MISSED)
+        and visit.wave.after_days < days
+        and now < min(visit.ends_at, visit.opens_at + timedelta(days))
+    ]
 
 
 def _studies() -> QuerySet[Study]:

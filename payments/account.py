@@ -6,7 +6,7 @@ from decimal import Decimal
 from functools import cached_property
 from typing import NamedTuple
 
-from payments.earnings import NOTHING, Owed
+from payments.earnings import NOTHING, Owed, finished_waves
 from payments.models import LedgerEntry, Payment, PaymentBatch
 from payments.prolific.models import ProlificStudy
 from studies.models import Participant, RecruitmentId
@@ -113,12 +113,16 @@ class Account:
 
     @cached_property
     def reward(self) -> Decimal:
-        """What the recruiter has paid for their submission."""
-        return sum_of(self.entries, Kind.REWARD)
+        """What the recruiter has paid for their submission to the first visit."""
+        return sum_of(self.entries, Kind.REWARD) - self.wave_rewards
+
+    @cached_property
+    def wave_rewards(self) -> Decimal:
+        return sum_of(self.entries, Kind.REWARD, [Reason.WAVE_PAY])
 
     @property
     def received(self) -> Decimal:
-        return self.paid + self.reward
+        return self.paid + self.reward + self.wave_rewards
 
     @cached_property
     def unpaid(self) -> Decimal:
@@ -170,10 +174,17 @@ class Account:
             expected = sum_of(self.entries, Kind.APPROVAL)
         return min(expected, self.unpaid)
 
+    @cached_property
+    def awaited_for_waves(self) -> Decimal:
+        """The pay for later waves that a submission of their own can still bring them. No batch takes it."""
+        unrewarded = (visit for visit in finished_waves(self.participant) if not visit.reward)
+        expected = sum((each.pay for each in unrewarded if each.submission_status not in ("", *UNREWARDED)), NOTHING)
+        return min(expected, self.unpaid - self.awaited)
+
     @property
     def by_approval(self) -> Decimal:
-        """What the recruiter has paid for their submission, or is expected to."""
-        return self.reward + self.awaited
+        """What the recruiter has paid for their submissions, or is expected to."""
+        return self.reward + self.awaited + self.wave_rewards + self.awaited_for_waves
 
     @property
     def needs_approval(self) -> bool:
@@ -201,7 +212,7 @@ class Account:
 
     @property
     def _unbooked(self) -> Decimal:
-        return self.unpaid - self.awaited - sum(line.amount for line in self.pending)
+        return self.unpaid - self.awaited - self.awaited_for_waves - sum(line.amount for line in self.pending)
 
     @property
     def is_overbooked(self) -> bool:
@@ -218,7 +229,7 @@ class Account:
         """The part of `due` that is their fee."""
         if self.open_fee and not with_part_fees:
             return NOTHING
-        left = self.owed.base_fee - self.by_approval - self._fee_in_batches
+        left = self.owed.base_fee - self.reward - self.awaited - self._fee_in_batches
         return max(min(left, self.due(with_part_fees=with_part_fees)), NOTHING)
 
     @property
@@ -233,4 +244,6 @@ class Account:
             return "paid"
         if self.is_unreachable:
             return "identifier erased"
+        if self.awaited_for_waves:
+            return "wave to review"
         return "base fee only" if self.owed.total else "nothing owed"

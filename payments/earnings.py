@@ -25,7 +25,7 @@ from django.db.models import (
 from sessions.engine.conversation import timing
 from sessions.game import game_of
 from sessions.models import Seat, Session, Turn
-from studies.models import Participant, Recruitment
+from studies.models import Participant, Recruitment, WaveVisit
 
 NOTHING = Decimal("0.00")
 
@@ -48,23 +48,24 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Owed:
-    """Screening pay counts as the base fee. An amount that is final does not change."""
+    """Screening pay counts as the base fee. Once final, an amount changes only by the pay for a later wave."""
 
     outcome: str
     currency: str
     base_fee: Decimal = NOTHING
     bonus: Decimal = NOTHING
     waiting_pay: Decimal = NOTHING
+    wave_pay: Decimal = NOTHING
     is_final: bool = True
 
     @property
     def total(self) -> Decimal:
-        return self.base_fee + self.bonus + self.waiting_pay
+        return self.base_fee + self.bonus + self.waiting_pay + self.wave_pay
 
 
 def pay_for_wait(recruitment: Recruitment, waited: timedelta) -> Decimal:
     """Return the pay for waiting that long for a game once seated. The rate is the lobby's."""
-    share = Decimal(waited // timedelta(seconds=1)) / (60 * recruitment.wait_minutes)
+    share = Decimal(max(waited // timedelta(seconds=1), 0)) / (60 * recruitment.wait_minutes)
     return (recruitment.waiting_pay * share).quantize(NOTHING, ROUND_HALF_UP)
 
 
@@ -97,7 +98,7 @@ def earnings(played: Iterable[Participant]) -> Iterator[tuple[Participant, Owed]
     `played` are rows of `with_play`. A filter on seats can repeat a person, who is returned once.
     """
     people = list(dict.fromkeys(played))
-    prefetch_related_objects(people, "study__recruitment")  # once each, and not once a person
+    prefetch_related_objects(people, "study__recruitment", "wave_visits")  # once each, and not once a person
     seats = {person: cast("list[PlayedSeat]", list(person.seats.all())) for person in people}
     shares = _shares_of_leavers([seat for own in seats.values() for seat in own if seat.left_at])
     for person, own in seats.items():
@@ -113,10 +114,15 @@ def earnings(played: Iterable[Participant]) -> Iterator[tuple[Participant, Owed]
         amounts = (
             fee.quantize(NOTHING, ROUND_HALF_UP),
             sum((seat.session.settings.bonus(seat.total) for seat in own), NOTHING),
-            sum((pay_for_wait(rules, _paid_wait(seat)) for seat in own), NOTHING),
+            sum((pay_for_wait(rules, seat.waited) for seat in own if seat.waited), NOTHING),
+            sum((visit.pay for visit in finished_waves(person)), NOTHING),
         )
         is_final = all(_is_settled(seat, has_left=person.id in shares) for seat in own)
         yield person, Owed(person.outcome, settings.currency, *amounts, is_final=is_final)
+
+
+def finished_waves(person: Participant) -> list[WaveVisit]:
+    return [visit for visit in person.wave_visits.all() if visit.finished_at]
 
 
 def _is_settled(seat: "PlayedSeat", *, has_left: bool) -> bool:
@@ -124,12 +130,6 @@ def _is_settled(seat: "PlayedSeat", *, has_left: bool) -> bool:
     if seat.session_ended_at:
         return True
     return not seat.awaits_score if has_left else seat.last_settled == seat.session.settings.rounds
-
-
-def _paid_wait(seat: Seat) -> timedelta:
-    """A wait is paid up to the limit that its page stated."""
-    limit = timedelta(minutes=seat.session.design.get("wait_minutes", 0))
-    return max(min(seat.waited or timedelta(), limit), timedelta())
 
 
 def _shares_of_leavers(left: "Sequence[PlayedSeat]") -> dict[int | None, tuple[Decimal, Decimal]]:

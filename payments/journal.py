@@ -1,7 +1,7 @@
 """People's accounts in the backups' journal, so that a restore brings back no debt that was paid.
 
 An entry holds all of a person's ledger and batch lines as they then stood, so applying it twice changes nothing.
-It also holds the outcome whose code they got, on which the way of their fee depends.
+It also holds the outcome whose code they got, on which the way of their fee depends, and their later waves.
 A batch is known by its time of creation, since a restored site uses ids again.
 """
 
@@ -15,7 +15,7 @@ from django.db.models import Model
 
 from payments.models import LedgerEntry, Payment, PaymentBatch
 from studies import journal
-from studies.models import Participant
+from studies.models import Part, Participant, WaveVisit
 
 Row = TypeVar("Row", bound=Model)
 
@@ -39,6 +39,9 @@ def note(participant_ids: Iterable[int]) -> None:
         people[person.pseudonym]["code"] = person.completion_outcome or Participant.Outcome.FINISHED
     for line in lines:
         people[rows[line.participant_id].pseudonym]["lines"].append(_values(line) | {"batch": str(line.batch_id)})
+    for visit in WaveVisit.objects.filter(participant__in=ids).select_related("wave"):
+        own = people[rows[visit.participant_id].pseudonym].setdefault("waves", [])
+        own.append(_values(visit) | {"wave": visit.wave.name, "after_days": visit.wave.after_days})
     if people:
         journal.record(journal.PAY, people=people, batches={str(pk): _values(each) for pk, each in batches.items()})
 
@@ -50,6 +53,8 @@ def apply(entry: journal.Entry) -> None:
         account = entry["people"][person.pseudonym]
         if "code" in account:
             Participant.objects.filter(id=person.id, outcome="").update(code_outcome=account["code"])
+        for visit in account.get("waves", ()):
+            _restore_wave(person, visit)
         named = dict.fromkeys(row["batch"] for row in (*account["ledger"], *account["lines"]))
         batches = {key: _batch(person, entry["batches"][key]) for key in named if key in entry["batches"]}
         _add_missing_entries(person, account["ledger"], batches)
@@ -60,6 +65,16 @@ def apply(entry: journal.Entry) -> None:
             _store(_row(Payment, line, id=known.get(batch_id), participant=person, batch_id=batch_id))
     studies = Participant.objects.filter(pseudonym__in=entry["people"]).values("study")
     PaymentBatch.objects.filter(study__in=studies, paid_at=None, payments=None).delete()
+
+
+def _restore_wave(person: Participant, values: Mapping[str, Any]) -> None:
+    """A wave that was finished or paid for cannot be taken again. It may have been renamed since the backup."""
+    parts = Part.objects.filter(study=person.study_id)
+    same_day = parts.filter(after_days=values["after_days"]).exclude(after_days=0)
+    if wave := parts.filter(name=values["wave"]).first() or same_day.first():
+        known = person.wave_visits.filter(wave=wave).first()
+        if values["finished_at"] or not (known and known.finished_at):
+            _store(_row(WaveVisit, values, id=known and known.id, participant=person, wave=wave))
 
 
 def _batch(person: Participant, values: Mapping[str, Any]) -> PaymentBatch:

@@ -21,7 +21,7 @@ from sessions import signals
 from sessions.models import Seat, Session
 from studies.locks import in_batches, locking
 from studies.models import Participant, Study
-from studies.participants import steps
+from studies.participants import steps, waves
 
 Line = TypeVar("Line", Entry, Payment)
 Fact = tuple[int, *tuple[object, ...]]  # a participant's id, and something that is stored about them
@@ -79,6 +79,7 @@ def _account(person: Participant, pay: Owed, entries: Sequence[Entry], lines: Se
             base_fee=sum_of(owing, Kind.OWED, FEES) if has_fee else pay.base_fee,
             bonus=max(sum_of(owing, Kind.OWED, [Reason.BONUS]), pay.bonus),
             waiting_pay=max(sum_of(owing, Kind.OWED, [Reason.WAITING_PAY]), NOTHING if has_played else pay.waiting_pay),
+            wave_pay=max(sum_of(owing, Kind.OWED, [Reason.WAVE_PAY]), pay.wave_pay),
             is_final=True,
         )
     link, remote_id = getattr(person, "recruitment_id", None), _listing_id(person)
@@ -105,7 +106,8 @@ def _unentered(account: Account) -> Iterator[LedgerEntry]:
     has_fee = any(entry.kind == Kind.OWED and entry.reason in FEES for entry in account.entries)
     if (pay.base_fee or fee == Reason.BASE_FEE) and not has_fee:
         yield account.entry(Kind.OWED, pay.base_fee)
-    for reason, amount in ((Reason.BONUS, pay.bonus), (Reason.WAITING_PAY, pay.waiting_pay)):
+    rest = {Reason.BONUS: pay.bonus, Reason.WAITING_PAY: pay.waiting_pay, Reason.WAVE_PAY: pay.wave_pay}
+    for reason, amount in rest.items():
         if amount > (before := sum_of(account.entries, Kind.OWED, [reason])):
             entry = account.entry(Kind.OWED, amount - before, reason)
             entry.on_top_of = before
@@ -161,6 +163,12 @@ def enter_players(session: Session, seat_ids: Collection[int] = (), **_: object)
 @receiver(signals.seat_left)
 def enter_leaver(seat: Seat, **_: object) -> None:
     enter_owed(accounts(Participant.objects.filter(seat=seat)))
+
+
+@receiver(waves.finished)
+def enter_wave(participant: Participant, **_: object) -> None:
+    enter_owed([account_of(participant)])
+    journal.note([participant.id])
 
 
 @receiver(steps.left)

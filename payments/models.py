@@ -70,6 +70,7 @@ class LedgerEntry(AppendOnly):
         BONUS = "bonus"
         WAITING_PAY = "waiting_pay", "Waiting pay"
         SCREENING_PAY = "screening_pay", "Screening pay"
+        WAVE_PAY = "wave_pay", "Pay for later waves"
 
     participant = models.ForeignKey("studies.Participant", models.PROTECT, related_name="ledger")
     kind = models.CharField(max_length=10, choices=Kind)

@@ -59,7 +59,7 @@ def longest_waits(study: Study) -> list[timedelta]:
 
 
 def most_waiting_pay(study: Study) -> Decimal:
-    """What the waits between parts can cost for one player."""
+    """What the waits between parts cost for one player, if each lasts for its whole limit."""
     return sum((pay_for_wait(recruitment_of(study), wait) for wait in longest_waits(study)), NOTHING)
 
 
@@ -83,7 +83,7 @@ def planned(study: Study, source: str = "") -> list[Rate]:
 
 
 def actual(account: Account) -> Rate | None:
-    """The rate that someone got, timed from consent, or from the lobby if they booked. None under a minute."""
+    """The rate of someone's first visit, timed from consent, or from the lobby if they booked. None under a minute."""
     person = account.participant
     start, end = person.ready_at if person.slot_id else person.consented_at, person.completed_at
     if seats := person.seats.all():
@@ -94,4 +94,9 @@ def actual(account: Account) -> Rate | None:
         end = min(filter(None, (end, person.seen_at)), default=None)
     if not (account.owed.is_final and start and end) or end - start < timedelta(minutes=1):
         return None
-    return Rate(person.pseudonym, account.owed.total, account.owed.currency, (end - start) / timedelta(minutes=1))
+    return Rate(
+        person.pseudonym,
+        account.owed.total - account.owed.wave_pay,
+        account.owed.currency,
+        (end - start) / timedelta(minutes=1),
+    )

@@ -19,6 +19,7 @@ from studies import audit
 from studies.access import Right, require
 from studies.models import Participant, Study, User
 from studies.participants.recruitment import recruitment_of
+from studies.participants.waves import later_waves
 
 AMOUNTS = ("base_fee", "bonus", "waiting_pay", "total")
 
@@ -63,11 +64,11 @@ def erasure_warning(account: Account) -> str:
 def totals(rows: Iterable[Account]) -> dict[str, dict[str, Decimal]]:
     """Sum each amount by currency."""
     sums: dict[str, dict[str, Decimal]] = defaultdict(
-        lambda: dict.fromkeys((*AMOUNTS, "paid", "received", "unpaid"), NOTHING)
+        lambda: dict.fromkeys((*AMOUNTS, "wave_pay", "paid", "received", "unpaid"), NOTHING)
     )
     for row in rows:
         if row.owed.total or row.received:
-            for name in AMOUNTS:
+            for name in (*AMOUNTS, "wave_pay"):
                 sums[row.owed.currency][name] += getattr(row.owed, name)
             for name in ("paid", "received", "unpaid"):
                 sums[row.owed.currency][name] += getattr(row, name)
@@ -78,13 +79,14 @@ def sheet_file(actor: User | None, study: Study, people: QuerySet[Participant], 
     require(actor, Right.IDENTIFIERS if with_identifiers else Right.RUN, study)
     header = ["participant", "identifier", "source", "session", "outcome", "currency", *AMOUNTS]
     header += ["state", "approve_in_prolific", "batch", "batch_amount", "paid", "by_approval", "unpaid"]
-    header += ["received", "submission"]
+    of_waves = ["wave_pay"] if later_waves(study) else []
+    header += ["received", "submission", *of_waves]
     rows = [
         [
             row.participant.pseudonym,
-            _not_a_formula(row.identifier) if with_identifiers else "",
+            not_a_formula(row.identifier) if with_identifiers else "",
             row.participant.source,
-            _not_a_formula(row.session),
+            not_a_formula(row.session),
             row.owed.outcome,
             row.owed.currency,
             *(f"{getattr(row.owed, name):.2f}" for name in AMOUNTS),
@@ -93,6 +95,7 @@ def sheet_file(actor: User | None, study: Study, people: QuerySet[Participant], 
             *([row.payment.batch_id, row.payment.amount] if row.payment else ["", ""]),
             *(f"{amount:.2f}" for amount in (row.paid, row.by_approval, row.unpaid, row.received)),
             row.status,
+            *(f"{row.owed.wave_pay:.2f}" for _ in of_waves),
         ]
         for row in ledger.accounts(people)
     ]
@@ -100,7 +103,7 @@ def sheet_file(actor: User | None, study: Study, people: QuerySet[Participant], 
     return as_csv([header, *rows])
 
 
-def _not_a_formula(text: str) -> str:
+def not_a_formula(text: str) -> str:
     return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
 
 

@@ -79,6 +79,10 @@ def check_ready(study: Study) -> None:
         )
     if rules.admits not in (Recruitment.Admits.ANYONE, Recruitment.Admits.PROLIFIC):
         raise InputError("The study does not admit people from Prolific. Change that under Recruitment.")
+    require_public_address()
+
+
+def require_public_address() -> None:
     if not public_address():
         raise InputError("Only this machine can reach the site. Give it a public address first.")
 
@@ -123,28 +127,44 @@ def create_draft(actor: User | None, study: Study, draft: Draft, *, studies_seen
     """`studies_seen` is how many the form knew of, so that a second press, or a colleague's, makes no second draft."""
     prolific, reward = connect(actor, study), reward_of(study)
     check_ready(study)
-    if draft.project not in projects(actor, study):
-        raise InputError(f"Choose a project that pays in {reward.currency}.")
-    paragraphs = ((line,) for line in draft.description.splitlines() if line.strip())
     fields: dict[str, JsonValue] = {
+        "external_study_url": join_link(study) + recruiter_of(Participant.Source.PROLIFIC).link_query,
+        "completion_codes": [_code(study, draft, each) for each in completion_codes.codes(study)],
+        "total_available_places": draft.places,
+        "maximum_allowed_time": _minutes_allowed(study, draft.minutes),
+        "reward": api.cents(reward.amount),
+        "filters": [],
+    }
+    asked = ProlificStudy(study=study, currency=reward.currency)
+    return request_draft(actor, prolific, asked, draft, fields, studies_seen)
+
+
+def request_draft(
+    actor: User | None,
+    prolific: api.Prolific,
+    asked: ProlificStudy,
+    draft: Draft,
+    fields: dict[str, JsonValue],
+    studies_seen: int,
+) -> ProlificStudy:
+    """Store the unsaved listing, and then ask for it. `fields` are those in which a visit and a later wave differ."""
+    study, asked.project, asked.name = asked.study, draft.project, draft.name
+    if draft.project not in projects(actor, study):
+        raise InputError(f"Choose a project that pays in {asked.currency}.")
+    paragraphs = ((line,) for line in draft.description.splitlines() if line.strip())
+    fields = fields | {
         "project": draft.project,
         "name": draft.name,
         "description": str(format_html_join("", "<p>{}</p>", paragraphs)),
-        "external_study_url": join_link(study) + recruiter_of(Participant.Source.PROLIFIC).link_query,
         "prolific_id_option": "url_parameters",
-        "completion_codes": [_code(study, draft, each) for each in completion_codes.codes(study)],
-        "total_available_places": draft.places,
         "estimated_completion_time": draft.minutes,
-        "maximum_allowed_time": _minutes_allowed(study, draft.minutes),
         "naivety_distribution_rate": 0,  # Only this lets in all who are eligible at once, as a lobby needs.
-        "reward": api.cents(reward.amount),
-        "filters": [],
     }
     with transaction.atomic(durable=True):
         ledger.lock(study.id)
         if study.prolific_studies.filter(remote_id="").exists() or study.prolific_studies.count() != studies_seen:
             raise InputError("A draft has been asked for already, so no second one was made.")
-        asked = study.prolific_studies.create(project=draft.project, name=draft.name, currency=reward.currency)
+        asked.save()
         audit.record(actor, "Prolific draft asked for", study, name=draft.name, places=draft.places)
     try:
         created = prolific.create_study(fields | {"internal_name": f"{study.slug} {asked.marker.hex}"})

@@ -1,5 +1,6 @@
 """Listings: the studies on Prolific that link to this site, as last read."""
 
+from collections.abc import Iterable
 from decimal import Decimal
 from urllib.parse import urlsplit
 
@@ -10,7 +11,7 @@ from payments import ledger
 from payments.prolific import api, completion_codes, rewards
 from payments.prolific.models import ProlificStudy
 from studies import audit
-from studies.models import RecruitmentId, Study
+from studies.models import Part, RecruitmentId, Study
 from studies.participants.recruitment import join_link
 
 Status = RecruitmentId.Status
@@ -21,12 +22,18 @@ def status_of(said: str | None) -> str:
 
 
 def of_study(study: Study) -> list[ProlificStudy]:
-    return list(study.prolific_studies.exclude(remote_id=""))
+    """The listings of the first visit."""
+    return list(study.prolific_studies.filter(wave=None).exclude(remote_id=""))
+
+
+def leads_to(link: str, found: api.Study) -> bool:
+    """Only the path is compared, since a tunnel's host can change."""
+    return (found.external_study_url or "").partition("?")[0].rstrip("/").endswith(urlsplit(link).path.rstrip("/"))
 
 
 def links_here(study: Study, found: api.Study) -> bool:
-    """Whether its link leads to this study. Only the path is compared, since a tunnel's host can change."""
-    return urlsplit(join_link(study)).path.rstrip("/") + "/" in (found.external_study_url or "").partition("?")[0] + "/"
+    """Whether it leads to this study's first visit."""
+    return leads_to(join_link(study), found)
 
 
 def fetch(prolific: api.Prolific, listing: ProlificStudy) -> api.Study | None:
@@ -34,6 +41,15 @@ def fetch(prolific: api.Prolific, listing: ProlificStudy) -> api.Study | None:
     if listing.status == api.DRAFT:
         return api.unless_missing(prolific.study, listing.remote_id)
     return prolific.study(listing.remote_id)
+
+
+def read_again(prolific: api.Prolific, known: Iterable[ProlificStudy]) -> None:
+    for each in known:
+        if present := fetch(prolific, each):
+            each.currency = prolific.study_currency(each.remote_id) or each.currency
+            store(each, present)
+        else:
+            each.delete()  # as it was on Prolific
 
 
 def store(listing: ProlificStudy, found: api.Study) -> None:
@@ -58,10 +74,10 @@ def store(listing: ProlificStudy, found: api.Study) -> None:
 
 
 @transaction.atomic
-def adopt(study: Study, found: api.Study) -> ProlificStudy:
+def adopt(study: Study, found: api.Study, wave: Part | None = None) -> ProlificStudy:
     """Take on a study that was made or copied on Prolific itself."""
     ledger.lock(study.id)
-    listing, is_new = study.prolific_studies.get_or_create(remote_id=found.id)
+    listing, is_new = study.prolific_studies.get_or_create(remote_id=found.id, defaults={"wave": wave})
     store(listing, found)
     if is_new:
         audit.record(None, "Prolific study found", study, name=listing.name)

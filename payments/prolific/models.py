@@ -23,6 +23,9 @@ class ProlificStudy(models.Model):
     """A study on Prolific that links here, as last read. With no `remote_id` it is a draft that was asked for."""
 
     study = models.ForeignKey("studies.Study", models.CASCADE, related_name="prolific_studies")
+    wave = models.ForeignKey(
+        "studies.Part", models.CASCADE, null=True, blank=True, related_name="+", help_text="Null for the first visit."
+    )
     marker = models.UUIDField(default=uuid.uuid4, help_text="In a draft's internal name, to find it again by.")
     project = models.CharField(max_length=200, blank=True)
     remote_id = models.CharField(max_length=200, blank=True)

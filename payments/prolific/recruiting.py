@@ -40,7 +40,7 @@ def _may_be_out_of_step(listing: ProlificStudy, is_wanted: bool) -> bool:
 def due() -> list[Study]:
     """The studies to ask Prolific about now. A suspended one may be a copy of one that another site runs."""
     followed = ProlificStudy.objects.exclude(remote_id="").exclude(status=COMPLETED).exclude(study__prolific_token=None)
-    rows = followed.filter(study__in=Study.objects.filter(payment_suspension=None)).select_related("study")
+    rows = followed.filter(wave=None, study__in=Study.objects.filter(payment_suspension=None)).select_related("study")
     return list({each.study: None for each in rows if _may_be_out_of_step(each, wants_people(each.study))})
 
 

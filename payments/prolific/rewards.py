@@ -38,7 +38,8 @@ def median_reward(study: Study) -> Rate | None:
     minutes = [(end - start) / timedelta(minutes=1) for start, end in visits if end]
     if not (minutes and (reward := planned_reward(study))):
         return None
-    amount = study.prolific_studies.exclude(reward=0).values_list("reward", flat=True).last() or reward.amount
+    listed = study.prolific_studies.filter(wave=None).exclude(reward=0)
+    amount = listed.values_list("reward", flat=True).last() or reward.amount
     return Rate("Finished in the median time", amount, reward.currency, max(median(minutes), 1))
 
 

@@ -10,13 +10,14 @@ from django.db.models import Count, QuerySet
 from payments import ledger, receipts, sheet
 from payments.account import OPEN, REWARDED, Account
 from payments.models import LedgerEntry
-from payments.prolific import api, listings
+from payments.prolific import api, listings, waves
 from payments.prolific.models import ProlificStudy
 from payments.prolific.submissions import submissions_of
 from payments.prolific.tokens import connect
 from studies import audit
 from studies.locks import in_batches
 from studies.models import Participant, RecruitmentId, Study, User
+from studies.participants.waves import later_waves
 
 Verdict = RecruitmentId.Verdict
 MOST_STUDIES_TRIED = 10  # A link's STUDY_ID is whatever a visitor typed.
@@ -40,6 +41,8 @@ def read(actor: User | None, study: Study, prolific: api.Prolific, payees: Query
     _read_studies(prolific, study)
     listed = {each: prolific.submissions(each.remote_id) for each in listings.of_study(study)}
     _match(links, listed)
+    for wave in later_waves(study):
+        waves.read(actor, prolific, wave)
     confirmed = sheet.on_sheet(study).filter(recruitment_id__verdict=Verdict.REAL)
     ledger.enter_owed(
         found := [submission.account for submission in submissions_of(confirmed) if submission.account.owed.is_final]
@@ -62,12 +65,7 @@ def _read_studies(prolific: api.Prolific, study: Study) -> None:
             continue
         if listings.links_here(study, found):
             listings.adopt(study, found)
-    for each in listings.of_study(study):
-        if present := listings.fetch(prolific, each):
-            each.currency = prolific.study_currency(each.remote_id) or each.currency
-            listings.store(each, present)
-        else:
-            each.delete()  # as it was on Prolific
+    listings.read_again(prolific, listings.of_study(study))
 
 
 def _deciding(own: list[tuple[str, api.Listed]], link: RecruitmentId) -> tuple[str, api.Listed]:

@@ -4,7 +4,7 @@ import threading
 
 from celery import shared_task
 from django.core.cache import cache
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.dispatch import receiver
 
 from payments.account import OPEN
@@ -13,7 +13,7 @@ from payments.prolific.sync import read
 from payments.prolific.tokens import connect
 from sessions.signals import clock_ticked
 from studies import jobs
-from studies.models import Participant, RecruitmentId, Study
+from studies.models import Participant, RecruitmentId, Study, WaveVisit
 
 READING_JOB = "Reading submissions from Prolific"
 READ_SECONDS = 3600
@@ -33,7 +33,8 @@ def follow_lobbies() -> None:
 
 def _with_open_submissions() -> QuerySet[Study]:
     still_open = RecruitmentId.objects.filter(submission_status__in=OPEN, participant__ledger__isnull=False)
-    return Study.objects.filter(id__in=still_open.values("study"), prolific_token__isnull=False)
+    of_waves = WaveVisit.objects.filter(submission_status__in=OPEN).values("wave__study")
+    return Study.objects.filter(Q(id__in=still_open.values("study")) | Q(id__in=of_waves), prolific_token__isnull=False)
 
 
 @shared_task

@@ -20,7 +20,7 @@ from payments.prolific import bonus_files, rewards
 from portal.admin.hub import admin_url, is_played, session_page, study_page, url_of
 from portal.admin.own_pages import Context, SignedIn, attachment, cleaned, explained, page, route
 from portal.admin.scoping import ScopedAdmin, log_identifier_view, scoped_or_404
-from portal.payments import prolific
+from portal.payments import prolific, waves
 from sessions.models import Session
 from studies.access import Right, may
 from studies.models import Participant, Study
@@ -161,6 +161,7 @@ def _sheet(request: SignedIn, study: Study, people: QuerySet[Participant]) -> Co
         "prolific_rate": rewards.median_reward(study),
         "currencies": list(MINIMUM_HOURLY),
         "totals": sheet.totals(rows),
+        "has_waves": any(row.owed.wave_pay for row in rows),
         "notice": NOTICE,
         "losing_id": retention.due_in(study, ahead=NOTICE).unpaid,
         "without_id": [row for row in rows if row.has_lost_id and row.unpaid],
@@ -193,6 +194,7 @@ class PaymentBatchAdmin(ScopedAdmin[PaymentBatch]):
             route("of/<int:pk>/", self.sheet_view, "play_pay_sheet", "GET HEAD POST"),
             route("of/<int:pk>/sheet.csv", self.file_view, "play_pay_sheet_file"),
             *prolific.routes(),
+            *waves.routes(),
             *super().get_urls(),
         ]
 

@@ -96,7 +96,7 @@ def _act(request: SignedIn, study: Study) -> HttpResponse | None:
         case "prepare":
             done = f"Ready to review: {', '.join(map(str, bonuses.prepare(actor, study)))}."
         case "approve" | "places":
-            studies = study.prolific_studies.exclude(remote_id="")
+            studies = study.prolific_studies.filter(wave=None).exclude(remote_id="")
             listing = scoped_or_404(request, Right.IDENTIFIERS, studies, pk=request.POST.get("row"))
             return _approve(request, listing) if action == "approve" else _add_places(request, listing)
         case "pay" | "discard" | "was_paid" | "was_not_paid":
@@ -113,7 +113,7 @@ def _number(text: str) -> int:
     return int(text) if text.isdecimal() and len(text) < 10 else 0
 
 
-def _confirm(request: SignedIn, study: Study, title: str, verb: str, note: str, quote: Quote) -> HttpResponse:
+def confirm(request: SignedIn, study: Study, title: str, verb: str, note: str, quote: Quote) -> HttpResponse:
     again = {name: request.POST[name] for name in ("do", "row", "more") if name in request.POST}
     return page(request, "admin/prolific/confirm.html", title, study, verb=verb, note=note, quote=quote, again=again)
 
@@ -122,7 +122,7 @@ def _approve(request: SignedIn, listing: ProlificStudy) -> HttpResponse | None:
     if "seal" not in request.POST:
         note = "Each gets the reward, from the funds that Prolific set aside for the study. This cannot be undone."
         quote = review.quote_approval(request.user, listing)
-        return _confirm(request, listing.study, "Approve submissions", "Approve and pay", note, quote)
+        return confirm(request, listing.study, "Approve submissions", "Approve and pay", note, quote)
     quote = review.approve(request.user, listing, request.POST["seal"])
     messages.success(request, f"Sent for approval: {len(quote.lines)}. Prolific takes a few minutes.")
     return None
@@ -133,7 +133,7 @@ def _add_places(request: SignedIn, listing: ProlificStudy) -> HttpResponse | Non
     if "seal" not in request.POST:
         note = "A published study recruits for them at once, so have a session open. Places cannot be taken back."
         quote = places.quote_places(request.user, listing, more)
-        return _confirm(request, listing.study, "Add places", "Add places for", note, quote)
+        return confirm(request, listing.study, "Add places", "Add places for", note, quote)
     places.add_places(request.user, listing, more, request.POST["seal"])
     messages.success(request, f"“{listing}” has {listing.places} places.")
     return None
@@ -143,7 +143,7 @@ def _act_on_batch(request: SignedIn, batch: PaymentBatch, action: str) -> HttpRe
     if action == "pay" and "seal" not in request.POST:
         note = "The total leaves your Prolific balance. This cannot be undone."
         quote = bonuses.quote_bonus(request.user, batch)
-        return _confirm(request, batch.study, f"Pay the bonuses of {str(batch).lower()}", "Pay", note, quote)
+        return confirm(request, batch.study, f"Pay the bonuses of {str(batch).lower()}", "Pay", note, quote)
     if action == "pay":
         bonuses.pay(request.user, batch, request.POST["seal"])
         done = f"Prolific has taken {str(batch).lower()}, and pays it within minutes."

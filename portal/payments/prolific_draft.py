@@ -4,7 +4,7 @@ import math
 
 from django import forms
 from django.contrib import messages
-from django.http import HttpResponse
+from django.http import HttpResponse, QueryDict
 from django.shortcuts import redirect
 
 from payments.prolific import api, drafts, rewards
@@ -42,6 +42,10 @@ class DraftForm(forms.Form):
     minutes = forms.IntegerField(min_value=1, max_value=600, help_text="The whole visit, with the wait in the lobby.")
     studies_seen = forms.IntegerField(widget=forms.HiddenInput)
 
+    def __init__(self, data: QueryDict | None, projects: dict[str, str], initial: dict[str, int]) -> None:
+        super().__init__(data, initial=initial)
+        self.fields["project"] = forms.ChoiceField(choices=projects, help_text=self.fields["project"].help_text)
+
 
 def draft_view(request: SignedIn, pk: int) -> HttpResponse:
     study = scoped_or_404(request, Right.IDENTIFIERS, Study, pk=pk)
@@ -52,10 +56,8 @@ def draft_view(request: SignedIn, pk: int) -> HttpResponse:
         usual = {"places": seats + rules.over_recruitment, "minutes": math.ceil(reward.minutes)}
         form = DraftForm(
             request.POST if request.method == "POST" else None,
+            drafts.projects(request.user, study),
             initial=usual | {"studies_seen": study.prolific_studies.count()},
-        )
-        form.fields["project"] = forms.ChoiceField(
-            choices=drafts.projects(request.user, study), help_text=form.fields["project"].help_text
         )
         if not rules.screens:
             del form.fields["screen_outs"]

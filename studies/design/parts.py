@@ -17,6 +17,7 @@ from studies.design.part_rules import RESERVED_NAME, check_sequence, order_warni
 from studies.design.part_tables import check_part
 from studies.locks import lock
 from studies.models import Condition, Part, Study
+from studies.participants.waves import protocol_warnings
 from studies.parts import SESSION_SETTINGS, waves
 from studies.schema import SettingsError, schema_of
 from studies.signals import part_removing, part_renamed, visit_changing
@@ -195,4 +196,4 @@ def set_settings(conditions: Iterable[Condition], changes: Values, part: str | N
 
 def warnings_about(study: Study) -> list[str]:
     """Return what is odd about the study's parts, though it can be played."""
-    return list(order_warnings(list(study.parts.all()), study.sessions_per_condition))
+    return [*order_warnings(list(study.parts.all()), study.sessions_per_condition), *protocol_warnings(study)]

@@ -10,6 +10,7 @@ from studies.models.recruitment import Recruitment, TimeSlot, Wording
 from studies.models.study import Condition, Study
 from studies.models.support import ActivityFlag, SupportMessage
 from studies.models.team import Membership, User
+from studies.models.wave import WaveVisit
 
 __all__ = [
     "ActivityFlag",
@@ -39,6 +40,7 @@ __all__ = [
     "TimeSlot",
     "User",
     "Verdict",
+    "WaveVisit",
     "Withdrawal",
     "Wording",
 ]

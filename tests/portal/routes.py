@@ -110,6 +110,7 @@ RUNNING = {
     **model_pages("play.PaymentBatch", RUNNERS),
     "admin:play_pay_sheet": Route(RUNNERS, RUNNERS, STUDY, form={"do": "prepare"}),
     "admin:prolific": Route(OWNER, OWNER, STUDY, form={"do": "read"}),
+    "admin:waves": Route(RUNNERS, RUNNERS, STUDY, form={"do": "read"}),
     "admin:prolific_draft": Route(OWNER, OWNER, STUDY),
     "admin:play_pay_sheet_file": Route(RUNNERS, of=STUDY),
 }

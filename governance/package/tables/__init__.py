@@ -4,6 +4,7 @@ from governance.package.table import Table
 from governance.package.tables import conversations, design, interviews, oversight, people, planned, play, results
 from governance.package.tables.game_values import has_conversation
 from governance.package.tables.parts import PARTS
+from governance.package.tables.waves import WAVES
 from studies.models import Study
 
 # The tables of every data package.
@@ -35,6 +36,7 @@ TABLES = [
     *PACKAGE,
     *OF_CONVERSATIONS,
     PARTS,
+    WAVES,
     design.DESIGNS,
     people.LEDGER,
     oversight.PROTOCOL,
@@ -48,4 +50,5 @@ TABLES = [
 
 
 def in_package(study: Study) -> list[Table]:
-    return [*PACKAGE, *OF_CONVERSATIONS * has_conversation(study), *[PARTS] * study.parts.exists()]
+    of_parts = [PARTS] * study.parts.exists() + [WAVES] * study.parts.exclude(after_days=0).exists()
+    return [*PACKAGE, *OF_CONVERSATIONS * has_conversation(study), *of_parts]
