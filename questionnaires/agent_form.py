@@ -9,8 +9,10 @@ from django import forms
 
 from language import chat
 from language.replies import Unreadable
-from questionnaires.forms import NumberField, QuestionnaireForm
+from questionnaires.forms import QuestionnaireForm
+from questionnaires.items import Item
 from questionnaires.models import Question, Questionnaire
+from questionnaires.number_field import NumberField
 from questionnaires.numbers import write_number
 from sessions.agents.prompts import request_for
 from sessions.game import Prompt, quoted
@@ -30,6 +32,8 @@ INSTEAD = (
 )
 REPLY = "Reply with one JSON object that has these keys, and nothing else: {}."
 REPAIR = "That could not be read. {} Give the same answers again, as the JSON object that was asked for."
+QUIZ = "This is a quiz, which is passed when every answer is right. Tries left: {}."
+WRONG_TRY = "In your last try these answers were not right:"
 TOKENS_PER_CHOICE, TOKENS_PER_TEXT = 40, 200  # on top of the condition's reply tokens
 
 
@@ -52,7 +56,7 @@ class AgentForm:
     def _form(self, data: dict[str, str] | None) -> QuestionnaireForm:
         return QuestionnaireForm(Participant(), self.questionnaire, GROUPS, data, self.settings, self.whose)
 
-    def _question(self, key: str) -> Question:
+    def _item(self, key: str) -> Item:
         return self.blank.places[self.names[key]][0]
 
     def request(self, game: Prompt, image: bytes | None, study: Study) -> chat.Request:
@@ -61,22 +65,36 @@ class AgentForm:
         parts = [
             *(ASKING[Questionnaire.Stage(shown.stage)], f"<game>\n{game.user}\n</game>", INSTEAD, shown.introduction),
             "\n".join(map(self._line, keys)),
+            *self._about_quiz(),
             REPLY.format(", ".join(map(quoted, keys))),
         ]
-        properties = {key: _schema(self._question(key)) for key in keys}
+        properties = {key: _schema(self._item(key)) for key in keys}
         schema = {"type": "object", "properties": properties, "required": keys, "additionalProperties": False}
         prompt = Prompt(game.system, "\n\n".join(filter(None, parts)), schema)
         request = request_for(self.settings, prompt, image, pngs_of(study, self.settings, game.pictures))
         room = sum(
-            TOKENS_PER_TEXT if self._question(key).kind == Question.Kind.TEXT else TOKENS_PER_CHOICE for key in keys
+            TOKENS_PER_TEXT if self._item(key).question.kind == Question.Kind.TEXT else TOKENS_PER_CHOICE for key in keys
         )
         return replace(request, max_tokens=self.settings.max_tokens + room)
 
+    def _about_quiz(self) -> list[str]:
+        """Return what a person would read: the tries that are left, and the explanations of the last wrong answers."""
+        if (quiz := self.blank.quiz) is None:
+            return []
+        wrong = [
+            f"{quoted(key)}: You answered {quoted(tried.text) if tried.text else write_number(tried.number or 0)}. "
+            f"{item.question.explanation}".strip()
+            for key, item in self.blank.items.items()
+            if (tried := item.last_try) and not tried.is_right
+        ]
+        return [QUIZ.format(quiz.tries_left), "\n".join([WRONG_TRY, *wrong]) if wrong else ""]
+
     def _line(self, key: str) -> str:
-        question, row = self.blank.places[self.names[key]]
+        item, row = self.blank.places[self.names[key]]
+        question = item.question
         text = f"{question.text} {question.row_list[row - 1]}" if row else question.text
         if question.kind in Question.WITH_OPTIONS:
-            wanted = f"one of {', '.join(map(quoted, question.option_list))}"
+            wanted = f"one of {', '.join(map(quoted, item.options))}"
         elif question.kind == Question.Kind.TEXT:
             wanted = "a few sentences at most"
         else:
@@ -85,7 +103,7 @@ class AgentForm:
             wanted = "a whole number" if question.kind == Question.Kind.SLIDER else "a number"
             wanted += "".join(f" {word} {end}{labels[at]}" for at, (word, end) in ends if end is not None)
         skipping = "" if question.required else ", or with null if you cannot answer"
-        return f"{quoted(key)}: {text} Answer with {wanted}{skipping}."
+        return f"{quoted(key)}: {text} Answer with {wanted}{skipping}.{_only_if(item)}"
 
     def read(self, reply: str) -> QuestionnaireForm:
         """The form as the reply fills it in, or Unreadable. Nothing is guessed: an option has to be named.
@@ -120,20 +138,33 @@ class AgentForm:
         text = "" if value is None else str(value).strip().encode(errors="replace").decode()
         if not (text and isinstance(field, forms.ChoiceField)):
             return text
-        options = self._question(key).option_list
+        options = self._item(key).options
         alike = [at for at, option in enumerate(options) if option.casefold() == text.casefold()]
         if text not in options and len(alike) != 1:
             raise Unreadable(f"{quoted(key)} must be one of its options, in the option's own words.")
         return str(1 + (options.index(text) if text in options else alike[0]))
 
 
-def _schema(question: Question) -> dict[str, Any]:
-    return _answer_schema(question) if question.required else {"anyOf": [_answer_schema(question), {"type": "null"}]}
+def _only_if(item: Item) -> str:
+    """A model answers a whole page at once, so it is told of a dependency within the page."""
+    if not (item.source and (dependency := item.listed.dependency)):
+        return ""
+    options = " or ".join(quoted(item.source.options[place - 1]) for place in item.revealing_places)
+    ends = (("at least", dependency.lowest), ("at most", dependency.highest))
+    limits = " and ".join(f"{words} {write_number(end)}" for words, end in ends if end is not None)
+    wanted = options or limits or "not null"
+    return f" Answer it only if your answer to {quoted(dependency.question)} is {wanted}, and otherwise give null."
 
 
-def _answer_schema(question: Question) -> dict[str, Any]:
+def _schema(item: Item) -> dict[str, Any]:
+    is_certain = item.question.required and not item.source
+    return _answer_schema(item) if is_certain else {"anyOf": [_answer_schema(item), {"type": "null"}]}
+
+
+def _answer_schema(item: Item) -> dict[str, Any]:
+    question = item.question
     if question.kind in Question.WITH_OPTIONS:
-        return {"type": "string", "enum": list(dict.fromkeys(question.option_list))}
+        return {"type": "string", "enum": list(dict.fromkeys(item.options))}
     if question.kind == Question.Kind.TEXT:
         return {"type": "string"}
     limits = {"minimum": question.minimum, "maximum": question.maximum}

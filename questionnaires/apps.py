@@ -7,5 +7,5 @@ class QuestionnairesConfig(AppConfig):
     name = "questionnaires"
 
     def ready(self) -> None:
-        for module in ("building", "probes", "interviews"):
+        for module in ("building", "probes", "interviews", "earlier"):
             import_module(f"questionnaires.{module}")

@@ -11,6 +11,7 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils.translation import gettext_noop
 
 from language.errors import InputError
+from questionnaires import references
 from questionnaires.models import Answer, Attempt, Display, Question, Questionnaire, Rating
 from sessions import game_packages
 from studies.design.file_tables import checked_table, keys_of
@@ -174,6 +175,7 @@ def _place(section: str, number: int, table: object) -> str:
 def _load(section: str, actor: User | None, study: Study, tables: object) -> None:
     for where, table in _tables(section, tables):
         _build(study, table, where, section == "probes")
+    references.check(study)
 
 
 def _dump(section: str, study: Study) -> list[dict[str, Any]] | None:

@@ -8,12 +8,13 @@ from django import forms
 from django.db import transaction
 from django.utils import timezone
 
-from language.errors import InputError
-from questionnaires import probes, screening
+from questionnaires import earlier, probes, screening
+from questionnaires.items import Item
 from questionnaires.lookup import questions_of
-from questionnaires.models import Answer, Question, Questionnaire, Rating
-from questionnaires.numbers import read_number, write_number
+from questionnaires.models import Answer, Display, Question, Questionnaire, Rating
+from questionnaires.number_field import NumberField
 from questionnaires.placeholders import filled
+from questionnaires.quiz import Quiz
 from sessions.game import GAMES
 from sessions.models import Seat
 from sessions.pages import text_of
@@ -27,40 +28,10 @@ from studies.signals import data_changed
 Words = Mapping[str, Mapping[str, str]]
 MAX_TEXT = 5000
 MAX_SCREENING_TEXT = 500
-_BLANK: dict[str, object] = {"number": None, "position": None, "text": ""}
 
 
 def _radios(label: str, choices: list[tuple[Any, str]], **options: Any) -> forms.Field:
     return forms.ChoiceField(label=label, choices=choices, widget=forms.RadioSelect, **options)
-
-
-class NumberField(forms.FloatField):
-    """A number typed as text, because a browser's number field drops marks that it does not expect: 1,5 gives 15."""
-
-    widget = forms.TextInput
-
-    def __init__(self, question: Question, **options: Any) -> None:
-        self.is_whole, self.limits = question.kind == Question.Kind.SLIDER, (question.minimum, question.maximum)
-        super().__init__(min_value=question.minimum, max_value=question.maximum, **options)
-        self.widget.attrs["class"] = "number"
-        if question.minimum is not None and question.minimum >= 0:  # A phone's number pad has no minus sign.
-            self.widget.attrs["inputmode"] = "numeric" if self.is_whole else "decimal"
-        if self.is_whole:
-            self.widget.attrs["role"] = "spinbutton"
-
-    def prepare_value(self, value: object) -> object:
-        return write_number(value) if isinstance(value, float) else value
-
-    def to_python(self, value: object) -> float | None:  # type: ignore[override]
-        if not (typed := str(value or "").strip()):
-            return None
-        try:
-            number = read_number(typed, *self.limits)
-        except InputError as question:
-            raise forms.ValidationError(str(question), "ambiguous") from question
-        if number is None or (self.is_whole and not number.is_integer()):
-            raise forms.ValidationError(self.error_messages["invalid"], "invalid")
-        return number
 
 
 class StepForm(forms.Form):
@@ -98,14 +69,14 @@ class ScreeningForm(StepForm):
         self.participant, words = participant, say["screening"]
         saved = screening.screening_of(participant)
         text: dict[str, Any] = {"max_length": MAX_SCREENING_TEXT}
-        rules, earlier = GAMES[game], dict(enumerate(saved.descriptions.split("\n"), 1))
+        rules, written = GAMES[game], dict(enumerate(saved.descriptions.split("\n"), 1))
         goal = text_of(rules, words, "{}_goal")
         self.tasks = [task for task in rules.screening if task != "goal" or goal]
         if "sentence" in self.tasks:
             self.add("sentence", forms.CharField(label=words["sentence"], initial=saved.sentence, **text))
         self.descriptions = [
             self.add(
-                f"description{n}", forms.CharField(label=f"{words['description']} {n}", initial=earlier.get(n), **text)
+                f"description{n}", forms.CharField(label=f"{words['description']} {n}", initial=written.get(n), **text)
             )
             for n in range(1, recruitment_of(participant.study).descriptions + 1)
             if "descriptions" in self.tasks
@@ -163,62 +134,105 @@ class QuestionnaireForm(AnswersForm):
         settings: GameSettings | None = None,
         whose: Mapping[str, Any] | None = None,
     ) -> None:
+        self.participant, self.whose = participant, whose or {"participant": participant}
+        player: earlier.Player = self.whose.get("participant") or self.whose["seat"]
+        questions = questions_of(questionnaire)
+        is_quiz = any(question.correct for question in questions)
+        self.quiz = Quiz(questionnaire, self.whose if player.pk else None) if is_quiz else None
+        if self.quiz and data and data.get("tried", str(self.quiz.used)) != str(self.quiz.used):
+            data = None  # It was meant for a try that is over: it comes from another tab, or was sent twice.
         super().__init__(say, data)
-        self.participant, self.questionnaire = participant, filled(questionnaire, settings)
-        self.whose = whose or {"participant": participant}
-        answers = Answer.objects.filter(**self.whose).order_by() if whose or participant.pk else []
+        values, hidden = earlier.values_for(player, questionnaire, settings), earlier.ruled_out(player, questionnaire)
+        self.questionnaire = filled(questionnaire, values)
+        answers = Answer.objects.filter(**self.whose).order_by() if player.pk else []
         self.saved = {(answer.question_id, answer.row): answer for answer in answers}
-        self.unfilled = {question.id: question for question in questions_of(questionnaire)}
-        self.places: dict[str, tuple[Question, int]] = {}
-        self.questions = [
-            (question, [self._add_row(question, *row) for row in self._rows(question)])
-            for question in (filled(each, settings) for each in self.unfilled.values())
-        ]
+        self.places: dict[str, tuple[Item, int]] = {}
+        self.items: dict[str, Item] = {}
+        seed = f"{_seed_of(player)} {questionnaire.name} {self.whose.get('round', 0)}"
+        for question in questions:
+            item = Item(question, filled(question, values), seed, is_shown=question.key not in hidden)
+            if item.is_shown:
+                item.source = self.items.get(question.dependency.question) if question.dependency else None
+                item.last_try = self.quiz.last_try.get(question.id) if self.quiz else None
+                item.fields = [self._add_row(item, row) for row in item.row_order or [0]]
+                item.follow_source()
+            self.items[question.key] = item
+        self.questions = list(self.items.values())
 
-    @staticmethod
-    def _rows(question: Question) -> list[tuple[int, str]]:
-        return list(enumerate(question.row_list, 1)) or [(0, question.text)]
+    @property
+    def is_review(self) -> bool:
+        """After the last try the page shows the right answers, and nothing can be changed."""
+        return bool(self.quiz and not self.quiz.tries_left)
 
-    def _add_row(self, question: Question, row: int, label: str) -> forms.BoundField:
-        saved = self.saved.get((question.id, row), Answer())
-        options: dict[str, Any] = {"required": question.required, "initial": saved.number}
+    def _add_row(self, item: Item, row: int) -> forms.BoundField:
+        question = item.question
+        saved, label = self.saved.get((question.id, row), Answer()), question.row_list[row - 1] if row else question.text
+        options: dict[str, Any] = {"required": question.required, "initial": saved.number, "disabled": self.is_review}
         if question.kind in Question.WITH_OPTIONS:
-            options["initial"] = saved.position or (saved.number and int(saved.number))
-            field = _radios(label, list(enumerate(question.option_list, 1)), **options)
+            places = {position: place for place, position in enumerate(item.option_order, 1)}
+            options["initial"] = places.get(saved.position or int(saved.number or 0))
+            field = _radios(label, list(enumerate(item.options, 1)), **options)
         elif question.kind == Question.Kind.TEXT:
-            options |= {"initial": saved.text, "widget": forms.Textarea({"rows": 4})}
+            options |= {"initial": saved.text, "widget": forms.Textarea({"rows": 1 if question.correct else 4})}
             field = forms.CharField(label=label, max_length=MAX_TEXT, **options)
         else:
             field = NumberField(question, label=label, **options)
         name = f"q-{question.key}-{row}" if row else f"q-{question.key}"
-        self.places[name] = question, row
+        self.places[name] = item, row
         return self.add(name, field)
+
+    def clean(self) -> None:
+        """A question that is not shown needs no answer, and whatever was sent for it is dropped."""
+        for name, (item, _) in self.places.items():
+            if self.is_review or not item.is_shown:
+                self.errors.pop(name, None)
+                self.cleaned_data.pop(name, None)
+
+    def lock_person(self) -> bool:
+        return super().lock_person() and (self.quiz is None or self.quiz.is_current())
+
+    def has_wrong_try(self) -> bool:
+        """Mark what is handed in, if it is a try at a quiz."""
+        return bool(self.quiz and not self.is_review and self.quiz.mark(self.questions, self.cleaned_data))
+
+    def finish(self) -> None:
+        if not self.has_wrong_try():
+            super().finish()
+        elif self.is_review and self.quiz and self.quiz.screens_out and not self.participant.seats.exists():
+            steps.leave(self.participant, Participant.Outcome.SCREENED_OUT)
 
     def store(self, given: dict[str, Any]) -> None:
         changed = []
-        for name, value in given.items():
-            question, row = self.places[name]
-            place = {**self.whose, "question": question, "row": row}
-            saved = self.saved.get((question.id, row))
+        hidden = dict.fromkeys(name for name, (item, _) in self.places.items() if not item.is_shown)
+        for name, value in (given | hidden).items():
+            item, row = self.places[name]
+            place = {**self.whose, "question": item.listed, "row": row}
+            saved = self.saved.get((item.listed.id, row))
             if value in (None, ""):
                 if saved:
                     Answer.objects.filter(**place).delete()
                 continue
-            stored = self._stored(question, value)
+            stored = item.stored(value)
             if saved is None or any(getattr(saved, column) != each for column, each in stored.items()):
                 changed.append(Answer(**place, **stored, answered_at=timezone.now()))
         key = ["participant" if "participant" in self.whose else "seat", "question", "row", "round"]
-        Answer.objects.bulk_create(
-            changed, update_conflicts=True, unique_fields=key, update_fields=[*_BLANK, "answered_at"]
+        columns = ["number", "position", "text", "answered_at"]
+        Answer.objects.bulk_create(changed, update_conflicts=True, unique_fields=key, update_fields=columns)
+        self.store_displays()
+
+    def store_displays(self) -> None:
+        Display.objects.bulk_create(
+            [Display(**self.whose, question=item.listed, **item.display) for item in self.questions if item.display],
+            update_conflicts=True,
+            unique_fields=["participant" if "participant" in self.whose else "seat", "question", "round"],
+            update_fields=["is_shown", "option_order", "row_order"],
         )
 
-    def _stored(self, question: Question, value: str | float) -> dict[str, object]:
-        if question.kind not in Question.WITH_OPTIONS:
-            return _BLANK | {"text" if question.kind == Question.Kind.TEXT else "number": value}
-        position = int(value)
-        code = self.unfilled[question.id].codes[position - 1]  # as in the codebook, whatever fills a placeholder
-        label = question.option_list[position - 1]
-        return {"number": code, "position": None if code == position else position, "text": label}
+
+def _seed_of(player: earlier.Player) -> str:
+    if isinstance(player, Seat):
+        return f"{player.session.seed} {player.name}"
+    return f"{player.study.seed} {player.pseudonym}" if player.pk else "preview"
 
 
 class ProbeForm(QuestionnaireForm):

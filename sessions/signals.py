@@ -28,5 +28,8 @@ time_skipped = Signal()  # after them all, for an outage or a step either way: n
 # with each player's latest answer as (number, label), or None.
 answers_wanted = Signal()
 
+# Prompts quote the `names` of answers, such as "answer.support". The one receiver returns their texts by id of `seats`.
+answers_quoted = Signal()
+
 # From the clock, about once a second and with no arguments, for whatever else can be overdue or lost.
 clock_ticked = Signal()

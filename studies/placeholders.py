@@ -7,11 +7,17 @@ from contextvars import ContextVar
 from decimal import Decimal
 
 PLACEHOLDER = re.compile(r"""\{\s*([^{}\s"',]+)\s*\}""")
+ANSWER = "answer."  # {answer.support} stands for the player's own earlier answer to the question `support`.
+NO_ANSWER = "(no answer)"
 _FURTHER: ContextVar[Mapping[str, str]] = ContextVar("further placeholders")
 
 
 def unknown_placeholders(template: str, known: Iterable[str]) -> list[str]:
     return sorted(set(PLACEHOLDER.findall(template)) - set(known))
+
+
+def answers_in(template: str) -> list[str]:
+    return [name for name in PLACEHOLDER.findall(template) if name.startswith(ANSWER)] if ANSWER in template else []
 
 
 def in_words(value: object, currency: str) -> object:
@@ -25,14 +31,15 @@ def in_words(value: object, currency: str) -> object:
 
 def fill(template: str, values: Mapping[str, object]) -> str:
     """Substitute in one pass, so that braces inside a value stay text."""
-    further = _FURTHER.get({})
+    unanswered = {name: NO_ANSWER for name in answers_in(template)}
+    further = {**unanswered, **_FURTHER.get({})}
     return PLACEHOLDER.sub(lambda m: str(further[m[1]] if m[1] in further else values[m[1]]), template).strip()
 
 
 @contextmanager
 def also_filling(values: Mapping[str, str]) -> Iterator[None]:
     """Have `fill` know these too, so that a game fills a persona's columns in the same pass as its own values."""
-    before = _FURTHER.set(values)
+    before = _FURTHER.set({**_FURTHER.get({}), **values})
     try:
         yield
     finally:

@@ -20,7 +20,7 @@ from studies import events as timeline
 from studies import personas as persona_table
 from studies.by_game import ByGame
 from studies.events import MAX_EVENTS, Phase
-from studies.placeholders import unknown_placeholders
+from studies.placeholders import answers_in, unknown_placeholders
 from studies.request_fields import OptionalShare, RequestFields
 from studies.translation import has_catalog, translated
 
@@ -408,7 +408,8 @@ class GameSettings(BaseModel):
             yield "personas", problem
         for name, own in self.prompt_settings().items():
             known = own and list(dict.fromkeys([*own, *persona_table.placeholders(self)]))
-            if unknown := unknown_placeholders(getattr(self, name), known):
+            quoted = answers_in(getattr(self, name)) if own else []
+            if unknown := unknown_placeholders(getattr(self, name), [*known, *quoted]):
                 allowed = ", ".join(f"{{{each}}}" for each in known) or "none"
                 yield name, f"Unknown placeholder {{{unknown[0]}}}. This prompt can use: {allowed}."
 

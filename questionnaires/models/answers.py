@@ -37,6 +37,12 @@ class Answer(models.Model):
     def __str__(self) -> str:
         return f"Answer {self.pk}"
 
+    @property
+    def label(self) -> str:
+        """The chosen option as the design lists it, or an empty text for another kind of question."""
+        has_options = self.question.kind in Question.WITH_OPTIONS
+        return self.question.option_list[int(self.position or self.number or 0) - 1] if has_options else ""
+
 
 class Attempt(models.Model):
     """What a person or an agent gave, in one try at a quiz, to one question that has a right answer."""

@@ -106,7 +106,10 @@ class Questionnaire(models.Model):
             raise ValidationError(problems)
 
     def placeholder_problems(self, row: placeholders.Worded) -> dict[str, str]:
-        return placeholders.problems(row, getattr(self, "study", None), self.stage == self.Stage.BEFORE)
+        if (study := getattr(self, "study", None)) is None:
+            return {}
+        texts, game = {name: getattr(row, name) for name in row.WORDED}, self.part.name if self.part else None
+        return placeholders.problems(texts, study, self.stage == self.Stage.BEFORE, game)
 
     def _problem_with_rounds(self) -> str:
         if self.stage != self.Stage.PROBE:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from copy import copy
 from dataclasses import replace
 
+from sessions import signals
 from sessions.engine import game_values, groups, nearby
 from sessions.engine.conversation import lines
 from sessions.game import Game, Move, Past, Prompt, Seats, View, game_of
@@ -12,7 +13,7 @@ from sessions.game_packages import GameError
 from sessions.models import Seat, Session, Turn
 from sessions.pictures import pictures_in, source_of
 from studies import personas
-from studies.placeholders import also_filling, fill, without_sentences
+from studies.placeholders import also_filling, answers_in, fill, without_sentences
 from studies.schema import GameSettings
 
 
@@ -79,8 +80,20 @@ def turn_before_play(seat: Seat, number: int) -> Turn:
 
 def prompts_of(session: Session, turns: Sequence[Turn]) -> list[Prompt]:
     views = zip(turns, views_of(session, turns), strict=True)
-    game = game_of(session)
-    return [prompt_for(game, session.at(turn.round).settings, view, turn.seat.persona) for turn, view in views]
+    game, answers, prompts = game_of(session), _quoted_answers(session, turns), []
+    for turn, view in views:
+        with also_filling(answers.get(turn.seat_id, {})):
+            prompts.append(prompt_for(game, session.at(turn.round).settings, view, turn.seat.persona))
+    return prompts
+
+
+def _quoted_answers(session: Session, turns: Sequence[Turn]) -> dict[int, dict[str, str]]:
+    """Return the agents' own earlier answers that the prompts quote, by seat."""
+    phases = [phase.settings for phase in session.phases] if session.part else []
+    names = {name for each in phases for key in each.prompt_settings() for name in answers_in(getattr(each, key))}
+    if not names:
+        return {}
+    return signals.answers_quoted.send(Session, session=session, seats={turn.seat for turn in turns}, names=names)[0][1]
 
 
 def prompt_for(game: Game[GameSettings], settings: GameSettings, view: View, persona: str = "") -> Prompt:

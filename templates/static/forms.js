@@ -1,5 +1,6 @@
 // On every page: sets up its fields and its form, and shows times in the reader's zone.
 import { SavedForm } from "./saving.js";
+import { showDependents } from "./show_if.js";
 
 const { base } = document.body.dataset;
 const main = document.querySelector("main");
@@ -66,12 +67,13 @@ function setUp() {
   const form = main.querySelector("form[data-saves], form[data-keeps]");
   if (form) {
     const path = "saves" in form.dataset ? base : null;
-    const place = ["step", "probe", "practice"].map((name) => form.querySelector(`[type=hidden][name=${name}]`)?.value).join(" ");
+    const place = ["step", "probe", "tried", "practice"].map((name) => form.querySelector(`[type=hidden][name=${name}]`)?.value).join(" ");
     new SavedForm(form, { name: "page", path, onReply: showReply }).open(place);
     // Enter in a one-line field would hand in the form, and screening has no second try.
     if (path) form.addEventListener("keydown", (event) => event.key === "Enter" && event.target.matches("input") && event.preventDefault());
   }
   main.querySelectorAll(".slider").forEach(tie);
+  showDependents();
   main.querySelector("[data-faulty]")?.focus(); // the question, since an option with the focus looks suggested
 }
 
