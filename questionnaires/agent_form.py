@@ -73,7 +73,8 @@ class AgentForm:
         prompt = Prompt(game.system, "\n\n".join(filter(None, parts)), schema)
         request = request_for(self.settings, prompt, image, pngs_of(study, self.settings, game.pictures))
         room = sum(
-            TOKENS_PER_TEXT if self._item(key).question.kind == Question.Kind.TEXT else TOKENS_PER_CHOICE for key in keys
+            TOKENS_PER_TEXT if self._item(key).question.kind == Question.Kind.TEXT else TOKENS_PER_CHOICE
+            for key in keys
         )
         return replace(request, max_tokens=self.settings.max_tokens + room)
 

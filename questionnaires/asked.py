@@ -1,40 +1,56 @@
 """The questions whose answers can be outcomes, in the terms of the analysis."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
 
 from language.tables import tidy
-from questionnaires import building
+from questionnaires import building, quiz
 from questionnaires.models import Question, Questionnaire
-from studies.models import Study
+from questionnaires.placeholders import fill, values_in_study
+from studies.design.study_file import StudyFile
+from studies.models import Part, Study
+from studies.parts import in_sequence, parts_of
+
+Stage = Questionnaire.Stage
 
 
 def of_study(study: Study) -> list[dict[str, object]]:
-    return _described(Question.objects.filter(questionnaire__study=study).select_related("questionnaire"))
+    """Each text has those settings filled in that all conditions and sessions share."""
+    questions = list(Question.objects.filter(questionnaire__study=study).select_related("questionnaire__part"))
+    return _described(questions, parts_of(study), values_in_study(study, questions)) if questions else []
 
 
-def of_file(sections: Mapping[str, Any], language: str) -> list[dict[str, object]]:
-    """The same from a study file's sections, with no database."""
-    return _described(building.unsaved_questions(sections, language))
+def of_file(file: StudyFile, language: str) -> list[dict[str, object]]:
+    """The same from a study file, with no database and with no setting filled in."""
+    parts = in_sequence(Study(), file.listed, [(Stage.BEFORE.value, ""), (Stage.AFTER.value, "")])
+    return _described(building.unsaved_questions(file.sections, language), parts, {})
 
 
-def _described(questions: Iterable[Question]) -> list[dict[str, object]]:
-    stages = [Questionnaire.Stage.BEFORE, Questionnaire.Stage.PROBE, Questionnaire.Stage.AFTER]
-    ordered = sorted(questions, key=lambda each: [*stages, each.questionnaire.stage].index(each.questionnaire.stage))
-    return [
-        {
-            "key": each.key,
-            "text": each.text,
-            "occasion": occasion,
-            "is_numeric": _is_numeric(each),
-            "rows": each.row_list,
-        }
-        | {"options": _options(each)}
-        for each in ordered
-        if each.kind != Question.Kind.TEXT
-        for occasion in _occasions(each.questionnaire)
-    ]
+def _described(
+    questions: Iterable[Question], parts: Sequence[Part], values: Mapping[str, str]
+) -> list[dict[str, object]]:
+    """List the questions in the order in which they are asked. A game's probes stand at the game's place."""
+    questions = list(questions)
+    described: list[dict[str, object]] = []
+    for part in parts:
+        own = [each for each in questions if _is_asked_in(each.questionnaire, part)]
+        described += [
+            {"key": each.key, "text": fill(each.text, values), "occasion": occasion, "is_numeric": _is_numeric(each)}
+            | {"rows": each.row_list, "options": _options(each)}
+            for each in own
+            if each.kind != Question.Kind.TEXT
+            for occasion in _occasions(each.questionnaire, part)
+        ]
+        if any(each.correct for each in own):
+            for key, text in quiz.RESULTS.items():
+                described.append({"key": key, "text": f"{own[0].questionnaire}: {text}", "occasion": part.name})
+    return described
+
+
+def _is_asked_in(questionnaire: Questionnaire, part: Part) -> bool:
+    if questionnaire.stage == Stage.PROBE:
+        return part.is_game and (questionnaire.part is None or questionnaire.part.name == part.name)
+    return questionnaire.name == part.name
 
 
 def _options(question: Question) -> dict[str, float | None]:
@@ -53,11 +69,10 @@ def written_options(question: Question) -> list[str]:
     ]
 
 
-def _occasions(questionnaire: Questionnaire) -> Iterator[str]:
-    if questionnaire.stage == Questionnaire.Stage.PROBE:
-        yield from (f"round_{number}" for number in questionnaire.rounds)
-    else:
-        yield questionnaire.stage
+def _occasions(questionnaire: Questionnaire, part: Part) -> list[str]:
+    if questionnaire.stage != Stage.PROBE:
+        return [part.name]
+    return [f"{part.name}_round_{number}".removeprefix("_") for number in questionnaire.rounds]
 
 
 def _is_numeric(question: Question) -> bool:

@@ -35,7 +35,9 @@ def answers_of(player: Player, questions: Collection[Question]) -> dict[str, Ans
 
 
 @receiver(signals.answers_wanted)
-def answers_to(session: Session, key: str, players: Sequence[Player], **_: object) -> list[tuple[float | None, str] | None]:
+def answers_to(
+    session: Session, key: str, players: Sequence[Player], **_: object
+) -> list[tuple[float | None, str] | None]:
     """Return each player's latest answer to a key, as its number and its option's label, or else None."""
     people = [each.pk for each in players if isinstance(each, Participant)]
     agents = _of_agents(session, [each.name for each in players if isinstance(each, Seat)])

@@ -166,7 +166,10 @@ class QuestionnaireForm(AnswersForm):
 
     def _add_row(self, item: Item, row: int) -> forms.BoundField:
         question = item.question
-        saved, label = self.saved.get((question.id, row), Answer()), question.row_list[row - 1] if row else question.text
+        saved, label = (
+            self.saved.get((question.id, row), Answer()),
+            question.row_list[row - 1] if row else question.text,
+        )
         options: dict[str, Any] = {"required": question.required, "initial": saved.number, "disabled": self.is_review}
         if question.kind in Question.WITH_OPTIONS:
             places = {position: place for place, position in enumerate(item.option_order, 1)}
@@ -191,12 +194,12 @@ class QuestionnaireForm(AnswersForm):
     def lock_person(self) -> bool:
         return super().lock_person() and (self.quiz is None or self.quiz.is_current())
 
-    def has_wrong_try(self) -> bool:
-        """Mark what is handed in, if it is a try at a quiz."""
+    def mark_try(self) -> bool:
+        """Mark what is handed in, if it is a try at a quiz. Return whether it has a wrong answer."""
         return bool(self.quiz and not self.is_review and self.quiz.mark(self.questions, self.cleaned_data))
 
     def finish(self) -> None:
-        if not self.has_wrong_try():
+        if not self.mark_try():
             super().finish()
         elif self.is_review and self.quiz and self.quiz.screens_out and not self.participant.seats.exists():
             steps.leave(self.participant, Participant.Outcome.SCREENED_OUT)

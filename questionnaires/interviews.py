@@ -127,6 +127,11 @@ class InterviewJob(SeatJob):
             raise
         if is_first := self._close(Status.ANSWERED):
             _store(form)
+            if form.mark_try() and not form.is_review:
+                done = self.interview
+                Interview.objects.create(
+                    seat=done.seat, questionnaire=done.questionnaire, round=done.round, try_number=done.try_number + 1
+                )
         return is_first
 
     def fail(self, cause: str, error: ChatError | None = None) -> bool:

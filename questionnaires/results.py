@@ -1,15 +1,19 @@
 """Questionnaire answers as the rows that the analysis reads."""
 
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from django.db.models import FloatField, Q
+from django.db.models import FloatField, Q, QuerySet
 from django.db.models.functions import Coalesce
 
+from questionnaires import quiz
 from questionnaires.asked import written_options
-from questionnaires.models import Answer, Question, Questionnaire, Rating
+from questionnaires.models import Answer, Attempt, Question, Questionnaire, Rating
 from sessions.models import Session
+from studies.parts import parts_of
 
+Row = tuple[Any, ...]
 ANSWER_COLUMNS = ("session", "player", "question", "answer", "stage", "round", "row")
 SCALES = ("agreement", "ai_leadership")
 # The analysis reads these scales from 1 to 5, whatever numbers their options state.
@@ -46,20 +50,49 @@ def reflections(sessions: Iterable[Session]) -> list[dict[str, Any]]:
 
 
 def answers(sessions: Iterable[Session]) -> list[dict[str, Any]]:
-    """One row per answer of a person or an agent to a numeric or choice question, in the Answers format."""
+    """One row per answer of a person or an agent to a numeric or choice question, in the Answers format.
+
+    A quiz's results are rows too. In a study with parts each row has its `part`, which for a probe is the game.
+    """
     sessions = list(sessions)
     asked = Question.objects.filter(questionnaire__study__in={each.study_id for each in sessions})
-    questions = asked.exclude(kind=Question.Kind.TEXT).select_related("questionnaire").in_bulk()
-    options, rows = {key: written_options(question) for key, question in questions.items()}, []
-    for seat, only in (("seat", Q()), ("participant__seat", Q(seat=None))) if questions else ():
-        given = Answer.objects.filter(only, question__in=questions, **{f"{seat}__session__in": sessions})
-        columns = (f"{seat}__session__name", f"{seat}__name", "question", "round", "row", "number", "position")
-        for session, player, key, after_round, row, number, position in given.values_list(*columns):
-            question, stage = questions[key], questions[key].questionnaire.stage
-            answer = options[key][int(position or number) - 1] if options[key] else number
-            probed = after_round if stage == Questionnaire.Stage.PROBE else None
-            # A rehearsal may have answered after a round in which the probe is no longer asked.
-            if probed is None or probed in question.questionnaire.rounds:
-                rows.append((session, player, question.key, answer, stage, probed, row or None))
-    rows.sort(key=lambda row: (*row[:3], row[4], row[5] or 0, row[6] or 0))
-    return [dict(zip(ANSWER_COLUMNS, row, strict=True)) for row in rows]
+    if not (questions := asked.select_related("questionnaire__part").in_bulk()):
+        return []
+    rows = [*_given(sessions, questions), *_quiz_results(sessions, questions)]
+    if not any(each.part for each in sessions):
+        rows.sort(key=lambda row: (*row[:3], row[4], row[5] or 0, row[6] or 0))
+        return [dict(zip(ANSWER_COLUMNS, row, strict=False)) for row in rows]
+    places = {part.name: place for place, part in enumerate(parts_of(sessions[0].study))}
+    rows.sort(key=lambda row: (*row[:3], places.get(row[7], -1), row[5] or 0, row[6] or 0))
+    return [dict(zip((*ANSWER_COLUMNS, "part"), row, strict=True)) for row in rows]
+
+
+def _of_players(rows: QuerySet[Any], sessions: list[Session], *columns: str) -> Iterator[Row]:
+    """Yield the session, the player, the game if the row has a seat, and the columns. Several seats repeat no row."""
+    for seat, only in (("seat", Q()), ("participant__seat", Q(seat=None))):
+        found = rows.filter(only, **{f"{seat}__session__in": sessions}).order_by()
+        names = (f"{seat}__session__name", f"{seat}__name", "seat__session__part")
+        yield from (row[1:] for row in found.values_list("pk", *names, *columns).distinct())
+
+
+def _given(sessions: list[Session], questions: Mapping[int, Question]) -> Iterator[Row]:
+    options = {key: written_options(each) for key, each in questions.items() if each.kind != Question.Kind.TEXT}
+    given, columns = Answer.objects.filter(question__in=options), ("question", "round", "row", "number", "position")
+    for session, player, game, key, after_round, row, number, position in _of_players(given, sessions, *columns):
+        question, questionnaire = questions[key], questions[key].questionnaire
+        answer = options[key][int(position or number) - 1] if options[key] else number
+        probed = after_round if questionnaire.stage == Questionnaire.Stage.PROBE else None
+        # A rehearsal may have answered after a round in which the probe is no longer asked.
+        if probed is None or probed in questionnaire.rounds:
+            part = questionnaire.name if probed is None else game
+            yield session, player, question.key, answer, questionnaire.name, probed, row or None, part
+
+
+def _quiz_results(sessions: list[Session], questions: Mapping[int, Question]) -> Iterator[Row]:
+    marks: dict[tuple[str, str, Questionnaire], list[tuple[int, bool]]] = defaultdict(list)
+    attempts = Attempt.objects.filter(question__in=[key for key, each in questions.items() if each.correct])
+    for session, player, _, key, *mark in _of_players(attempts, sessions, "question", "try_number", "is_right"):
+        marks[session, player, questions[key].questionnaire].append((mark[0], mark[1]))
+    for (session, player, questionnaire), own in marks.items():
+        for key, result in quiz.results_of(own, questionnaire.tries).items():
+            yield session, player, key, result, questionnaire.name, None, None, questionnaire.name

@@ -85,7 +85,7 @@ def read_design(path: Path) -> StudyDesign:
     is_frozen = path.parent.name == "design" and any(version.read_bytes() == content for version in versions)
     first, sessions = path.with_name("frozen.toml"), path.with_name("sessions.json")
     language = str(conditions[0].settings.get("language", ENGLISH))
-    questions = list(map(AskedQuestion.model_validate, asked.of_file(file.sections, language)))
+    questions = list(map(AskedQuestion.model_validate, asked.of_file(file, language)))
     # A file with no questions may be the plan for answers that were collected elsewhere.
     section = file.sections.get("analysis")
     design = StudyDesign(

@@ -51,6 +51,8 @@ def exit_page(visit: Visit) -> HttpResponse:
     if visit.action == "close":
         return shared_computer.close(visit.request, participant, visit.onward())
     why = missed_games.reason_at_exit(participant) or participant.outcome
+    if why == Participant.Outcome.SCREENED_OUT and participant.attempts.exists():
+        why = "quiz_failed"
     Participant.objects.filter(id=participant.id, completed_at=None).update(completed_at=timezone.now())
     account = account_of(participant)
     pay = account.owed

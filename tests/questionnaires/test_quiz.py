@@ -1,0 +1,95 @@
+import json
+
+import pytest
+
+from benchmarks.loopback import prompt_text
+from questionnaires import asked, building, results
+from questionnaires.forms import QuestionnaireForm
+from questionnaires.models import Attempt
+from sessions.sweeps import sweeps
+from studies.participants.wording import GROUPS
+
+QUESTIONS = [
+    {"key": "pay", "kind": "choice", "text": "What pays?", "options": ["Speed", "Agreeing"], "correct": "Agreeing"}
+    | {"explanation": "Only a match earns points."},
+    {"key": "rounds", "kind": "number", "text": "How many rounds?", "correct": 12},
+    {"key": "city", "kind": "text", "text": "Which city?", "correct": ["New York", "NYC"]},
+]
+RIGHT = {"q-pay": 2, "q-rounds": "12,0", "q-city": " new  york"}
+WRONG = RIGHT | {"q-pay": 1}
+
+
+def quiz_of(study, **more):
+    return building.build(study, {"stage": "before", "title": "Quiz", "questions": QUESTIONS} | more)
+
+
+@pytest.fixture
+def at_quiz(make_study, visit):
+    def arrive(**more):
+        quiz_of(study := make_study(), **more)
+        person = visit(study).agree()
+        assert person.step == "before"
+        return person
+
+    return arrive
+
+
+def marks(person):
+    return list(person.row.attempts.filter(question__key="pay").values_list("try_number", "text", "is_right"))
+
+
+def test_a_wrong_try_is_explained_and_a_right_one_goes_on(at_quiz):
+    person = at_quiz()
+    assert "Tries left: 2" in person.page and "Only a match" not in person.page and "NYC" not in person.page
+    person.send("save", **WRONG)
+    assert "Please answer" in person.send(**{"q-pay": 1}).text and not marks(person)
+    page = person.send(**WRONG, tried=0).text
+    assert "Tries left: 1" in page and "Only a match earns points." in page and "The right answer:" not in page
+    person.send(**RIGHT, tried=1)
+    assert person.step == "instructions" and marks(person) == [(1, "Speed", False), (2, "Agreeing", True)]
+
+
+def test_a_second_tab_neither_gains_nor_costs_a_try(at_quiz):
+    person = at_quiz()
+    late = QuestionnaireForm(person.row, person.row.study.questionnaires.get(), GROUPS, RIGHT)
+    person.send(**WRONG, tried=0)
+    person.send(**RIGHT, tried=0)
+    assert late.is_valid()
+    late.save(hand_in=True)
+    assert person.step == "before" and marks(person) == [(1, "Speed", False)]
+
+
+def test_after_the_last_try_the_right_answers_are_shown_and_nothing_changes(at_quiz):
+    person = at_quiz(tries=1)
+    assert "The right answer: <strong>Agreeing" in person.send(**WRONG).text
+    person.send(**RIGHT)
+    assert person.step == "instructions" and marks(person) == [(1, "Speed", False)]
+    assert person.row.answers.get(question__key="pay").text == "Speed"
+
+
+def test_a_quiz_can_screen_out(at_quiz):
+    person = at_quiz(tries=1, on_failure="screen_out")
+    assert "the study ends here for you" in person.page
+    assert "Not every answer to the quiz" in person.send(**WRONG).text
+    assert (person.step, person.row.outcome) == ("exit", "screened_out")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("learns", "outcome"), [(True, (2, 1, 2)), (False, (2, 0, 3))])
+def test_agents_get_the_same_tries_and_explanations(make_condition, endpoint, loopback, run_agents, learns, outcome):
+    def respond(body):
+        if "This is a quiz" in (text := prompt_text(body)):
+            assert "NYC" not in text
+            is_told = learns and 'You answered "Speed". Only a match earns points.' in text
+            return json.dumps({"pay": "Agreeing" if is_told else "Speed", "rounds": 12, "city": "new york"})
+
+    loopback.respond = respond
+    study = make_condition(seats=2, agents=2, rounds=1).study
+    quiz_of(study, agents=True, tries=3, on_failure="screen_out")
+    sweep = sweeps.create(None, study, sweeps.Budget())
+    run_agents()
+    assert Attempt.objects.count() == 2 * 3 * outcome[2]
+    keys = ("quiz_score", "quiz_passed", "quiz_tries")
+    found = [(row["question"], row["answer"]) for row in results.answers(sweep.sessions.all())]
+    assert sorted(each for each in found if each[0] in keys) == sorted(2 * list(zip(keys, outcome, strict=True)))
+    assert set(keys) < {each["key"] for each in asked.of_study(study)}
