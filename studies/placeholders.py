@@ -31,7 +31,7 @@ def in_words(value: object, currency: str) -> object:
 
 def fill(template: str, values: Mapping[str, object]) -> str:
     """Substitute in one pass, so that braces inside a value stay text."""
-    unanswered = {name: NO_ANSWER for name in answers_in(template)}
+    unanswered = dict.fromkeys(answers_in(template), NO_ANSWER)
     further = {**unanswered, **_FURTHER.get({})}
     return PLACEHOLDER.sub(lambda m: str(further[m[1]] if m[1] in further else values[m[1]]), template).strip()
 

@@ -82,6 +82,7 @@ def test_agents_get_the_same_tries_and_explanations(make_condition, endpoint, lo
             assert "NYC" not in text
             is_told = learns and 'You answered "Speed". Only a match earns points.' in text
             return json.dumps({"pay": "Agreeing" if is_told else "Speed", "rounds": 12, "city": "new york"})
+        return None
 
     loopback.respond = respond
     study = make_condition(seats=2, agents=2, rounds=1).study
