@@ -141,7 +141,7 @@ def test_a_model_is_told_of_dependencies_and_its_reply_is_read_in_its_own_order(
         ("{names.rounds}", "{rounds}", "Say which one you mean: {talk.rounds}, {names.rounds}"),
         ("tries = 3", 'on_failure = "screen_out"', "only before the first game"),
         ("correct = 1.5", 'correct = "many"', "parts.more.questions.1..correct"),
-        ('topic = "Buses?"', 'system_prompt = "You have {answer.pet}."', "a part that agents answer too"),
+        ('topic = "Buses?"', 'member_prompt = "You have {answer.pet}."', "a part that agents answer too"),
     ],
 )
 def test_a_reference_that_cannot_be_followed_is_refused(db, old, new, problem):
