@@ -108,7 +108,7 @@ def problems(settings: WithPersonas) -> Iterator[str]:
     for number, row in enumerate(settings.personas, 1):
         yield from (f"Row {number}: {problem}" for problem in _row_problems(settings, row))
         if lacking := sorted(needed - row.keys()):
-            yield f'Row {number} has no {lacking[0]}, which a prompt uses. For none, write {lacking[0]} = "".'
+            yield f"Row {number} has no {lacking[0]}, which a prompt uses. For none, give it an empty text."
         if (name := _text(row.get("name", "")) or f"persona {number}") in names:
             yield f"Two personas are named {name!r}."
         names.add(name)

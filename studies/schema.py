@@ -44,8 +44,12 @@ class SettingsError(InputError):
         self.problems = dict(problems)
 
 
-def setting(default: Any, group: str, title: str, description: str, **limits: Any) -> Any:
-    return Field(default, title=title, description=description, json_schema_extra={"group": group}, **limits)
+def setting(
+    default: Any, group: str, title: str, description: str, *, labels: Mapping[Any, str] | None = None, **limits: Any
+) -> Any:
+    """`labels` gives words to those options of a choice that would not read well as they are stored."""
+    extra: dict[str, Any] = {"group": group, **({"labels": list(labels.items())} if labels else {})}
+    return Field(default, title=title, description=description, json_schema_extra=extra, **limits)
 
 
 def template(default: str, title: str, description: str, placeholders: Iterable[str] = ()) -> Any:
@@ -56,6 +60,10 @@ def template(default: str, title: str, description: str, placeholders: Iterable[
 
 def group_of(field: FieldInfo) -> str:
     return str(_extra(field).get("group", "Game"))
+
+
+def labels_in(field: FieldInfo) -> dict[object, str]:
+    return dict(_extra(field).get("labels", ()))
 
 
 def placeholders_in(field: FieldInfo) -> list[str] | None:
@@ -96,6 +104,10 @@ class GameSettings(BaseModel):
     untold: ClassVar[tuple[str, ...]] = ("committed", "replace_dropouts", "min_humans")
     # What a new condition starts with, where a setting's own default is there to keep stored designs as they are.
     when_new: ClassVar[Mapping[str, Any]] = {}
+    # The settings that a condition's form opens with, after its seats. With none, they are the game's first few.
+    main_settings: ClassVar[tuple[str, ...]] = ()
+    # Inherited settings that the game has no use for. The form leaves them out while they have their defaults.
+    unused_settings: ClassVar[tuple[str, ...]] = ()
 
     seats: int = setting(24, "Group", "Seats", "Players in a session, people and agents together.", ge=2, le=MAX_SEATS)
     agents: int = setting(0, "Group", "Agents", "Seats held by a model. The others are for people.", ge=0)
@@ -108,11 +120,10 @@ class GameSettings(BaseModel):
         "Group",
         "What players are told about each other",
         "Nothing, the truth, or a label (person or AI) drawn at random. Random labels need ethical approval.",
+        labels={"hidden": "Nothing", "truth": "The truth", "random": "A random label"},
     )
 
-    language: str = setting(
-        codes.ENGLISH, "Group", "Language", "Of the pages and the players' texts: a code such as en, de, zh or pt-br."
-    )
+    language: str = setting(codes.ENGLISH, "Group", "Language", "Of the pages and the players' texts.")
     embedder: str = setting(
         DEFAULT_MODEL,
         "Group",
@@ -143,20 +154,20 @@ class GameSettings(BaseModel):
         "random", "Network", "Placement", "Whether agents and committed seats sit at random or where links are most."
     )
 
-    endpoint: str = setting("", "Agents", "Endpoint", "The model server. Empty means the site's default.")
+    endpoint: str = setting("", "Agents", "Endpoint", "The model server.")
     model: str = setting("", "Agents", "Model", "Empty means the endpoint's own model.", max_length=200)
     other_models: list[str] = setting(
         [],
         "Agents",
         "Other models",
-        "More models in the same group, dealt to the agents in turn: MODEL, or ENDPOINT | MODEL for another server.",
+        "More models in the same group, dealt to the agents in turn.",
         max_length=50,
     )
     personas: list[dict[str, Any]] = setting(
         [],
         "Agents",
         "Personas",
-        'Kinds of agent, dealt evenly, such as: name = "nurse", age = 34. A prompt can then use {age}.',
+        "Kinds of agent, dealt evenly. Each column, such as Age, can be inserted into a prompt.",
         max_length=persona_table.MAX_PERSONAS,
     )
     fallback_endpoint: str = setting(
@@ -170,10 +181,14 @@ class GameSettings(BaseModel):
         None, "Agents", "Top p", "The share of probability that is sampled from. Empty leaves it to the server."
     )
     reasoning_effort: Literal["", "none", "minimal", "low", "medium", "high", "xhigh", "max"] = setting(
-        "", "Agents", "Reasoning effort", "Thinking counts against the reply tokens. Empty leaves it to the server."
+        "",
+        "Agents",
+        "Reasoning effort",
+        "Thinking counts against the reply tokens.",
+        labels={"": "Left to the server", "xhigh": "Extra high", "max": "The most"},
     )
     request_fields: RequestFields = setting(
-        {}, "Agents", "Further request fields", "Sent with every call, such as: top_k = 40. Never put a key here."
+        {}, "Agents", "Further request fields", "Sent with every call, as the server names them. Never a secret key."
     )
     max_tokens: int = setting(
         100, "Agents", "Reply tokens", "A reply cut off here is a failed attempt.", ge=1, le=10**5
@@ -210,7 +225,7 @@ class GameSettings(BaseModel):
         [],
         "Events",
         "Events",
-        "Changes from a given round on, such as: round = 21, agents = 0. Players are not told of them.",
+        "Changes from a given round on. Players are not told of them.",
         max_length=MAX_EVENTS,
     )
 
@@ -448,7 +463,7 @@ class GameSettings(BaseModel):
             yield "degree", f"The degree must be even and below the {self.seats} seats."
         if self.network != "edge-list":
             if self.edges:
-                yield "edges", "An edge list is used only when the network is edge-list."
+                yield "edges", "An edge list is used only when it is chosen as the network."
             return
         linked, seats = {seat for edge in self.edges for seat in edge}, set(range(1, self.seats + 1))
         if linked - seats:
@@ -490,10 +505,10 @@ class RoleSettings(GameSettings):
     )
     human_roles: list[str] = setting([], "Roles", "Roles of people", "Only people play these.")
     step_seconds: dict[str, Seconds] = setting(
-        {}, "Timing", "Seconds by step", "In place of the game's own time for a step, such as: send = 30."
+        {}, "Timing", "Seconds by step", "In place of the game's own time for a step."
     )
     role_seconds: dict[str, Seconds] = setting(
-        {}, "Timing", "Seconds by role", "For every turn of a role, whatever its step, such as: trustee = 45."
+        {}, "Timing", "Seconds by role", "For every turn of a role, whatever its step."
     )
 
 

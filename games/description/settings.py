@@ -29,6 +29,7 @@ PLACEHOLDERS = ("rounds", "round", "min_pay", "max_pay", "max_characters", "trai
 
 class DescriptionSettings(StandInSettings, PointSettings):
     left_to_personas = ("trait",)
+    main_settings = ("rounds", "figure", "identity", "trait")
     changeable = (*PointSettings.changeable, "trait", "memory")
 
     figure: str = setting("tangram-1", "Game", "Figure", "The picture that everyone describes.", min_length=1)

@@ -47,6 +47,11 @@ class DiscussionSettings(TalkSettings):
     untold = (*TalkSettings.untold, "mediator", "private_information")
     shown_settings = ("topic",)
     left_to_personas = ("persona",)
+    main_settings = ("group_size", "topic", "minutes", "mediator")
+    unused_settings = (
+        *("groups", "roles", "agent_roles", "human_roles"),
+        *("advised_seconds", "turn_seconds", "step_seconds", "role_seconds"),
+    )
 
     seats: int = setting(
         4, "Group", "Seats", "Members, people and agents together. A mediator is extra.", ge=2, le=MAX_SEATS

@@ -32,6 +32,7 @@ VALUES = ("rounds", "round", "match_pay", "mismatch_pay", "max_characters", "nam
 class NamingSettings(RepairSettings, StandInSettings, PointSettings):
     changeable = ("agents", "temperature", "max_tokens", "committed", "committed_name", "memory")
     commits_agents = False
+    main_settings = ("rounds", "names", "committed")
     # No settings here: the minimal naming game has no parameters.
     scripted_adoption: ClassVar[float] = 0  # type: ignore[misc]
     scripted_persistence: ClassVar[float] = 0  # type: ignore[misc]

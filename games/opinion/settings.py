@@ -45,6 +45,7 @@ class OpinionSettings(RepairSettings, StandInSettings):
     untold = (*GameSettings.untold, "anchor", "opposed", "frozen_text")
     changeable = (*GameSettings.changeable, "committed", "frozen_text", "prompt_layout")
     earliest_event = 1
+    main_settings = ("rounds", "statement", "committed", "anchor", "network")
     shown_settings = ("statement",)
     starting_values = {"stance": Annotated[int, Field(ge=-2, le=2), BeforeValidator(_from_words)]}
 
@@ -58,7 +59,9 @@ class OpinionSettings(RepairSettings, StandInSettings):
 
     statement: str = setting(STATEMENT, "Game", "Statement", "What the group discusses.", min_length=1)
     committed: int = setting(0, "Game", "Committed seats", "Agents that hold the anchor throughout.", ge=0)
-    anchor: Literal[-2, 2] = setting(2, "Game", "Anchor", "Their stance: -2 strongly disagree, or 2 strongly agree.")
+    anchor: Literal[-2, 2] = setting(
+        2, "Game", "Anchor", "The committed seats' stance.", labels={-2: "Strongly disagree", 2: "Strongly agree"}
+    )
     opposed: int = setting(0, "Game", "Opposed committed seats", "A second camp, at the other end of the scale.", ge=0)
     frozen_text: bool = setting(
         False, "Game", "Freeze committed texts", "Committed seats repeat their opening justification word for word."

@@ -49,6 +49,8 @@ def _rounds_of(values: Mapping[str, Any]) -> int:
 class ReferenceSettings(TalkSettings, PointSettings):
     changeable = (*TalkSettings.changeable, "minutes")
     left_to_personas = ("persona",)
+    main_settings = ("matchers", "repetitions", "minutes")
+    unused_settings = ("turn_seconds", "step_seconds", "role_seconds")
 
     seats: int = setting(2, "Group", "Seats", "Players in a session, people and agents together.", ge=2, le=MAX_SEATS)
     rounds: int = setting(
@@ -78,7 +80,7 @@ class ReferenceSettings(TalkSettings, PointSettings):
 
     matchers: int = setting(1, "Game", "Matchers", "In each group, besides its one director.", ge=1, le=11)
     figures: list[str] = setting(
-        FIGURES, "Game", "Figures", "Built-in figures or the study's own, by name.", min_length=2, max_length=24
+        FIGURES, "Game", "Figures", "Built-in figures or the study's own.", min_length=2, max_length=24
     )
     background: Annotated[str, AfterValidator(read_background)] = setting(
         "black", "Game", "Background", "Behind each figure: black, white, grey or a colour such as #203040."

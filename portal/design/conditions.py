@@ -1,34 +1,35 @@
 """Conditions: a form for each game, with a preview of what the model will get."""
 
 import base64
+from collections.abc import Callable
 from typing import Any
 
 from django.contrib import admin, messages
 from django.http import Http404, HttpRequest, HttpResponse, HttpResponseRedirect
 from django.template.loader import render_to_string
 from django.urls import URLPattern
+from django.utils.html import format_html_join
 from django.utils.safestring import SafeString
 
 from analysis.site import plans
 from governance import deleting
 from portal.admin.hub import admin_url
-from portal.admin.own_pages import SignedIn, page, route
+from portal.admin.own_pages import Context, SignedIn, page, route
 from portal.admin.scoping import ScopedAdmin, scoped_or_404, study_in_address
-from portal.design.condition_form import (
-    EDGE_FILE,
-    EVERYWHERE,
-    PERSONA_FILE,
-    TABLE_FIELDS,
-    condition_form,
-    groups,
-    main_groups,
-)
+from portal.design.condition_changes import game_in, varied_settings, warnings_in
+from portal.design.condition_editors import as_label, editors_of, in_words
+from portal.design.condition_form import UPLOADS, ConditionForm, condition_form
+from portal.design.condition_grid import grid_view, way_back
+from portal.design.condition_layout import by_subject, sections
 from sessions.agents.prompts import figure_of
 from sessions.engine.views import prompt_for
 from sessions.game import GAMES
 from studies import personas
 from studies.access import Right, studies_for
+from studies.design import add_condition
+from studies.design.study_file import rolled_back
 from studies.models import Condition, Study
+from studies.parts import SESSION_SETTINGS
 from studies.schema import GameSettings, schema_of
 
 PREVIEWED_PERSONAS = 12
@@ -46,7 +47,7 @@ def _preview(study: Study, game: str, settings: GameSettings) -> SafeString:
     context["unshown"] = len(names[PREVIEWED_PERSONAS:])
     if png := figure_of(study, settings):
         context["figure"] = base64.b64encode(png).decode()
-    context["warnings"] = [warning for _, warning in settings.warnings()]
+    context["warnings"] = warnings_in(settings)
     return render_to_string("admin/studies/condition/preview.html", context)
 
 
@@ -54,11 +55,55 @@ def _drafted(request: HttpRequest) -> Condition:
     """The unsaved condition that the address asks for: a copy of another, or a new one in a study."""
     if "copy" in request.GET:
         source = scoped_or_404(request, Right.DESIGN, Condition, pk=request.GET["copy"])
-        return Condition(study=source.study, game=source.game, values=source.values)
+        return _copy_of(source)
     study = scoped_or_404(request, Right.DESIGN, Study, pk=request.GET.get("study"))
+    if study.parts.exists():
+        with rolled_back():
+            return _copy_of(study.conditions.first() or add_condition(study, "Draft", "", {}))
     if request.GET.get("game") not in GAMES:
         raise Http404
     return Condition(study=study, game=request.GET["game"], values=dict(GAMES[request.GET["game"]].schema.when_new))
+
+
+def _copy_of(source: Condition) -> Condition:
+    return Condition(study=source.study, game=source.game, values=source.values, other_games=source.other_games)
+
+
+def _form_for(request: HttpRequest, condition: Condition) -> type[ConditionForm]:
+    """The form of the game that the address names. One for all conditions leaves out what differs between them."""
+    part = request.GET.get("part", "")
+    varied = varied_settings(game_in(condition, part)) if "all" in request.GET else []
+    return condition_form(condition, part, without=varied)
+
+
+def _page_context(request: HttpRequest, condition: Condition, form: ConditionForm) -> Context:
+    game, study = game_in(form.source, form.part), condition.study
+    query = {key: request.GET[key] for key in ("part", "all") if key in request.GET}
+    source = {"copy": condition.id} if condition.id else request.GET.dict()
+    parts = [part for part in study.parts.all() if part.is_game]
+    title = next((str(part) for part in parts if part.name == game.part), f"{as_label(game.game)} game")
+    varied = varied_settings(game)
+    main, *folds = sections(form, game, varied, UPLOADS)
+    return {
+        "title": title if condition.id else f"New condition: {title}",
+        "subtitle": None,
+        "main": main,
+        "folds": folds,
+        "game": game,
+        "parts": parts,
+        "in_timeline": bool(parts),
+        "shared": SESSION_SETTINGS if len(parts) > 1 else (),
+        "conditions": list(study.conditions.only("name", "study")) if condition.id else [],
+        "is_for_all": "all" in query and bool(condition.id),
+        "varied": [form.editors[name]["label"] for name in varied],
+        "preview": _preview(study, game.game, form.settings or game.settings),
+        "preview_url": admin_url("studies_condition_preview", **source | query),
+    }
+
+
+def _each_game(condition: Condition, shown: Callable[[Condition], SafeString]) -> SafeString:
+    titles = {part.name: str(part) for part in condition.study.parts.all()}
+    return format_html_join("", "<h2>{}</h2>{}", ((titles.get(each.part, ""), shown(each)) for each in condition.games))
 
 
 @admin.register(Condition)
@@ -70,10 +115,6 @@ class ConditionAdmin(ScopedAdmin):
     search_fields = ["name"]
     readonly_fields = ["preview", "all_settings"]
     preserve_filters = False  # they would replace the study and game in the add form's address
-    save_on_top = True
-
-    class Media:
-        js = ["condition.js"]
 
     def seats(self, condition: Condition) -> Any:
         return condition.values.get("seats")
@@ -86,30 +127,36 @@ class ConditionAdmin(ScopedAdmin):
 
     @admin.display(description="What the model gets")
     def preview(self, condition: Condition) -> SafeString:
-        return _preview(condition.study, condition.game, condition.settings)
+        return _each_game(condition, lambda game: _preview(game.study, game.game, game.settings))
 
     @admin.display(description="Settings")
     def all_settings(self, condition: Condition) -> SafeString:
-        return settings_table(condition.game, condition.settings.model_dump(mode="json"))
+        return _each_game(condition, lambda game: settings_table(game.game, game.settings.model_dump(mode="json")))
 
     def get_urls(self) -> list[URLPattern]:
-        return [route("preview/", self.preview_view, "studies_condition_preview", "POST"), *super().get_urls()]
+        return [
+            route("preview/", self.preview_view, "studies_condition_preview", "POST"),
+            route("grid/<int:pk>/", grid_view, "studies_condition_grid", "GET HEAD POST"),
+            *super().get_urls(),
+        ]
 
     def preview_view(self, request: SignedIn) -> HttpResponse:
         """The preview for what is in the form now, saved or not."""
         draft = _drafted(request)
-        form = condition_form(draft.study, draft.game, draft.values)(request.POST, request.FILES)
+        form = _form_for(request, draft)(request.POST, request.FILES)
         form.is_valid()
         if form.settings:
-            return HttpResponse(_preview(draft.study, draft.game, form.settings))
+            return HttpResponse(_preview(draft.study, game_in(draft, form.part).game, form.settings))
         problems = [f"{field.label}: {error}" for field in form if field.name != "name" for error in field.errors]
+        problems += map(str, form.non_field_errors())
         return HttpResponse(render_to_string("admin/studies/condition/preview.html", {"problems": problems}))
 
     def add_view(self, request: Any, form_url: str = "", extra_context: Any = None) -> Any:
-        if {"copy", "game"} & request.GET.keys() or not self.has_add_permission(request):
+        study = study_in_address(request)
+        is_known = {"copy", "game"} & request.GET.keys() or (study and study.parts.exists())
+        if is_known or not self.has_add_permission(request):
             return super().add_view(request, form_url, extra_context)
         studies = studies_for(request.user, Right.DESIGN).exclude(origin=Study.Origin.IMPORTED)
-        study = study_in_address(request)
         return page(
             request, "admin/studies/condition/choose.html", "Add a condition", study, studies=studies, games=GAMES
         )
@@ -117,24 +164,16 @@ class ConditionAdmin(ScopedAdmin):
     def get_fieldsets(self, request: HttpRequest, obj: Any = None) -> Any:
         if obj and not self.has_change_permission(request, obj):
             return [(None, {"fields": ["name", "study", "game", "all_settings", "preview"]})]
-        fieldsets: list[Any] = [(None, {"fields": ["name", EVERYWHERE] if obj else ["name"]})]
-        game = (obj or _drafted(request)).game
-        for group, names in groups(game).items():
-            for name, upload in (("edges", EDGE_FILE), ("personas", PERSONA_FILE)):
-                if name in names:
-                    names.insert(names.index(name) + 1, upload)
-            fieldsets.append((group, {"fields": names, "classes": [] if group in main_groups(game) else ["collapse"]}))
-        return fieldsets
+        return [(None, {"fields": ["name"]})]  # The page lays the settings out itself.
 
     def get_form(self, request: HttpRequest, obj: Any = None, change: bool = False, **kwargs: Any) -> Any:
         if obj is None or self.has_change_permission(request, obj):
-            condition = obj or _drafted(request)
-            kwargs["form"] = condition_form(condition.study, condition.game, condition.values)
+            kwargs["form"] = _form_for(request, obj or _drafted(request))
         return super().get_form(request, obj, change, **kwargs)
 
     def save_related(self, request: HttpRequest, form: Any, formsets: Any, change: bool) -> None:
-        Condition.objects.bulk_update(form.siblings, ["values"])
-        for _, warning in form.settings.warnings():
+        Condition.objects.bulk_update(form.siblings, ["values", "other_games"])
+        for warning in warnings_in(form.settings):
             messages.warning(request, warning)
         if form.has_changed() and (reminder := plans.reminder(form.instance)):
             messages.warning(request, reminder)
@@ -151,16 +190,13 @@ class ConditionAdmin(ScopedAdmin):
 
     def render_change_form(self, request: HttpRequest, context: dict[str, Any], *args: Any, **kwargs: Any) -> Any:
         condition = context["original"] or _drafted(request)
-        context |= {"study": condition.study, "show_save_and_add_another": False}
+        context["study"] = condition.study
         if self.has_change_permission(request, condition):
-            query = {"copy": condition.id} if condition.id else request.GET.dict()
-            settings = context["adminform"].form.settings or condition.settings
-            context["preview"] = _preview(condition.study, condition.game, settings)
-            context["preview_url"] = admin_url("studies_condition_preview", **query)
+            context |= _page_context(request, condition, context["adminform"].form)
         return super().render_change_form(request, context, *args, **kwargs)
 
     def response_post_save_add(self, request: HttpRequest, obj: Condition) -> HttpResponseRedirect:
-        return HttpResponseRedirect(admin_url("studies_study_change", obj.study_id))
+        return HttpResponseRedirect(way_back(obj.study))
 
     response_post_save_change = response_post_save_add
 
@@ -169,16 +205,11 @@ def settings_table(game: str, values: dict[str, Any]) -> SafeString:
     """Settings to read, under their headings."""
     if game not in GAMES:
         return render_to_string("admin/studies/condition/settings.html", {"groups": {"Settings": values.items()}})
-    fields = schema_of(game).model_fields
+    schema = schema_of(game)
+    editors = editors_of(schema)
+    filled = [name for name in schema.model_fields if values.get(name) not in (None, "", [], {})]
     shown = {
-        group: [
-            (
-                fields[name].title,
-                TABLE_FIELDS[name]().prepare_value(values[name]) if name in TABLE_FIELDS else values[name],
-            )
-            for name in names
-            if values.get(name) not in (None, "", [])
-        ]
-        for group, names in groups(game).items()
+        subject: [(editors[name]["label"], in_words(editors[name], values[name])) for name in names]
+        for subject, names in by_subject(schema, filled).items()
     }
     return render_to_string("admin/studies/condition/settings.html", {"groups": shown})

@@ -1,13 +1,13 @@
 """The table of a study's conditions: the settings in which they differ, under the form's labels."""
 
-import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 from os.path import commonprefix
 
 from django.utils.text import Truncator
 
-from portal.design.condition_form import TABLE_FIELDS, EdgesField, TableField
+from portal.design.condition_changes import settings_of
+from portal.design.condition_editors import in_words
 from studies.models import Condition
 from studies.schema import GameSettings
 
@@ -27,13 +27,14 @@ class Differences:
 
 def differences(conditions: Mapping[Condition, GameSettings]) -> Differences:
     """A setting that only some of the games have is shown if the conditions that have it differ."""
-    values = {each: {"game": each.game} | settings.model_dump(mode="json") for each, settings in conditions.items()}
-    labels = {"game": "Game"}
-    for schema in dict.fromkeys(type(settings) for settings in conditions.values()):
-        labels |= {name: field.title or name for name, field in schema.model_fields.items() if name not in labels}
     table = Differences([], {condition: [] for condition in conditions}, [])
-    for name, label in labels.items():
-        texts = {condition: _in_words(name, own[name]) for condition, own in values.items() if name in own}
+    rows = [("game", "Game", {each: each.game for each in conditions})]
+    for each in settings_of(list(conditions)):
+        words = {condition: in_words(each.editor, value) for condition, value in each.values.items()}
+        rows.append((each.name, each.label, words))
+    if any(each.other_games for each in conditions):
+        del rows[0]
+    for name, label, texts in rows:
         distinct = list(dict.fromkeys(texts.values()))
         if len(distinct) > 1:
             table.columns.append(label)
@@ -43,19 +44,6 @@ def differences(conditions: Mapping[Condition, GameSettings]) -> Differences:
         elif distinct and name in ("game", *ALWAYS_TOLD):
             table.shared.append((label, distinct[0]))
     return table
-
-
-def _in_words(name: str, value: object) -> str:
-    if isinstance(value, bool):
-        return "yes" if value else "no"
-    if value in (None, "", [], {}):
-        return "(empty)"
-    if isinstance(value, list | dict):
-        field = TABLE_FIELDS.get(name) or {"edges": EdgesField}.get(name) or TableField
-        if field is TableField and isinstance(value, list):
-            return ", ".join(each if isinstance(each, str) else json.dumps(each) for each in value)
-        return "; ".join(field().prepare_value(value).splitlines())
-    return str(value).removesuffix(".0") if isinstance(value, float) else str(value)
 
 
 def _shortened(texts: list[str]) -> dict[str, str]:

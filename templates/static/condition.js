@@ -1,19 +1,53 @@
-// Keeps the preview in step with the condition's form.
-document.addEventListener("DOMContentLoaded", () => {
-  const preview = document.getElementById("preview");
-  if (!preview) return;
-  const form = preview.closest("form");
-  let timer, latest = 0;
+// A condition's form: its tables, the buttons of its prompts, the marks on its folds and the live preview.
+import { editor, element, parse, placeholderButtons } from "./condition_editors.js";
 
-  async function refresh() {
-    const asked = ++latest;
-    const response = await fetch(preview.dataset.url, { method: "POST", body: new FormData(form) }).catch(() => null);
-    const html = response?.ok && !response.redirected ? await response.text() : "The preview could not be updated.";
-    if (asked === latest) preview.innerHTML = html;
+const preview = document.getElementById("preview");
+const form = preview.closest("form");
+let timer, latest = 0, isEdited = false;
+
+async function refresh() {
+  const asked = ++latest;
+  const response = await fetch(preview.dataset.url, { method: "POST", body: new FormData(form) }).catch(() => null);
+  const html = response?.ok && !response.redirected ? await response.text() : "The preview could not be updated.";
+  if (asked === latest) preview.innerHTML = html;
+}
+
+// The stored value is written only on an edit, so that an untouched setting comes back exactly as it was.
+for (const stored of form.querySelectorAll("[data-editor]")) {
+  const set = (value) => (stored.value = JSON.stringify(value));
+  stored.after(editor(JSON.parse(stored.dataset.editor), parse(stored.value || "null"), set));
+}
+
+function offerPlaceholders() {
+  const personas = form.elements.personas;
+  const { columns = [] } = JSON.parse(personas?.dataset.editor ?? "{}");
+  const own = JSON.parse(personas?.value || "[]").flatMap(Object.keys).filter((name) => name && !columns.includes(name));
+  for (const prompt of form.querySelectorAll("[data-placeholders]")) {
+    const buttons = placeholderButtons(prompt, [...new Set([...prompt.dataset.placeholders.split(" "), ...own])]);
+    prompt.parentElement.querySelector(".chips")?.remove();
+    prompt.after(element("p", { className: "chips" }, "Insert:", ...buttons));
   }
+}
 
-  form.addEventListener("input", () => {
-    clearTimeout(timer);
-    timer = setTimeout(refresh, 400);
-  });
+// A setting that only some networks use is shown with those, and whenever it was refused.
+function showWhatApplies() {
+  for (const row of form.querySelectorAll("[data-networks]:not(.errors)")) {
+    const { network } = form.elements;
+    row.hidden = Boolean(network) && !row.dataset.networks.split(" ").includes(network.value);
+  }
+}
+
+form.addEventListener("input", ({ target }) => {
+  isEdited = true;
+  target.closest(".fold")?.querySelector(".unsaved").removeAttribute("hidden");
+  if (target.closest(".field-personas")) offerPlaceholders();
+  showWhatApplies();
+  clearTimeout(timer);
+  timer = setTimeout(refresh, 400);
 });
+form.addEventListener("click", (event) => {
+  const isLeaving = isEdited && event.target.closest(".switch a");
+  if (isLeaving && !confirm("Your changes are not saved yet. Leave without them?")) event.preventDefault();
+});
+offerPlaceholders();
+showWhatApplies();
