@@ -18,6 +18,7 @@ from questionnaires.quiz import Quiz
 from sessions.game import GAMES
 from sessions.models import Seat
 from sessions.pages import text_of
+from sessions.seating import itinerary
 from studies.locks import lock
 from studies.models import Participant, Study, Withdrawal
 from studies.participants import steps
@@ -116,7 +117,7 @@ class AnswersForm(StepForm):
         return steps.lock_at_step(self.participant)
 
     def finish(self) -> None:
-        steps.move_on(self.participant)
+        itinerary.move_on(self.participant)
 
     def store(self, given: dict[str, Any]) -> None:
         raise NotImplementedError

@@ -32,3 +32,4 @@ class SessionsConfig(AppConfig):
         import_module("sessions.seating.lobby")
         import_module("sessions.seating.design_edits")
         import_module("sessions.seating.departures")
+        import_module("sessions.seating.waiting_room")

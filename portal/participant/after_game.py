@@ -4,14 +4,15 @@ from django.http import HttpResponse
 from django.utils import timezone
 
 from payments.ledger import account_of
-from portal.participant import shared_computer
-from portal.participant.before_game import form_page
+from portal.participant import route, shared_computer
+from portal.participant.before_game import form_page, rules_of
 from portal.participant.play.pages import play_page
 from portal.participant.visit import Visit
+from portal.participant.words import words_for
 from questionnaires.forms import RatingsForm
-from questionnaires.own_rounds import ratings_for
-from sessions.game import COMMITTED
-from sessions.seating import departures, missed_games
+from sessions.game import COMMITTED, game_of, played_by_models
+from sessions.models import Seat
+from sessions.seating import departures, itinerary, missed_games
 from studies.models import Participant
 from studies.participants.recruitment import completion_code, return_url
 from studies.participants.support import allows_flags
@@ -19,35 +20,56 @@ from studies.participants.support import allows_flags
 
 def game_page(visit: Visit) -> HttpResponse:
     assert visit.seat
-    visit.seat.participant = visit.participant
-    return play_page(visit.request, visit.seat, **visit.context, flags=allows_flags(visit.participant))
+    context = visit.context | {"flags": allows_flags(visit.participant)}
+    if not visit.seat.ready_at and visit.seat.session.part and _had_to_wait(visit.seat):
+        context["unread_rules"] = rules_of(visit.game, visit.settings, visit.say)
+    return play_page(visit.request, visit.seat, **context)
+
+
+def _had_to_wait(seat: Seat) -> bool:
+    return itinerary.first_stop(seat.session).step != Participant.Step.GAME or seat.session.first_id is not None
 
 
 def ratings_page(visit: Visit) -> HttpResponse:
-    assert visit.seat
-    form = RatingsForm(visit.participant, ratings_for(visit.seat), visit.form_words, visit.posted)
-    return form_page(visit, "ratings", form)
+    ratings = route.ratings_of(visit.participant, visit.seats)
+    return form_page(visit, "ratings", RatingsForm(visit.participant, ratings, visit.form_words, visit.posted))
+
+
+def _debrief_of(visit: Visit, seat: Seat) -> tuple[str, ...]:
+    """Return what there is to tell about one game: who played it, and each way in which it misled."""
+    session, seats = seat.session, seat.session.seats.all()
+    counts = {"seats": seats.count(), "agents": played_by_models(seats).count()}
+    words = words_for(visit.study, game_of(session), session.settings, visit.language, **counts)["debrief"]
+    committed = ["committed"] if seats.filter(role=COMMITTED).exists() else []
+    return tuple(words[name] for name in ("body", *committed, *session.settings.deceptions))
 
 
 def debrief_page(visit: Visit) -> HttpResponse:
-    participant, settings = visit.participant, visit.settings
+    participant, seats = visit.participant, visit.seats
     if visit.action == "finish":
         departures.finish(participant)
         return visit.onward()
     Participant.objects.filter(id=participant.id, debriefed_at=None).update(debriefed_at=timezone.now())
-    words, seat = visit.say["debrief"], visit.seat
-    ending = seat and departures.ending_of(seat.session, seat, departures.has_turn_left(seat))
-    applies = {
-        "committed": seat and seat.session.seats.filter(role=COMMITTED).exists(),
-        **dict.fromkeys(settings.deceptions, True),
-        "ended_early": ending == "aborted",
-    }
-    departure = visit.say["game"][seat.departure] if seat and seat.departure else ""
-    return visit.show("debrief", departure=departure, notes=[words[name] for name in applies if applies[name]])
+    played = [seat for seat in seats if seat.session.started_at] or seats[:1]
+    told = [_debrief_of(visit, seat) for seat in played] or [(visit.say["debrief"]["body"],)]
+    left = next((seat for seat in seats if seat.departure), None)
+    endings = (departures.ending_of(seat.session, seat, departures.has_turn_left(seat)) for seat in seats)
+    return visit.show(
+        "debrief",
+        departure=_departure_words(visit, "game")[left.departure] if left else "",
+        games=told if len(set(told)) > 1 else told[:1],
+        ended_early=not left and "aborted" in endings,
+    )
+
+
+def _departure_words(visit: Visit, group: str) -> dict[str, str]:
+    """Between two games people are also dropped for absence."""
+    has_parts = visit.seat and visit.seat.session.part
+    return visit.say[group] | ({"dropped": visit.say["talk"]["dropped"]} if has_parts else {})
 
 
 def exit_page(visit: Visit) -> HttpResponse:
-    participant, words = visit.participant, visit.say["exit"]
+    participant, words = visit.participant, _departure_words(visit, "exit")
     if visit.action == "close":
         return shared_computer.close(visit.request, participant, visit.onward())
     why = missed_games.reason_at_exit(participant) or participant.outcome
@@ -74,7 +96,6 @@ def exit_page(visit: Visit) -> HttpResponse:
         return_url=return_url(participant),
         return_label=words.get(participant.source),
         plays_again=visit.recruitment.plays_at_once,
-        seat=visit.seat,
     )
 
 

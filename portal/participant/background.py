@@ -6,6 +6,7 @@ from django.views.decorators.http import require_POST
 
 from language.errors import InputError
 from portal.participant import route
+from portal.participant.play.state import seats_played
 from portal.participant.polls import Poll, answer_polls
 from portal.participant.too_large import refuses_too_large
 from portal.participant.visit import participant_of
@@ -32,7 +33,7 @@ def poll(request: HttpRequest, token: str) -> HttpResponse:
 @csrf_exempt
 @require_POST
 def away(request: HttpRequest, token: str) -> HttpResponse:
-    if (participant := participant_of(token)).step == Step.LOBBY:
+    if (participant := participant_of(token)).step in (Step.LOBBY, Step.WAITING):
         lobby.step_out(participant)
     return HttpResponse(status=204)
 
@@ -42,7 +43,7 @@ def away(request: HttpRequest, token: str) -> HttpResponse:
 @refuses_too_large
 def flag(request: HttpRequest, token: str) -> HttpResponse:
     participant = participant_of(token)
-    if seat := getattr(participant, "seat", None):
+    if seat := seats_played(token, request.GET.get("game", "")).select_related("session").first():
         number = seat.turns.own().filter(settled_at=None).order_by("round").values_list("round", flat=True).first()
         if number is not None and not seat.session.ended_at:
             support.flag(participant, request.POST.get("kind", ""), number)

@@ -1,20 +1,22 @@
-"""The pages from consent to the lobby. Each shows its step, and acts on what that step sends."""
+"""The pages from consent to a game. Each shows its step, and acts on what that step sends."""
 
 from django.http import HttpResponse
 from django.utils import timezone
 from django.utils.translation import gettext
 
 from language.errors import InputError
+from portal.participant import route
 from portal.participant.play.number_fields import with_plain_numbers
 from portal.participant.probes import due_form
-from portal.participant.route import questionnaire_of
 from portal.participant.visit import Visit
 from questionnaires.forms import AnswersForm, QuestionnaireForm, ScreeningForm
+from sessions.game import Game, View, Words
 from sessions.pages import roles_of, template_of, text_of, title_of
-from sessions.seating import lobby, missed_games
+from sessions.seating import itinerary, lobby, missed_games, waiting_room
 from studies.design.approval import check_recruiting
 from studies.participants import booking, consent, steps
 from studies.participants.steps import Outcome
+from studies.schema import GameSettings
 
 
 def consent_page(visit: Visit) -> HttpResponse:
@@ -66,53 +68,91 @@ def booking_page(visit: Visit) -> HttpResponse:
     return visit.show("booking", booked=booked, slots=slots, was_missed=was_missed, was_full=visit.action == "book")
 
 
-def questionnaire_page(visit: Visit) -> HttpResponse:
-    if probe := due_form(visit):  # of the last round
-        return form_page(visit, "questionnaire", probe)
-    questionnaire = questionnaire_of(visit.participant, visit.participant.step)
-    if questionnaire is None:
-        return visit.onward()
-    settings = visit.seat.session.at(visit.settings.rounds).settings if visit.seat else visit.settings
-    posted = None if "probe" in visit.request.POST else visit.posted  # from a stale tab
-    form = QuestionnaireForm(visit.participant, questionnaire, visit.form_words, posted, settings)
-    return form_page(visit, "questionnaire", form)
+def part_page(visit: Visit) -> HttpResponse:
+    """Show a questionnaire, a page of text, or a probe of the last round of the game that has just ended."""
+    participant, seat = visit.participant, visit.seat
+    if seat and seat.session.part == participant.part:
+        return form_page(visit, "questionnaire", probe) if (probe := due_form(visit)) else visit.onward()
+    has_played = seat and seat.session.started_at
+    settings = seat.session.at(visit.settings.rounds).settings if seat and has_played else visit.settings
+    if questionnaire := route.questionnaire_at(participant):
+        posted = None if "probe" in visit.request.POST else visit.posted  # from a stale tab
+        form = QuestionnaireForm(participant, questionnaire, visit.form_words, posted, settings)
+        return form_page(visit, "questionnaire", form)
+    if (part := route.part_at(participant)) and visit.action != "continue":
+        return visit.show("text", part=part, text=part.text)
+    itinerary.move_on(participant, visit.seats)
+    return visit.onward()
 
 
-def _rules(visit: Visit) -> dict[str, object]:
-    """A role is drawn only when a session starts, so everyone reads the instructions of every role."""
-    common = text_of(visit.game, visit.say["instructions"]) or visit.say["instructions"]["neutral_rules"]
-    return {"rules": common, "roles": [role for role in roles_of(visit.game, visit.settings, visit.say) if role.rules]}
+def rules_of(game: Game[GameSettings], settings: GameSettings, say: Words) -> dict[str, object]:
+    """A role is drawn only when a game begins, so everyone reads the instructions of every role."""
+    common = text_of(game, say["instructions"]) or say["instructions"]["neutral_rules"]
+    return {"rules": common, "roles": [role for role in roles_of(game, settings, say) if role.rules]}
+
+
+def _practice_views(game: Game[GameSettings], settings: GameSettings) -> list[View]:
+    """No person plays an added role, and practising it would give a hidden mediator away."""
+    views = game.longest_views(settings) if template_of(game, "practice") else []
+    return [view for view in views if not game.has_steps or view["role"] not in settings.added_roles]
+
+
+def instructions_context(
+    game: Game[GameSettings], settings: GameSettings, say: Words, number: int = 0
+) -> dict[str, object]:
+    """Return what the instructions show to someone who has done `number` practice turns."""
+    views = _practice_views(game, settings)
+    context = rules_of(game, settings, say) | {"practice": template_of(game, "practice"), "settings": settings}
+    context |= {"number": number, "is_done": number == len(views)}
+    if number < len(views):
+        keys = ("step", "role") if game.has_steps else ()
+        titles = {key: title_of(game, say, f"{key}s", views[number][key]) for key in keys}
+        talks = {step.name for step in game.steps(settings) if step.repeats}
+        context |= {"view": views[number], "titles": titles, "is_talk": views[number].get("step") in talks}
+    return context
 
 
 def instructions_page(visit: Visit) -> HttpResponse:
     """A practice turn is read as a real one is, and no text is kept. There is one for each step and role, in order."""
-    participant, practice = visit.participant, template_of(visit.game, "practice")
-    views = visit.game.longest_views(visit.settings) if practice else []
-    keys = ("step", "role") if visit.game.has_steps else ()
-    # No person plays an added role, and practising it would give a hidden mediator away.
-    views = [view for view in views if not keys or view["role"] not in visit.settings.added_roles]
+    participant, game, seat = visit.participant, visit.game, visit.seat
+    has_rules = bool(seat) or itinerary.briefs_before_lobby(visit.study)
+    views = _practice_views(game, visit.settings) if has_rules else []
     sent, feedback, error = visit.posted or {}, None, ""
     number = next((each for each in range(len(views)) if str(each) == sent.get("practice")), 0)
     try:
         if visit.action == "practise":
-            if practice:
-                turn = {key: views[number][key] for key in keys}
-                feedback = visit.game.practise(visit.settings, visit.say, with_plain_numbers(sent) | turn)
+            if views:
+                turn = {key: views[number][key] for key in ("step", "role") if game.has_steps}
+                feedback = game.practise(visit.settings, visit.say, with_plain_numbers(sent) | turn)
                 sent, number = {}, number + 1
-            if number == len(views):
+            if number == len(views) and has_rules:
                 participant.practised_at = timezone.now()
                 participant.save(update_fields=["practised_at"])
-        elif visit.action == "ready" and (participant.practised_at or not practice):
-            lobby.enter(participant)
+        elif visit.action == "ready" and (participant.practised_at or not views):
+            if seat:
+                waiting_room.enter(participant, seat)
+            else:
+                lobby.enter(participant)
             return visit.onward()
     except InputError as refusal:
         error = gettext(str(refusal))
-    context = _rules(visit) | {"practice": practice, "settings": visit.settings, "sent": sent, "number": number}
-    if number < len(views):
-        titles = {key: title_of(visit.game, visit.say, f"{key}s", views[number][key]) for key in keys}
-        talks = {step.name for step in visit.game.steps(visit.settings) if step.repeats}
-        context |= {"view": views[number], "titles": titles, "is_talk": views[number].get("step") in talks}
-    return visit.show("instructions", feedback=feedback, error=error, is_done=number == len(views), **context)
+    if not has_rules:
+        return visit.show("gathering", error=error)
+    context = instructions_context(game, visit.settings, visit.say, number) | {"sent": sent, "feedback": feedback}
+    return visit.show("instructions", error=error, has_more_games=visit.game_count > 1, **context)
+
+
+def waiting_page(visit: Visit) -> HttpResponse:
+    """Like the lobby, the wait before a later game shows no count of people."""
+    assert visit.seat
+    lobby.call_in(visit.participant)
+    earlier = visit.seats[: visit.seats.index(visit.seat)]
+    return visit.show(
+        "waiting",
+        is_paid=visit.recruitment.waiting_pay > 0,
+        follows_flow=bool(earlier) and earlier[-1].session.settings.pacing == "flow",
+        **rules_of(visit.game, visit.settings, visit.say),
+    )
 
 
 def lobby_page(visit: Visit) -> HttpResponse:
@@ -123,4 +163,5 @@ def lobby_page(visit: Visit) -> HttpResponse:
         return visit.onward()
     lobby.call_in(participant)
     slot = participant.slot if participant.slot and participant.slot.starts_at > timezone.now() else None
-    return visit.show("lobby", slot=slot, missed=missed_games.reason_now(participant), **_rules(visit))
+    rules = rules_of(visit.game, visit.settings, visit.say) if itinerary.briefs_before_lobby(visit.study) else {}
+    return visit.show("lobby", slot=slot, missed=missed_games.reason_now(participant), **rules)

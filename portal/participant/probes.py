@@ -44,7 +44,8 @@ def _posted_form(visit: Visit) -> ProbeForm | None:
 
 
 def _shown_form(visit: Visit) -> ProbeForm | None:
-    return due_form(visit) if visit.participant.step == Step.GAME else None
+    is_at_game = visit.seat and (visit.participant.step, visit.participant.part) == (Step.GAME, visit.seat.session.part)
+    return due_form(visit) if is_at_game else None
 
 
 @csrf_exempt  # the secret in the address is the credential; no cookie is involved
@@ -55,6 +56,8 @@ def _shown_form(visit: Visit) -> ProbeForm | None:
 def probe(request: HttpRequest, token: str) -> HttpResponse:
     """The fields to show next, or no content if there are none. Whatever is valid is saved in any case."""
     visit, is_saving = Visit(request, token), request.POST.get("action") == "save"
+    if game := request.GET.get("game"):  # A late answer belongs to the game whose page asked for it.
+        visit.seat = next((seat for seat in visit.seats if str(seat.session.part_number) == game), None)
     if form := _posted_form(visit):
         form.save(hand_in=not is_saving and form.is_valid())
     if is_saving:

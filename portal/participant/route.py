@@ -1,17 +1,20 @@
 """Which step a participant is at. Steps that a study does not use are passed over here, and nowhere else."""
 
+from collections.abc import Sequence
+
 from questionnaires import probes
 from questionnaires.lookup import questionnaires_of, questions_of
-from questionnaires.models import Questionnaire, Screening
+from questionnaires.models import Questionnaire, Rating, Screening
 from questionnaires.own_rounds import ratings_for
 from questionnaires.screening import screening_of
 from sessions.models import Seat
-from sessions.seating import departures, lobby, schedule
+from sessions.seating import departures, itinerary, lobby, schedule
 from studies.languages import language_of
-from studies.models import Participant, Recruitment, Study
+from studies.models import Part, Participant, Recruitment, Study
 from studies.participants import booking, consent, steps
 from studies.participants.recruitment import recruitment_of
-from studies.participants.steps import BEFORE_GAME, Step
+from studies.participants.steps import BEFORE_GAME, BETWEEN_GAMES, Step
+from studies.parts import AFTER, BEFORE, parts_of
 from studies.request_cache import once_per_request
 from studies.schema import DEFAULT_GAME, SCHEMAS, GameSettings
 
@@ -20,23 +23,61 @@ def questionnaire_of(participant: Participant, stage: str) -> Questionnaire | No
     return next(iter(questionnaires_of(participant.study_id, stage)), None)
 
 
-def catch_up(participant: Participant) -> Seat | None:
-    """Bring them to the first step that still asks something of them. Returns their seat, if they have one."""
-    seat: Seat | None = getattr(participant, "seat", None)
+def part_at(participant: Participant) -> Part | None:
+    """Return the part that they are at, unless an edit has removed it."""
+    return next((part for part in parts_of(participant.study) if part.name == participant.part), None)
+
+
+def questionnaire_at(participant: Participant) -> Questionnaire | None:
+    if participant.part in (BEFORE, AFTER):
+        return questionnaire_of(participant, participant.part)
+    part = participant.part and part_at(participant)
+    of_parts = questionnaires_of(participant.study_id, Questionnaire.Stage.PART) if part else []
+    return next((each for each in of_parts if part and each.part_id == part.id), None)
+
+
+def seat_at(participant: Participant, seats: Sequence[Seat]) -> Seat | None:
+    """Return their seat in the game that they are at, or else in the latest that has begun."""
+    is_at_part = participant.step in itinerary.STEPS_OF_A_GAME
+    own = (seat for seat in seats if is_at_part and seat.session.part == participant.part)
+    return next(own, itinerary.latest_begun(seats))
+
+
+def catch_up(participant: Participant, seats: Sequence[Seat] | None = None, posted_at: str = "") -> Sequence[Seat]:
+    """Bring them to the first stop that still asks something of them, and return their seats.
+
+    A page that posts at its own place keeps them there for this request, although a game has begun or been called off.
+    """
+    seats = itinerary.seats_of(participant) if seats is None else seats
     while True:
-        if seat and participant.step in BEFORE_GAME:
-            steps.move(participant, Step.GAME)
-        elif seat and participant.step == Step.EXIT and not participant.debriefed_at:
-            steps.move(participant, Step.DEBRIEF)  # they were erased in the middle of a game
+        is_sending, latest = posted_at == participant.place, itinerary.latest_begun(seats)
+        if latest and (participant.step in BEFORE_GAME or (not is_sending and _is_left_behind(participant, latest))):
+            step, part = itinerary.stop_reached(latest)
+            has_moved = steps.move(participant, step, part=part)
+        elif seats and participant.step == Step.EXIT and not participant.debriefed_at:
+            has_moved = steps.move(participant, Step.DEBRIEF)  # they were erased in the middle of a game
         elif participant.step == Step.INSTRUCTIONS and not consent.is_covered(participant):
-            steps.move(participant, Step.CONSENT)
+            has_moved = steps.move(participant, Step.CONSENT)
         elif participant.step in (Step.BEFORE, Step.INSTRUCTIONS) and _has_missed_slot(participant):
-            steps.move(participant, Step.BOOKING)
-        elif not _applies(participant, seat):
-            steps.move_on(participant)
+            has_moved = steps.move(participant, Step.BOOKING)
+        elif not _applies(participant, seats) or (not is_sending and _is_called_off(participant, seats)):
+            has_moved = itinerary.move_on(participant, seats)
         else:
-            return seat
-        seat = departures.seat_of(participant)
+            return seats
+        seats = seats if has_moved else itinerary.seats_of(participant)
+
+
+def _is_left_behind(participant: Participant, seat: Seat) -> bool:
+    return bool(seat.session.part) and participant.step in BETWEEN_GAMES and departures.is_playing(seat)
+
+
+def _is_called_off(participant: Participant, seats: Sequence[Seat]) -> bool:
+    """Once a game is called off, the parts around it make no sense. Whoever played gets the last questionnaire."""
+    if participant.step != Step.AFTER or any(seat.session.part == participant.part for seat in seats):
+        return False
+    if participant.part == AFTER:
+        return all(seat.session.ended_at and not seat.session.started_at for seat in seats) and bool(seats)
+    return any(seat.session.ended_at and not seat.session.started_at for seat in seats)
 
 
 def _has_missed_slot(participant: Participant) -> bool:
@@ -46,7 +87,9 @@ def _has_missed_slot(participant: Participant) -> bool:
     return is_missed and not lobby.open_sessions(study).exists()
 
 
-def _applies(participant: Participant, seat: Seat | None) -> bool:
+def _applies(participant: Participant, seats: Sequence[Seat]) -> bool:
+    seat = seat_at(participant, seats)
+    own = seat if seat and seat.session.part == participant.part else None
     match participant.step:
         case Step.INVITED:
             return False
@@ -58,17 +101,27 @@ def _applies(participant: Participant, seat: Seat | None) -> bool:
         case Step.BOOKING:
             is_on_time = booking.is_due(participant.slot) and not booking.is_missed(participant.slot)
             return recruitment_of(participant.study).booking and not participant.is_rehearsal and not is_on_time
-        case Step.AFTER if seat and probes.due(seat)[1]:
-            return True
+        case Step.AFTER if own:
+            return bool(probes.due(own)[1])
         case Step.BEFORE | Step.AFTER:
-            questionnaire = questionnaire_of(participant, participant.step)
-            return questionnaire is not None and bool(questions_of(questionnaire))
+            if questionnaire := questionnaire_at(participant):
+                return bool(questions_of(questionnaire))
+            part = participant.part not in ("", BEFORE, AFTER) and part_at(participant)
+            return bool(part and part.kind == Part.Kind.PAGE)
+        case Step.BRIEFING | Step.WAITING:
+            return own is not None and departures.is_ahead(own)
         case Step.GAME:
-            return seat is not None and departures.is_playing(seat)
+            return own is not None and departures.is_playing(own)
         case Step.RATINGS:
-            questionnaire = questionnaire_of(participant, Step.AFTER)
-            return bool(seat and questionnaire and questionnaire.rates_rounds and ratings_for(seat))
+            return bool(ratings_of(participant, seats))
     return True
+
+
+def ratings_of(participant: Participant, seats: Sequence[Seat]) -> list[Rating]:
+    """Return the rounds that they are to rate, which are those of their last game that has any."""
+    questionnaire = questionnaire_of(participant, AFTER)
+    played = reversed(seats) if questionnaire and questionnaire.rates_rounds else ()
+    return next(filter(None, map(ratings_for, played)), [])
 
 
 def language_for(participant: Participant, seat: Seat | None) -> str:

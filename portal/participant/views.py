@@ -30,11 +30,13 @@ PAGES: dict[str, Callable[[Visit], HttpResponse]] = {
     Step.SCREENING: before_game.screening_page,
     Step.REVIEW: before_game.review_page,
     Step.BOOKING: before_game.booking_page,
-    Step.BEFORE: before_game.questionnaire_page,
+    Step.BEFORE: before_game.part_page,
     Step.INSTRUCTIONS: before_game.instructions_page,
     Step.LOBBY: before_game.lobby_page,
     Step.GAME: after_game.game_page,
-    Step.AFTER: before_game.questionnaire_page,
+    Step.AFTER: before_game.part_page,
+    Step.BRIEFING: before_game.instructions_page,
+    Step.WAITING: before_game.waiting_page,
     Step.RATINGS: after_game.ratings_page,
     Step.DEBRIEF: after_game.debrief_page,
     Step.EXIT: after_game.exit_page,
@@ -96,7 +98,7 @@ def step(request: HttpRequest, token: str) -> HttpResponse:
     visit = Visit(request, token)
     if request.method == "POST" and visit.posted is None:
         return visit.onward()
-    if visit.game.name not in GAMES and visit.participant.step in departures.UNTIL_GAME:
+    if visit.game.name not in GAMES and visit.participant.step in [*departures.UNTIL_GAME, Step.BRIEFING]:
         return visit.show("closed", stages=[], reason=visit.say["closed"]["no_game"])
     steps.promise(visit.participant, visit.settings.currency)
     response = PAGES[visit.participant.step](visit)

@@ -3,45 +3,53 @@
 from functools import cached_property
 from typing import Any
 
-from django.db.models import prefetch_related_objects
+from django.db.models import Count, FilteredRelation, OuterRef, Subquery, prefetch_related_objects
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import get_object_or_404, redirect, render
+from django.shortcuts import get_list_or_404, get_object_or_404, redirect, render
 
+from payments.earnings import pay_for_wait
 from portal.participant import route
+from portal.participant.words import words_for
 from portal.speaking import speak
 from sessions.engine.embedders import unread_warning
-from sessions.game import GAMES, played_by_models
+from sessions.game import GAMES
+from sessions.models import Seat
 from sessions.pages import in_own_words
-from studies.models import Participant, Recruitment
-from studies.participants import booking, wording
+from sessions.seating import itinerary, waiting_room
+from studies.models import Part, Participant, Recruitment
+from studies.participants import wording
 from studies.participants.recruitment import recruitment_of
 from studies.participants.steps import Step
 from studies.placeholders import in_words
 
-STAGES = {
-    "consent": [Step.CONSENT],
-    "preparation": [Step.SCREENING, Step.REVIEW, Step.BOOKING, Step.BEFORE, Step.INSTRUCTIONS],
-    "game": [Step.LOBBY, Step.GAME],
-    "questions": [Step.AFTER, Step.RATINGS],
-    "finish": [Step.DEBRIEF],
-}
-# The settings from which the number of agents, or their role, would follow.
-COUNTS = ("seats", "agents", "committed", "events", "agent_roles", "human_roles")
+PREPARATION = (Step.SCREENING, Step.REVIEW, Step.BOOKING, Step.BEFORE, Step.INSTRUCTIONS)
 
 
 def participant_of(token: str) -> Participant:
-    return get_object_or_404(
-        Participant.objects.select_related("study").prefetch_related("seats__session"), token=token
+    return get_object_or_404(Participant.objects.select_related("study"), token=token)
+
+
+def _with_seats(token: str) -> tuple[Participant, list[Seat]]:
+    """Read a participant and their seats in one query, which has a row for each seat."""
+    games = Part.objects.filter(study=OuterRef("study"), kind=Part.Kind.GAME).order_by().values("study")
+    joined = Participant.objects.annotate(
+        own=FilteredRelation("seat"), listed_games=Subquery(games.annotate(n=Count("id")).values("n"))
     )
+    rows = get_list_or_404(joined.select_related("study", "own__session"), token=token)
+    seats = sorted(filter(None, (getattr(row, "own", None) for row in rows)), key=lambda seat: seat.session.part_number)
+    for seat in seats:
+        seat.participant, seat.session.study = rows[0], rows[0].study
+    return rows[0], seats
 
 
 class Visit:
     def __init__(self, request: HttpRequest, token: str) -> None:
-        self.request, self.participant = request, participant_of(token)
+        self.request, (self.participant, seats) = request, _with_seats(token)
         self.study = self.participant.study
         if self.participant.step == Step.CONSENT:  # Its checks go through the conditions several times.
             prefetch_related_objects([self.study], "conditions")
-        self.seat = route.catch_up(self.participant)
+        self.seats = route.catch_up(self.participant, seats, request.POST.get("step", ""))
+        self.seat = route.seat_at(self.participant, self.seats)
         name, self.settings = route.game_ahead(self.participant, self.seat)
         self.game = GAMES[name]
         self.language = route.language_for(self.participant, self.seat)
@@ -53,8 +61,8 @@ class Visit:
 
     @property
     def posted(self) -> Any:
-        """What was sent, unless it came from a stale tab that still shows another step."""
-        return self.request.POST if self.request.POST.get("step") == self.participant.step else None
+        """What was sent, unless it came from a stale tab that still shows another step or part."""
+        return self.request.POST if self.request.POST.get("step") == self.participant.place else None
 
     @property
     def action(self) -> str:
@@ -62,18 +70,29 @@ class Visit:
 
     @cached_property
     def say(self) -> dict[str, dict[str, str]]:
-        settings, rules = self.settings, self.recruitment
-        given = {"max_characters": settings.longest_text, **dict(settings), "waiting_pay": rules.waiting_pay}
-        values = {name: in_words(value, settings.currency) for name, value in given.items() if name not in COUNTS}
-        values |= {name: getattr(rules, name) for name in ("wait_minutes", "sentence_words", "descriptions")}
-        values["early_minutes"] = booking.EARLY.seconds // 60
-        if self.seat and self.participant.step == Step.DEBRIEF:
-            seats = self.seat.session.seats.all()
-            values |= {"seats": seats.count(), "agents": played_by_models(seats).count()}
-        say = in_own_words(self.game, wording.words_in(self.language, self.study, values))
-        if self.game.has_conversation(settings):  # There people are also dropped for absence.
-            say |= {group: say[group] | {"dropped": say["talk"]["dropped"]} for group in ("game", "exit")}
-        return say
+        wait: dict[str, object] = {}
+        if self.seat and self.participant.step == Step.WAITING:
+            limit = waiting_room.limit_of(self.seat.session)
+            pay = in_words(pay_for_wait(self.recruitment, limit), self.settings.currency)
+            wait = {"limit_minutes": limit.seconds // 60, "limit_pay": pay}
+        return words_for(self.study, self.game, self.settings, self.language, **wait)
+
+    @property
+    def game_count(self) -> int:
+        return len(self.seats) or vars(self.participant)["listed_games"] or 1
+
+    @property
+    def stages(self) -> list[tuple[str, bool]]:
+        """The progress bar. What lies between two games counts toward the one ahead."""
+        words, step, count = self.say["page"], self.participant.step, self.game_count
+        games = [f"{words['game']} {number}" for number in range(1, count + 1)] if count > 1 else [words["game"]]
+        names = [words["consent"], words["preparation"], *games, words["questions"], words["finish"]]
+        if step in itinerary.STEPS_OF_A_GAME and self.seats:
+            here = 2 + itinerary.games_passed(self.participant, self.seats)
+        else:
+            fixed = {Step.CONSENT: 0, **dict.fromkeys(PREPARATION, 1), Step.LOBBY: 2, Step.DEBRIEF: count + 3}
+            here = fixed.get(Step(step), count + 2)
+        return [(name, number == here) for number, name in enumerate(names)]
 
     @property
     def form_words(self) -> dict[str, dict[str, str]]:
@@ -83,14 +102,14 @@ class Visit:
     @property
     def context(self) -> dict[str, Any]:
         step = self.participant.step
-        stages = [(self.say["page"][name], step in steps) for name, steps in STAGES.items()]
         return {
             "participant": self.participant,
             "study": self.study,
             "say": self.say,
+            "seat": self.seat,
             "unread": self.participant.is_rehearsal and self.seat and unread_warning(self.seat.session),
             "is_erased": step in (Step.DEBRIEF, Step.EXIT) and hasattr(self.participant, "withdrawal"),
-            "stages": stages if step not in (Step.GAME, Step.EXIT) else [],
+            "stages": self.stages if step not in (Step.GAME, Step.EXIT) else [],
         }
 
     def show(self, page: str, **context: object) -> HttpResponse:

@@ -8,7 +8,7 @@ from django.db.models import F, Q
 from django.utils import timezone
 
 from sessions.models import RejectedJoins
-from sessions.seating.lobby import STILL_READING
+from sessions.seating.lobby import STILL_READING, heading_for_a_game
 from studies.models import Participant, Study
 from studies.participants.recruitment import NotAdmitted
 from studies.participants.steps import Step
@@ -29,7 +29,7 @@ def people_here(*, with_demo: bool) -> int:
     """How many people, of any study, are playing or have a page open on their way to a game."""
     now = timezone.now()
     is_here = Q(step=Step.GAME) | Q(seen_at__gt=now - STILL_READING) | Q(created_at__gt=now - JUST_ARRIVED)
-    people = Participant.objects.filter(is_here, step__in=[*ON_THEIR_WAY, Step.GAME])
+    people = Participant.objects.filter(is_here, Q(step__in=[*ON_THEIR_WAY, Step.GAME]) | heading_for_a_game())
     return (people if with_demo else people.exclude(study__origin=Study.Origin.DEMO)).count()
 
 
@@ -37,7 +37,7 @@ def is_crowded() -> bool:
     answering = Participant.objects.filter(
         step__in=AFTER_GAME, seat__session__ended_at__gt=timezone.now() - JUST_PLAYED
     )
-    return people_here(with_demo=False) + answering.count() >= CROWD
+    return people_here(with_demo=False) + answering.exclude(heading_for_a_game()).distinct().count() >= CROWD
 
 
 def check_room(study: Study) -> None:

@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 
+from django.db.models import Q
 from django.dispatch import receiver
 from django.utils import timezone
 
@@ -9,16 +10,25 @@ from language.errors import InputError
 from sessions import signals
 from sessions.engine import controls
 from sessions.models import Seat, Session
-from sessions.seating import missed_games
+from sessions.seating import itinerary, missed_games
 from studies.models import Participant
 from studies.participants import steps
-from studies.participants.steps import BEFORE_GAME, Outcome, Step
+from studies.participants.steps import BEFORE_GAME, BETWEEN_GAMES, Outcome, Step
 
 UNTIL_GAME = [*BEFORE_GAME, Step.GAME]
 
 
 def seat_of(participant: Participant) -> Seat | None:
-    return Seat.objects.select_related("session").filter(participant=participant).first()
+    return itinerary.latest_begun(itinerary.seats_of(participant))
+
+
+def seat_in_play(participant: Participant) -> Seat | None:
+    """Return their seat in the game that they are playing or heading for, if any is left."""
+    return next((seat for seat in itinerary.seats_of(participant) if is_ahead(seat) or is_playing(seat)), None)
+
+
+def is_ahead(seat: Seat) -> bool:
+    return seat.session.status == Session.Status.WAITING and not seat.left_at
 
 
 def has_turn_left(seat: Seat) -> bool:
@@ -37,30 +47,48 @@ def ending_of(session: Session, seat: Seat, has_turn_left: bool) -> str:
 
 
 @receiver(signals.seat_left)
-def debrief_leaver(seat: Seat, **_: object) -> None:
-    leaver = Participant.objects.filter(seat=seat, step__in=UNTIL_GAME)
+def debrief_leaver(session: Session, seat: Seat, **_: object) -> None:
+    leaver = Participant.objects.filter(seat=seat, step__in=[*UNTIL_GAME, *(BETWEEN_GAMES if session.part else ())])
     withdrawn_at = seat.left_at if seat.departure == Seat.Departure.WITHDRAWN else None
     leaver.update(step=Step.DEBRIEF, outcome=seat.departure, withdrawn_at=withdrawn_at)
 
 
 @receiver(signals.session_ended)
 def release_players(session: Session, **_: object) -> None:
-    Participant.objects.filter(seat__session=session, step__in=UNTIL_GAME).update(step=Step.AFTER)
+    """Playing gives no sign of life, so a player's absence before the next game counts from now."""
+    is_at_game = Q(step__in=BEFORE_GAME) | Q(step__in=[Step.BRIEFING, Step.WAITING, Step.GAME], part=session.part)
+    seen = {"seen_at": session.ended_at} if session.part else {}
+    Participant.objects.filter(is_at_game, seat__session=session).update(step=Step.AFTER, part=session.part, **seen)
 
 
 def stop(participant: Participant) -> None:
     """Leave at their own wish, from any step. Whoever played is debriefed first."""
     missed_games.stop_waiting(participant)
-    while (seat := seat_of(participant)) is None:  # again if they were moved on, or seated, meanwhile
+    while seat_of(participant) is None:  # again if they were moved on, or seated, meanwhile
         if participant.outcome or steps.leave(participant, Outcome.WITHDRAWN):
             return
-    if is_playing(seat):
-        with suppress(InputError):  # the game ended in this very moment
-            controls.remove_player(None, seat, Seat.Departure.WITHDRAWN)
+    _leave_games(participant, Seat.Departure.WITHDRAWN)
     # Whoever has no outcome by now has played to the end, and keeps a finisher's code.
     Participant.objects.filter(id=participant.id, outcome="").update(
         step=Step.DEBRIEF, outcome=Outcome.WITHDRAWN, code_outcome=Outcome.FINISHED, withdrawn_at=timezone.now()
     )
+
+
+def turn_away(participant: Participant) -> None:
+    """End the visit of someone who may not go on, as after a failed quiz. They are paid for what they did."""
+    if seat_of(participant) is None:
+        steps.leave(participant, Outcome.SCREENED_OUT)
+        return
+    _leave_games(participant, Seat.Departure.REMOVED)
+    # With no game left they have played to the end, and finish like anyone else.
+    Participant.objects.filter(id=participant.id, step__in=BETWEEN_GAMES).update(step=Step.DEBRIEF)
+
+
+def _leave_games(participant: Participant, departure: Seat.Departure) -> None:
+    for _ in range(2):  # If one game ends in this very moment, another may be ahead.
+        if seat := seat_in_play(participant):
+            with suppress(InputError):
+                controls.remove_player(None, seat, departure)
 
 
 def finish(participant: Participant) -> None:
@@ -68,6 +96,7 @@ def finish(participant: Participant) -> None:
     steps.move(
         participant,
         Step.EXIT,
+        part="",
         outcome=participant.outcome or Outcome.FINISHED,
         debriefed_at=participant.debriefed_at or timezone.now(),
     )

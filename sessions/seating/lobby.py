@@ -1,5 +1,6 @@
 """The lobby: who is present, when a session starts, who gets a seat, and who goes home."""
 
+from collections.abc import Sequence
 from datetime import datetime, timedelta
 
 from django.db import transaction
@@ -13,8 +14,8 @@ from sessions import signals
 from sessions.agents.checks import check_condition
 from sessions.engine import outages, rounds
 from sessions.engine.embedders import check_embedder
-from sessions.models import Draw, Session
-from sessions.seating import schedule
+from sessions.models import Draw, Seat, Session
+from sessions.seating import itinerary, matching, schedule
 from sessions.seating.lifecycle import open_session, start_session
 from studies import jobs
 from studies.access import Right, require
@@ -22,7 +23,7 @@ from studies.locks import locking, locking_free
 from studies.models import Condition, Participant, Recruitment, Study, User
 from studies.participants import steps
 from studies.participants.recruitment import recruitment_of
-from studies.participants.steps import BEFORE_GAME, Outcome, Step
+from studies.participants.steps import BEFORE_GAME, BETWEEN_GAMES, Outcome, Step
 
 PRESENCE = timedelta(seconds=10)  # a waiting page polls every second
 STILL_READING = timedelta(seconds=45)  # any other page polls every five seconds
@@ -87,8 +88,7 @@ def enter(participant: Participant) -> None:
         if not steps.move(participant, Step.LOBBY, ready_at=ready_at, seen_at=now):
             return
         if participant.is_rehearsal:
-            start_session(None, open_session(None, condition, Session.Purpose.REHEARSAL), [participant])
-            steps.move(participant, Step.GAME)
+            _seat(None, open_session(None, condition, Session.Purpose.REHEARSAL), [participant])
         elif recruitment_of(study).plays_at_once and not open_sessions(study).exists():
             _play_alone(participant)
 
@@ -97,9 +97,26 @@ def enter(participant: Participant) -> None:
 def _play_alone(participant: Participant) -> None:
     study = participant.study
     alone = next((each for each in study.conditions.all() if each.settings.humans == 1), None)
-    has_room = study.sessions.filter(status=Session.Status.RUNNING).count() < MAX_OWN_SESSIONS
-    if alone and has_room and steps.move(participant, Step.GAME):
-        start_session(None, open_session(None, alone), [participant])
+    under_way = study.sessions.filter(status__in=[Session.Status.WAITING, Session.Status.RUNNING])
+    has_room = under_way.order_by().values("name").distinct().count() < MAX_OWN_SESSIONS
+    if alone and has_room and steps.lock_at_step(participant):
+        _seat(None, open_session(None, alone), [participant])
+
+
+def _seat(actor: User | None, session: Session, people: Sequence[Participant]) -> Session:
+    """Give them their seats, and send them to the session's first part."""
+    step, part = itinerary.first_stop(session)
+    session = start_session(actor, session, people, at_once=step == Step.GAME)
+    Participant.objects.filter(id__in=[each.id for each in people]).update(step=step, part=part)
+    for each in people:
+        each.step, each.part = step, part
+    return session
+
+
+def heading_for_a_game() -> Q:
+    """Select the participants who have a seat, and are on their way to a game that has not begun."""
+    seats = Seat.objects.filter(session__status=Session.Status.WAITING, left_at=None)
+    return Q(step__in=BETWEEN_GAMES, id__in=seats.values("participant"))
 
 
 def call_in(*people: Participant) -> None:
@@ -115,15 +132,15 @@ def call_in(*people: Participant) -> None:
                 participant.ready_at = now
         participant.seen_at = now
     # Someone who is being moved on is passed over: waiting for them, with others' rows held, could deadlock.
-    before_game = Participant.objects.filter(id__in=[each.id for each in people], step__in=BEFORE_GAME)
+    watched = Participant.objects.filter(id__in=[each.id for each in people], step__in=[*BEFORE_GAME, *BETWEEN_GAMES])
     with transaction.atomic():
-        Participant.objects.filter(id__in=locking_free(before_game).values("id")).update(seen_at=now)
+        Participant.objects.filter(id__in=locking_free(watched).values("id")).update(seen_at=now)
 
 
 def step_out(participant: Participant) -> None:
     """The tab was closed, so their last sign of life counts as too old at once."""
     lapsed = timezone.now() - PRESENCE - timedelta(seconds=1)
-    Participant.objects.filter(id=participant.id, step=Step.LOBBY, seen_at__gt=lapsed).update(seen_at=lapsed)
+    Participant.objects.filter(id=participant.id, step=participant.step, seen_at__gt=lapsed).update(seen_at=lapsed)
 
 
 def let_go_of_absent(study: Study, *, spare_early_leavers: bool = False) -> None:
@@ -151,9 +168,8 @@ def move_waits(start: datetime, end: datetime, **_: object) -> None:
     """Everyone keeps the wait that they had left. A booked slot that is still to come keeps its time."""
     in_lobby, step = Participant.objects.filter(step=Step.LOBBY), end - start
     in_lobby.exclude(slot__starts_at__gt=max(start, end)).update(ready_at=Least("ready_at", start) + step)
-    Participant.objects.filter(Q(step=Step.LOBBY) | Q(step__in=BEFORE_GAME, seen_at__gt=end)).update(
-        seen_at=Least("seen_at", start) + step
-    )
+    watched = Q(step=Step.LOBBY) | heading_for_a_game() | Q(step__in=BEFORE_GAME, seen_at__gt=end)
+    Participant.objects.filter(watched).update(seen_at=Least("seen_at", start) + step)
 
 
 def start_now(actor: User | None, session: Session) -> Session:
@@ -168,10 +184,9 @@ def _start(actor: User | None, session: Session, present: QuerySet[Participant],
         people = list(locking(present))
         if len(people) < fewest:
             return session
-        seated = session.random("draw").sample(people, min(len(people), session.settings.humans))
-        session = start_session(actor, session, seated)
+        seated, _ = matching.choose(session, people)
+        session = _seat(actor, session, seated)
         Session.objects.filter(id=session.id).update(alert="")
-        study.participants.filter(id__in=[each.id for each in seated]).update(step=Step.GAME)
         names = {"present": [each.pseudonym for each in people], "seated": [each.pseudonym for each in seated]}
         Draw.objects.update_or_create(session=session, defaults={"drawn_at": now, **names})
         if not open_sessions(study).exists() and not recruitment_of(study).plays_at_once:
@@ -211,16 +226,20 @@ def attend(study: Study) -> None:
             _time_out(participant, timedelta(minutes=recruitment.wait_minutes))
 
 
+def _first_deadline(people: Sequence[Participant], recruitment: Recruitment) -> datetime:
+    return min((deadline(each, recruitment) for each in people), default=timezone.now())
+
+
 def _call_roll(
     session: Session, recruitment: Recruitment, present: QuerySet[Participant], now: datetime, served: datetime
 ) -> bool:
     """Whether enough people are there. The start waits until each has called in again, so a dead tab gets no seat."""
     people, settings = list(present), session.settings
-    first_deadline = min((deadline(each, recruitment) for each in people), default=now)
+    first_deadline = _first_deadline(people, recruitment)
     needed = settings.humans
     if recruitment.short_start and first_deadline <= served:
         needed = min(needed, max(recruitment.short_start, settings.min_humans, 2 - settings.seats + settings.humans))
-    if len(people) < needed:
+    if len(people) < needed or matching.awaits_mix(session, people, first_deadline, served):
         Draw.objects.filter(session=session, drawn_at=None).delete()
         return False
     gathered = max(now, min(now + timedelta(seconds=recruitment.gather_seconds), first_deadline))
@@ -229,10 +248,11 @@ def _call_roll(
         draw.called_at = gathered
         draw.save(update_fields=["called_at"])
     answered = present.filter(seen_at__gte=draw.called_at)
-    if answered.count() == len(people) and _start(None, session, answered.all(), needed).started_at:
+    if set(answered) == set(people) and _start(None, session, answered.all(), needed).status != Session.Status.LOBBY:
         # One roll call fills as many sessions as it can, or a crowd would arrive faster than it is seated.
         for following in open_sessions(session.study)[: 0 if recruitment.gather_seconds else MOST_STARTS_AT_ONCE - 1]:
-            if answered.count() < (seats := following.settings.humans):
+            rest, seats = list(answered.all()), following.settings.humans
+            if len(rest) < seats or matching.awaits_mix(following, rest, _first_deadline(rest, recruitment), served):
                 break
             Draw.objects.update_or_create(session=following, defaults={"called_at": draw.called_at})
             try:

@@ -16,8 +16,9 @@ AWAY, CANCELLED = "away", "cancelled"
 
 def latest(study: Study, until: datetime | None = None) -> Session | None:
     """The live session whose lobby closed last. While another is open nobody has missed anything, so there is none."""
-    live = study.sessions.filter(purpose=Session.Purpose.LIVE).defer("design")
-    live = live.annotate(closed_at=Coalesce("started_at", "ended_at"))
+    live = study.sessions.filter(purpose=Session.Purpose.LIVE, first=None).defer("design")
+    live = live.annotate(seated_at=Coalesce("draw__drawn_at", "started_at"))
+    live = live.annotate(closed_at=Coalesce("seated_at", "ended_at"))
     if until:
         live = live.filter(closed_at__lte=until)
     elif live.filter(status=Session.Status.LOBBY).exists():
@@ -27,16 +28,17 @@ def latest(study: Study, until: datetime | None = None) -> Session | None:
 
 def reason(participant: Participant, session: Session | None, recruitment: Recruitment) -> str:
     """What became of that session, if it was theirs to wait for: that of their slot, or of about when they came."""
-    closed_at, ready_at = session and (session.started_at or session.ended_at), participant.ready_at
+    closed_at, ready_at = getattr(session, "closed_at", None), participant.ready_at
+    was_seated = getattr(session, "seated_at", None)
     if not (session and closed_at and ready_at) or recruitment.plays_at_once:
         return ""
     if participant.slot:
-        since = participant.slot.starts_at - (timedelta() if session.started_at else booking.EARLY)
+        since = participant.slot.starts_at - (timedelta() if was_seated else booking.EARLY)
     else:
         since = max(participant.consented_at or ready_at, ready_at - timedelta(minutes=recruitment.wait_minutes))
     if closed_at < since:
         return ""
-    return AWAY if session.started_at else CANCELLED
+    return AWAY if was_seated else CANCELLED
 
 
 def reason_now(participant: Participant) -> str:

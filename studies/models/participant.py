@@ -1,6 +1,7 @@
 import secrets
 from decimal import Decimal
 from typing import Any
+from zlib import crc32
 
 from django.conf import settings
 from django.db import models
@@ -12,6 +13,13 @@ def new_pseudonym() -> str:
 
 def new_token() -> str:
     return secrets.token_urlsafe(24)
+
+
+def place_of(step: str, part: str) -> str:
+    """Return what a page calls its step, by which a stale tab is known. It does not give the part's name away."""
+    if part in ("", "before", "after") or step not in ("before", "briefing", "waiting", "game", "after", "exit"):
+        return step
+    return f"{step}_{crc32(part.encode()):x}"
 
 
 class Participant(models.Model):
@@ -100,6 +108,10 @@ class Participant(models.Model):
         if not seats:
             raise AttributeError("The participant has no seat.")
         return next((seat for seat in reversed(seats) if seat.session.started_at), seats[0])
+
+    @property
+    def place(self) -> str:
+        return place_of(self.step, self.part)
 
     @property
     def completion_outcome(self) -> str:

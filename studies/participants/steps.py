@@ -1,6 +1,7 @@
 """Moving a participant along. Each move is conditional, so of two tabs or two presses only the first counts."""
 
 from django.db import transaction
+from django.db.models import QuerySet
 from django.dispatch import Signal
 from django.utils import timezone
 
@@ -12,15 +13,20 @@ Step = Participant.Step
 Outcome = Participant.Outcome
 ORDER = list(Step)
 BEFORE_GAME = ORDER[: ORDER.index(Step.GAME)]
+BETWEEN_GAMES = [Step.AFTER, Step.BRIEFING, Step.WAITING]
 
 # Sent with `participant`, inside the transaction of an exit before the game.
 left = Signal()
 
 
+def _unmoved(participant: Participant) -> QuerySet[Participant]:
+    return Participant.objects.filter(id=participant.id, step=participant.step, part=participant.part)
+
+
 def move(participant: Participant, to: Step, **fields: object) -> bool:
     """False if they had already moved on. Either way the participant is brought up to date."""
     changes = {"step": to.value, **fields}
-    if not Participant.objects.filter(id=participant.id, step=participant.step).update(**changes):
+    if not _unmoved(participant).update(**changes):
         participant.refresh_from_db()
         return False
     for name, value in changes.items():
@@ -43,7 +49,7 @@ def promise(participant: Participant, currency: str) -> None:
 def leave(participant: Participant, outcome: Outcome) -> bool:
     """An exit before the game. Its pay is fixed now, whatever the study's settings later become."""
     recruitment = recruitment_of(participant.study)
-    fields: dict[str, object] = {"outcome": outcome}
+    fields: dict[str, object] = {"outcome": outcome, "part": ""}
     if not participant.currency:  # no page has named one
         played = (each.settings for each in participant.study.conditions.all())
         fields["currency"] = next((settings.currency for settings in played if settings.humans), "")
@@ -61,4 +67,4 @@ def leave(participant: Participant, outcome: Outcome) -> bool:
 
 def lock_at_step(participant: Participant) -> bool:
     """Take the row lock that keeps them at their step until the transaction ends. False if they have moved on."""
-    return locking(Participant.objects.filter(id=participant.id, step=participant.step)).exists()
+    return locking(_unmoved(participant)).exists()

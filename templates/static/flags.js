@@ -1,6 +1,7 @@
 // Loaded only where the consent form says so. It reports that a paste or a loss of focus happened, and no content.
 const game = document.getElementById("game");
-const report = (kind) => navigator.sendBeacon(`${document.body.dataset.base}flag/`, new URLSearchParams({ kind }));
+const { base, ofGame = "" } = document.body.dataset;
+const report = (kind) => navigator.sendBeacon(`${base}flag/${ofGame}`, new URLSearchParams({ kind }));
 const plain = (text) => text.replace(/\s+/g, " ").trim();
 let copied = "";
 

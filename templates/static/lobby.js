@@ -1,5 +1,5 @@
-// The lobby: the time left, the researcher's notice, a session that is gone, and the chime and title change at the start.
-const { base } = document.body.dataset;
+// The lobby and the wait before a later game: the time left, the researcher's notice, a session that is gone, and the chime and title change at the start.
+const { base, step: here } = document.body.dataset;
 const $ = (id) => document.getElementById(id);
 let audio = null;
 let isStarting = false;
@@ -28,7 +28,7 @@ function showMissed(missed) {
 
 document.addEventListener("poll", (event) => {
   const { step, seconds_left: left, notice, missed } = event.detail;
-  if (step === "lobby") {
+  if (step === here) {
     $("left").textContent = `${Math.floor(left / 60)}:${String(left % 60).padStart(2, "0")}`;
     if ($("notice").textContent !== notice) {
       $("notice").textContent = notice;
@@ -36,7 +36,7 @@ document.addEventListener("poll", (event) => {
     }
     $("notice").hidden = !notice;
     if (missed !== shownMissed) showMissed(missed);
-  } else if (step === "game") {
+  } else if (step.startsWith("game") || (here === "lobby" && /^(briefing|after)_/.test(step))) {
     event.preventDefault();
     if (isStarting) return;
     isStarting = true;

@@ -6,6 +6,7 @@ import { SavedForm, isPlainEnter, request } from "./saving.js";
 const game = document.getElementById("game");
 const $ = (id) => document.getElementById(id);
 const base = game.dataset.base;
+const ofGame = document.body.dataset.ofGame ?? ""; // names this game among those of the session
 const form = $("answer");
 const typed = () => form.querySelector(":is(textarea, input:not([type=radio], [type=checkbox], [type=hidden]))[name=text]"); // a game may have none
 const answer = new SavedForm(form, { name: "turn", send, sendsDrafts: true, restSeconds: 1, mayHandIn, onReply });
@@ -182,7 +183,7 @@ function tick() {
 }
 
 async function ask(path, options) {
-  const reply = await request(base + path, options);
+  const reply = await request(base + path + ofGame, options);
   setOffline(!reply?.json);
   return reply?.json;
 }
@@ -244,7 +245,7 @@ function onReply(reply) {
 function connect() {
   socket?.close();
   heardAt = performance.now();
-  socket = new WebSocket(`${location.origin.replace("http", "ws")}${base}socket/`);
+  socket = new WebSocket(`${location.origin.replace("http", "ws")}${base}socket/${ofGame}`);
   socket.onmessage = ({ data }) => {
     heardAt = performance.now();
     setOffline(false);

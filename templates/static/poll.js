@@ -1,5 +1,5 @@
 // Every page polls the site: that carries the support chat, and follows when the participant's step changes elsewhere.
-import { SavedForm, request } from "./saving.js";
+import { SavedForm, request, sendDrafts } from "./saving.js";
 
 const { base, step, erased } = document.body.dataset;
 const $ = (id) => document.getElementById(id);
@@ -46,7 +46,10 @@ async function call(fields = {}) {
   showMessages(news.messages);
   // The lobby cancels the event to sound its chime first, and the game page has its own way out.
   const mayFollow = document.dispatchEvent(new CustomEvent("poll", { detail: news, cancelable: true }));
-  if (mayFollow && !isLeaving && !document.querySelector("main [aria-busy=true]") && step && step !== "game" && news.step !== step) location.replace(base);
+  const isElsewhere = step && news.step !== step && (!step.startsWith("game") || news.step.startsWith("game"));
+  if (mayFollow && !isLeaving && !document.querySelector("main [aria-busy=true]") && isElsewhere) {
+    if (await sendDrafts()) location.replace(base); // A game can begin while they are still answering.
+  }
   return news;
 }
 
@@ -80,5 +83,5 @@ document.querySelector("main").addEventListener("submit", ({ defaultPrevented })
 // Browsers slow a hidden tab's timers to one a minute, but not a worker's.
 const metronome = new Worker(new URL("metronome.js", import.meta.url));
 metronome.onmessage = poll;
-metronome.postMessage(step === "lobby" ? 1000 : 5000);
+metronome.postMessage(/^(lobby|waiting)/.test(step) ? 1000 : 5000);
 poll();

@@ -3,7 +3,7 @@ import { SavedForm, request } from "./saving.js";
 
 const game = document.getElementById("game");
 const form = document.getElementById("probe");
-const path = `${game.dataset.base}probe/`;
+const path = `${game.dataset.base}probe/${document.body.dataset.ofGame ?? ""}`;
 const probe = new SavedForm(form, { name: "probe", path, onReply: ({ html }) => show(html) });
 let phases = 0;
 

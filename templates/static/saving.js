@@ -97,6 +97,14 @@ function deliverAll() {
   }
 }
 
+// Sends the page's form as it stands. It gives false if the site has yet to see some of it.
+export async function sendDrafts() {
+  const unsent = () => [...openForms.keys()].filter((id) => drafts.get(id)?.path && isUnsent(drafts.get(id)));
+  if (unsent().length) document.querySelector("main").inert = true; // or typing on would keep the page from leaving
+  await Promise.all(unsent().map(deliver));
+  return !unsent().length;
+}
+
 export class SavedForm {
   #id = null;
   #place = null;

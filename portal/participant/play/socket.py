@@ -7,6 +7,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any
+from urllib.parse import parse_qsl
 
 from channels.generic.websocket import AsyncWebsocketConsumer
 from django.db import connection
@@ -15,10 +16,10 @@ from django.urls import path
 from language.errors import InputError
 from portal.participant.answer_watermark import unstored_answer
 from portal.participant.play.answers import MAX_ROUND, Receipt, take_answer, take_message
+from portal.participant.play.state import seats_played
 from portal.participant.play.watcher import Player, watcher
 from sessions import engine
 from sessions.game import clean_text
-from sessions.models import Seat
 
 log = logging.getLogger(__name__)
 
@@ -39,8 +40,9 @@ def _guarded(step: Callable[..., Any], *arguments: object) -> Any:
         return None
 
 
-def _seat_of(token: str) -> list[tuple[int, int]]:
-    return list(Seat.objects.filter(participant__token=token).values_list("session", "id"))
+def _seat_of(token: str, query: bytes) -> list[tuple[int, int]]:
+    game = dict(parse_qsl(query.decode("latin-1"))).get("game", "")
+    return list(seats_played(token, game).values_list("session", "id"))
 
 
 class PlayerSocket(AsyncWebsocketConsumer):
@@ -52,7 +54,8 @@ class PlayerSocket(AsyncWebsocketConsumer):
 
     async def connect(self) -> None:
         loop = asyncio.get_running_loop()
-        found = await loop.run_in_executor(_storing, _guarded, _seat_of, self.scope["url_route"]["kwargs"]["token"])
+        token, query = self.scope["url_route"]["kwargs"]["token"], self.scope.get("query_string", b"")
+        found = await loop.run_in_executor(_storing, _guarded, _seat_of, token, query)
         if not found:
             await self.close()
             return

@@ -1,18 +1,19 @@
 """All that a player's browser is ever sent about the game."""
 
+import re
 import time
 from collections.abc import Collection, Mapping, Sequence
 from functools import cache
 from typing import Any
 
-from django.db.models import Max
+from django.db.models import Max, QuerySet
 from django.utils.crypto import salted_hmac
 
 from sessions.engine.groups import current_turns
 from sessions.engine.nearby import seats_for
 from sessions.engine.views import prompt_for, views_of
 from sessions.game import Game, View, game_of
-from sessions.models import Session, Turn
+from sessions.models import Seat, Session, Turn
 from sessions.pages import template_of
 from sessions.pictures import Picture, can_show_pictures, pictures_in, with_pictures_as
 from sessions.seating.departures import ending_of
@@ -20,6 +21,17 @@ from studies.schema import GameSettings
 
 State = dict[str, Any]
 Status = Turn.Status
+
+
+def seats_played(token: str, game: str) -> QuerySet[Seat]:
+    """Return a person's seats in the games that have begun, the latest first.
+
+    A game's page names its own `game` by number, so that a tab left open never acts on a later one.
+    """
+    seats = Seat.objects.filter(participant__token=token, session__started_at__isnull=False)
+    if game:
+        return seats.filter(session__part_number=game) if re.fullmatch(r"[0-9]{1,3}", game) else seats.none()
+    return seats.order_by("-session__part_number")
 
 
 def states_of(session: Session, seat_ids: Collection[int]) -> dict[int, State]:
