@@ -9,6 +9,7 @@ from portal.participant import route
 from portal.participant.play.number_fields import with_plain_numbers
 from portal.participant.probes import due_form
 from portal.participant.visit import Visit
+from questionnaires.earlier import page_text
 from questionnaires.forms import AnswersForm, QuestionnaireForm, ScreeningForm
 from sessions.game import Game, View, Words
 from sessions.pages import roles_of, template_of, text_of, title_of
@@ -80,7 +81,7 @@ def part_page(visit: Visit) -> HttpResponse:
         form = QuestionnaireForm(participant, questionnaire, visit.form_words, posted, settings)
         return form_page(visit, "questionnaire", form)
     if (part := route.part_at(participant)) and visit.action != "continue":
-        return visit.show("text", part=part, text=part.text)
+        return visit.show("text", part=part, text=page_text(participant, part, settings))
     itinerary.move_on(participant, visit.seats)
     return visit.onward()
 

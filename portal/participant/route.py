@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from questionnaires import probes
-from questionnaires.lookup import questionnaires_of, questions_of
+from questionnaires.earlier import has_questions_for
+from questionnaires.lookup import questionnaires_of
 from questionnaires.models import Questionnaire, Rating, Screening
 from questionnaires.own_rounds import ratings_for
 from questionnaires.screening import screening_of
@@ -105,7 +106,7 @@ def _applies(participant: Participant, seats: Sequence[Seat]) -> bool:
             return bool(probes.due(own)[1])
         case Step.BEFORE | Step.AFTER:
             if questionnaire := questionnaire_at(participant):
-                return bool(questions_of(questionnaire))
+                return has_questions_for(participant, questionnaire)
             part = participant.part not in ("", BEFORE, AFTER) and part_at(participant)
             return bool(part and part.kind == Part.Kind.PAGE)
         case Step.BRIEFING | Step.WAITING:

@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 
+from django.db import transaction
 from django.db.models import Q
 from django.dispatch import receiver
 from django.utils import timezone
@@ -48,7 +49,8 @@ def ending_of(session: Session, seat: Seat, has_turn_left: bool) -> str:
 
 @receiver(signals.seat_left)
 def debrief_leaver(session: Session, seat: Seat, **_: object) -> None:
-    leaver = Participant.objects.filter(seat=seat, step__in=[*UNTIL_GAME, *(BETWEEN_GAMES if session.part else ())])
+    has_more_games = Q(step__in=[*BETWEEN_GAMES, Step.DEBRIEF] if session.part else [], outcome="")
+    leaver = Participant.objects.filter(Q(step__in=UNTIL_GAME) | has_more_games, seat=seat)
     withdrawn_at = seat.left_at if seat.departure == Seat.Departure.WITHDRAWN else None
     leaver.update(step=Step.DEBRIEF, outcome=seat.departure, withdrawn_at=withdrawn_at)
 
@@ -78,10 +80,9 @@ def turn_away(participant: Participant) -> None:
     """End the visit of someone who may not go on, as after a failed quiz. They are paid for what they did."""
     if seat_of(participant) is None:
         steps.leave(participant, Outcome.SCREENED_OUT)
-        return
-    _leave_games(participant, Seat.Departure.REMOVED)
-    # With no game left they have played to the end, and finish like anyone else.
-    Participant.objects.filter(id=participant.id, step__in=BETWEEN_GAMES).update(step=Step.DEBRIEF)
+    elif steps.move(participant, Step.DEBRIEF):  # With no game left they finish like anyone else.
+        # The caller may have locked the participant, and a session is locked before its people.
+        transaction.on_commit(lambda: _leave_games(participant, Seat.Departure.REMOVED))
 
 
 def _leave_games(participant: Participant, departure: Seat.Departure) -> None:
@@ -96,7 +97,6 @@ def finish(participant: Participant) -> None:
     steps.move(
         participant,
         Step.EXIT,
-        part="",
         outcome=participant.outcome or Outcome.FINISHED,
         debriefed_at=participant.debriefed_at or timezone.now(),
     )

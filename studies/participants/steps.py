@@ -49,7 +49,7 @@ def promise(participant: Participant, currency: str) -> None:
 def leave(participant: Participant, outcome: Outcome) -> bool:
     """An exit before the game. Its pay is fixed now, whatever the study's settings later become."""
     recruitment = recruitment_of(participant.study)
-    fields: dict[str, object] = {"outcome": outcome, "part": ""}
+    fields: dict[str, object] = {"outcome": outcome}
     if not participant.currency:  # no page has named one
         played = (each.settings for each in participant.study.conditions.all())
         fields["currency"] = next((settings.currency for settings in played if settings.humans), "")
