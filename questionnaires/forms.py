@@ -18,7 +18,7 @@ from questionnaires.quiz import Quiz
 from sessions.game import GAMES
 from sessions.models import Seat
 from sessions.pages import text_of
-from sessions.seating import departures, itinerary
+from sessions.seating import itinerary
 from studies.locks import lock
 from studies.models import Participant, Study, Withdrawal
 from studies.participants import steps
@@ -203,7 +203,7 @@ class QuestionnaireForm(AnswersForm):
         if not self.mark_try():
             super().finish()
         elif self.is_review and self.quiz and self.quiz.screens_out and not self.participant.seats.exists():
-            departures.turn_away(self.participant)
+            steps.leave(self.participant, Participant.Outcome.SCREENED_OUT)
 
     def store(self, given: dict[str, Any]) -> None:
         changed = []

@@ -2,7 +2,6 @@
 
 from contextlib import suppress
 
-from django.db import transaction
 from django.db.models import Q
 from django.dispatch import receiver
 from django.utils import timezone
@@ -49,8 +48,7 @@ def ending_of(session: Session, seat: Seat, has_turn_left: bool) -> str:
 
 @receiver(signals.seat_left)
 def debrief_leaver(session: Session, seat: Seat, **_: object) -> None:
-    has_more_games = Q(step__in=[*BETWEEN_GAMES, Step.DEBRIEF] if session.part else [], outcome="")
-    leaver = Participant.objects.filter(Q(step__in=UNTIL_GAME) | has_more_games, seat=seat)
+    leaver = Participant.objects.filter(seat=seat, step__in=[*UNTIL_GAME, *(BETWEEN_GAMES if session.part else ())])
     withdrawn_at = seat.left_at if seat.departure == Seat.Departure.WITHDRAWN else None
     leaver.update(step=Step.DEBRIEF, outcome=seat.departure, withdrawn_at=withdrawn_at)
 
@@ -69,27 +67,14 @@ def stop(participant: Participant) -> None:
     while seat_of(participant) is None:  # again if they were moved on, or seated, meanwhile
         if participant.outcome or steps.leave(participant, Outcome.WITHDRAWN):
             return
-    _leave_games(participant, Seat.Departure.WITHDRAWN)
+    for _ in range(2):  # If one game ends in this very moment, another may be ahead.
+        if seat := seat_in_play(participant):
+            with suppress(InputError):
+                controls.remove_player(None, seat, Seat.Departure.WITHDRAWN)
     # Whoever has no outcome by now has played to the end, and keeps a finisher's code.
     Participant.objects.filter(id=participant.id, outcome="").update(
         step=Step.DEBRIEF, outcome=Outcome.WITHDRAWN, code_outcome=Outcome.FINISHED, withdrawn_at=timezone.now()
     )
-
-
-def turn_away(participant: Participant) -> None:
-    """End the visit of someone who may not go on, as after a failed quiz. They are paid for what they did."""
-    if seat_of(participant) is None:
-        steps.leave(participant, Outcome.SCREENED_OUT)
-    elif steps.move(participant, Step.DEBRIEF):  # With no game left they finish like anyone else.
-        # The caller may have locked the participant, and a session is locked before its people.
-        transaction.on_commit(lambda: _leave_games(participant, Seat.Departure.REMOVED))
-
-
-def _leave_games(participant: Participant, departure: Seat.Departure) -> None:
-    for _ in range(2):  # If one game ends in this very moment, another may be ahead.
-        if seat := seat_in_play(participant):
-            with suppress(InputError):
-                controls.remove_player(None, seat, departure)
 
 
 def finish(participant: Participant) -> None:
