@@ -78,6 +78,7 @@ DESIGN = {
     "admin:studies_part": Route(RUNNERS, RUNNERS, STUDY),
     **model_pages("studies.Condition", TEAM, RUNNERS),
     "admin:studies_condition_preview": Route(post=RUNNERS, of=STUDY, query="study={pk}&game=opinion"),
+    "admin:studies_condition_grid": Route(RUNNERS, RUNNERS, STUDY),
     **model_pages("studies.Figure", TEAM),
     "admin:studies_figure_png": Route(TEAM, of="studies.Figure"),
     "admin:studies_figure_gallery": Route(TEAM, RUNNERS, STUDY, form={"do": "stop"}),

@@ -10,7 +10,7 @@ from portal.design.condition_form import condition_form
 from questionnaires import building
 from sessions.game import GAMES
 from studies.design import checked_settings
-from studies.models import Endpoint, Recruitment
+from studies.models import Condition, Endpoint, Recruitment
 from studies.schema import SettingsError, validate_settings
 
 BAD = ["-1", "99999999999", "0.00001", "Not this?", "x" * 1001]
@@ -37,7 +37,7 @@ def first_outcome(page):
 
 @pytest.mark.parametrize("game", GAMES)
 def test_every_setting_of_a_game_is_refused_in_the_forms_words(team, game):
-    kind = condition_form(team.study, game, {})
+    kind = condition_form(Condition(study=team.study, game=game))
     usual = {field.name: field.value() for field in kind()} | {"name": "New"}
     refused, errors = set(), set()
     for bad in BAD:

@@ -23,7 +23,7 @@ def test_texts_of_several_lines_outlast_the_form(team, tab, preview, make_condit
     assert tab("studies_condition_change", condition.id).save().is_saved
     condition.refresh_from_db()
     assert condition.values == before
-    assert tab("studies_condition_change", condition.id).save(private_information="A\r\nB\r\n---\r\nC\r\n---").is_saved
+    assert tab("studies_condition_change", condition.id).save(private_information=r'["A\nB", "C"]').is_saved
     condition.refresh_from_db()
     assert condition.settings.private_information == ["A\nB", "C"]
     shown = preview(condition, mediator="hidden")
@@ -36,6 +36,6 @@ def test_the_rounds_of_the_reference_game_follow_its_repetitions(team, tab, prev
     assert tab("studies_condition_change", condition.id).save(repetitions=2).is_saved
     condition.refresh_from_db()
     assert condition.settings.rounds == 24
-    assert not tab("studies_condition_change", condition.id).save(figures="tangram-1\r\nnobody").is_saved
+    assert not tab("studies_condition_change", condition.id).save(figures='["tangram-1", "nobody"]').is_saved
     shown = preview(condition)
     assert "You are the director" in shown and "You are a matcher" in shown and "13 pictures" in shown

@@ -40,8 +40,8 @@ def test_an_open_form_follows_a_renaming(team, tab, lab, is_new, is_name_reused)
     edit(lab, name="cluster")
     if is_name_reused:
         save_endpoint(None, Endpoint(name="lab", url=URL, model="other"))
-    typed = {"endpoint": "lab", "fallback_endpoint": "lab", "other_models": "lab | big"}
-    typed |= {"personas": 'name = "a", model = "lab | small"\nname = "b"', "name": "B", "agents": 3}
+    typed = {"endpoint": "lab", "fallback_endpoint": "lab", "other_models": '["lab | big"]'}
+    typed |= {"personas": '[{"name": "a", "model": "lab | small"}, {"name": "b"}]', "name": "B", "agents": 3}
     assert page.save(**typed, rounds="x").save(rounds=3).is_saved
     saved = Condition.objects.get(name="B").settings
     assert saved.models == [("cluster", ""), ("cluster", "big"), ("cluster", "small")]

@@ -11,7 +11,7 @@ from studies.models import Endpoint
 from studies.participants.consent import providers_of
 
 FIELDS = {"top_k": 40, "provider": {"only": ["acme"], "require_parameters": True}}
-TYPED = 'top_k = 40\r\nprovider = {only = ["acme"], require_parameters = true}'
+TYPED = '{"top_k": 40, "provider": {"only": ["acme"], "require_parameters": true}}'
 
 
 @pytest.mark.slow
@@ -21,7 +21,7 @@ def test_they_are_edited_in_the_form_and_travel_in_the_study_file(team, tab, mak
     assert tab("studies_condition_change", condition.id).save().is_saved
     condition.refresh_from_db()
     assert condition.values == before and condition.settings.top_p is None
-    assert not tab("studies_condition_change", condition.id).save(request_fields='model = "x"').is_saved
+    assert not tab("studies_condition_change", condition.id).save(request_fields='{"model": "x"}').is_saved
     opened = tab("studies_condition_change", condition.id)
     assert opened.save(top_p="0.9", reasoning_effort="low", request_fields=TYPED).is_saved
     loaded = study_file.parse_study_file(study_file.dump_study(team.study)).conditions[-1]

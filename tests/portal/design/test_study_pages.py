@@ -79,7 +79,7 @@ def submit(team, form_data):
 
 def test_a_condition_is_made_from_real_fields(submit):
     edges = SimpleUploadedFile("e.csv", b"Source;Target\r\n1;2\r\n2;3\r\n")
-    submit(game="opinion", seats=3, agents=3, anchor=-2, frozen_text="on", other_models="a\r\n\r\nb", edge_file=edges)
+    submit(game="opinion", seats=3, agents=3, anchor=-2, frozen_text="on", other_models='["a", "b"]', edge_file=edges)
     made = Condition.objects.get(name="New").settings
     assert (made.anchor, made.frozen_text, made.other_models) == (-2, True, ["a", "b"])
     assert (made.network, made.edges) == ("edge-list", [(1, 2), (2, 3)])
@@ -93,8 +93,8 @@ def test_a_condition_is_made_from_real_fields(submit):
         ("temperature", "nan", "Enter a number"),
         ("base_fee", "1.005", "2 decimal places"),
         ("figure", "missing", "valid choice"),
-        ("edges", "1, x", "Row 1"),
-        ("other_models", "nowhere | m", "no endpoint named"),
+        ("edges", '[[1, "x"]]', "whole number"),
+        ("other_models", '["nowhere | m"]', "no endpoint named"),
         ("name", "A", "already has"),
     ],
 )

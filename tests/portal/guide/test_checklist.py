@@ -276,7 +276,7 @@ def test_the_table_has_what_differs_under_the_forms_labels(team, make_condition)
         {
             "Temperature": ("0.7", "1"),
             "Replace dropouts": ("no", "yes"),
-            "Events": ("(empty)", "round = 2, agents = 1"),
+            "Events": ("(empty)", "Round 2: Agents 1"),
         },
         {"Game": "description", "Seats": "4", "Agents": "0", "Rounds": "3"},
     )
@@ -284,7 +284,11 @@ def test_the_table_has_what_differs_under_the_forms_labels(team, make_condition)
     columns, _ = table({"system_prompt": f"{opening}Be bold."}, {"system_prompt": f"{opening}Be shy."})
     assert columns == {"System prompt": ("…while. Be bold.", "…while. Be shy.")}
     columns, shared = table({}, {"game": "opinion", "anchor": 2}, {"game": "opinion", "anchor": -2})
-    assert ("–", "2", "-2") in columns.values() and columns["Game"][1] == "opinion" and "Game" not in shared
+    assert (
+        ("–", "Strongly agree", "Strongly disagree") in columns.values()
+        and columns["Game"][1] == "opinion"
+        and "Game" not in shared
+    )
 
 
 def test_a_plan_for_one_condition_promises_no_test(team, look, make_condition):

@@ -159,5 +159,6 @@ def test_the_monitor_updates_without_losing_what_is_typed(live_server, team, stu
     page.goto(live_server.url + admin_url("play_session_change", session.id))
     expect(page.locator("#curve svg")).to_be_visible()
     page.goto(live_server.url + admin_url("studies_condition_change", team.condition.id))
+    page.locator("summary b", has_text="Prompts").click()
     page.get_by_label("Turn prompt").fill("Round {round}: name it.")
     expect(page.locator("#preview")).to_contain_text("Round 3: name it.")

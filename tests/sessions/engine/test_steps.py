@@ -361,13 +361,14 @@ def test_an_extension_does_not_bring_back_the_wait_for_an_agent_that_failed_a_st
 
 def test_the_condition_form_takes_roles_and_times(make_condition):
     condition = make_condition(game="lending", agents=2)
-    form_class = condition_form(condition.study, "lending", condition.values)
+    form_class = condition_form(condition)
     shown = form_class(instance=condition)
     sent = {field.name: "" if field.value() is None else field.value() for field in shown}
-    form = form_class(sent | {"agent_roles": "trustee", "step_seconds": "send = 30"}, instance=condition)
+    form = form_class(sent | {"agent_roles": '["trustee"]', "step_seconds": '{"send": 30}'}, instance=condition)
     assert form.is_valid(), form.errors
     assert (form.settings.agent_roles, form.settings.step_seconds) == (["trustee"], {"send": 30})
-    assert "no role 'boss'" in form_class(sent | {"human_roles": "boss"}, instance=condition).errors["human_roles"][0]
+    refused = form_class(sent | {"human_roles": '["boss"]'}, instance=condition)
+    assert "no role 'boss'" in refused.errors["human_roles"][0]
 
 
 def test_probes_come_before_a_round_for_every_role_and_never_between_steps(make_condition, clock):
