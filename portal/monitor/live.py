@@ -9,7 +9,6 @@ from language.errors import InputError
 from portal.admin.own_pages import SignedIn, page, route
 from portal.admin.scoping import scoped_or_404
 from portal.monitor.board import snapshot
-from portal.monitor.parts import current_game
 from sessions.engine import controls
 from sessions.models import Seat, Session, Turn
 from sessions.seating import lobby
@@ -18,19 +17,19 @@ from studies.participants import support
 
 
 def monitor_view(request: SignedIn, pk: int) -> HttpResponse:
-    session = current_game(scoped_or_404(request, Right.RUN, Session, pk=pk))
+    session = scoped_or_404(request, Right.RUN, Session, pk=pk).current
     shown = snapshot(session, request.GET.get("batch", ""))
     return page(request, "admin/play/monitor.html", f"Monitor: {session}", session.study, **shown)
 
 
 def board_view(request: SignedIn, pk: int) -> HttpResponse:
     """The part of the page that changes."""
-    session = current_game(scoped_or_404(request, Right.RUN, Session, pk=pk))
+    session = scoped_or_404(request, Right.RUN, Session, pk=pk).current
     return render(request, "admin/play/monitor_board.html", snapshot(session, request.GET.get("batch", "")))
 
 
 def control_view(request: SignedIn, pk: int) -> HttpResponse:
-    session = current_game(scoped_or_404(request, Right.RUN, Session, pk=pk))
+    session = scoped_or_404(request, Right.RUN, Session, pk=pk).current
     try:
         return JsonResponse({"message": _control(request, session)})
     except InputError as error:

@@ -28,12 +28,3 @@ def stops_of(session: Session) -> list[Stop]:
     people = Counter(dict(seated.values_list("id", "part")).values())
     names = session.design.get("parts") or games
     return [Stop(parts.get(name) or Part(name=name), games.get(name), people[name]) for name in names]
-
-
-def current_game(session: Session) -> Session:
-    """Return the session's game that is being played, or else the next to come, or else the last."""
-    if not session.part:
-        return session
-    rows = list(session.games)
-    playing = [row for row in rows if row.status in Session.PLAYING]
-    return playing[-1] if playing else next((row for row in rows if not row.ended_at), rows[-1])
