@@ -18,7 +18,7 @@ from studies.models import Condition, Study
 from studies.schema import SettingsError
 
 MOST_CONDITIONS = 200  # that the table makes. A study file may bring more.
-GONE = "Someone else deleted a condition of this table while you had the page open. Reload the page."
+GONE = "Someone else deleted a condition of this table while you had the page open."
 
 
 class Row(BaseModel):
@@ -79,7 +79,7 @@ def _edited(source: Condition, row: Row) -> Condition:
         part, _, name = key.rpartition(".")
         changes.setdefault(part, {})[name] = value
     if changes.keys() - {"", *(game.part for game in source.games)}:
-        raise InputError("Someone else removed a game of this table while you had the page open. Reload the page.")
+        raise InputError("Someone else removed a game of this table while you had the page open.")
     if changes:
         change_settings(condition, changes)
     return condition

@@ -21,6 +21,7 @@ from portal.design.condition_editors import as_label, editors_of, in_words
 from portal.design.condition_form import UPLOADS, ConditionForm, condition_form
 from portal.design.condition_grid import grid_view, way_back
 from portal.design.condition_layout import by_subject, sections
+from questionnaires.references import Outline
 from sessions.agents.prompts import figure_of
 from sessions.engine.views import prompt_for
 from sessions.game import GAMES
@@ -30,6 +31,7 @@ from studies.design import add_condition
 from studies.design.study_file import rolled_back
 from studies.models import Condition, Study
 from studies.parts import SESSION_SETTINGS
+from studies.placeholders import ANSWER
 from studies.schema import GameSettings, schema_of
 
 PREVIEWED_PERSONAS = 12
@@ -83,6 +85,7 @@ def _page_context(request: HttpRequest, condition: Condition, form: ConditionFor
     parts = [part for part in study.parts.all() if part.is_game]
     title = next((str(part) for part in parts if part.name == game.part), f"{as_label(game.game)} game")
     varied = varied_settings(game)
+    earlier = Outline(study).before(game.part)
     main, *folds = sections(form, game, varied, UPLOADS)
     return {
         "title": title if condition.id else f"New condition: {title}",
@@ -96,6 +99,7 @@ def _page_context(request: HttpRequest, condition: Condition, form: ConditionFor
         "conditions": list(study.conditions.only("name", "study")) if condition.id else [],
         "is_for_all": "all" in query and bool(condition.id),
         "varied": [form.editors[name]["label"] for name in varied],
+        "answers": {ANSWER + key: each.text for key, each in earlier.items() if each.kind != each.Kind.MATRIX},
         "preview": _preview(study, game.game, form.settings or game.settings),
         "preview_url": admin_url("studies_condition_preview", **source | query),
     }

@@ -1,8 +1,9 @@
 // A condition's form: its tables, the buttons of its prompts, the marks on its folds and the live preview.
-import { editor, element, parse, placeholderButtons } from "./condition_editors.js";
+import { asLabel, button, editor, element, parse } from "./condition_editors.js";
 
 const preview = document.getElementById("preview");
 const form = preview.closest("form");
+const answers = JSON.parse(document.getElementById("answers").textContent);
 let timer, latest = 0, isEdited = false;
 
 async function refresh() {
@@ -18,14 +19,28 @@ for (const stored of form.querySelectorAll("[data-editor]")) {
   stored.after(editor(JSON.parse(stored.dataset.editor), parse(stored.value || "null"), set));
 }
 
+// Buttons put the game's placeholders and the personas' columns into a prompt, and a list puts in an earlier answer.
+function inserters(prompt, columns) {
+  const insert = (name) => {
+    prompt.setRangeText(`{${name}}`, prompt.selectionStart, prompt.selectionEnd, "end");
+    prompt.focus();
+    prompt.dispatchEvent(new Event("input", { bubbles: true }));
+  };
+  const names = [...new Set([...prompt.dataset.placeholders.split(" "), ...columns])];
+  const options = Object.entries(answers).map(([name, text]) => new Option(text.slice(0, 80), name));
+  const earlier = element("select", { ariaLabel: "Insert an earlier answer", hidden: !options.length });
+  earlier.append(new Option("An earlier answer…", ""), ...options);
+  earlier.onchange = () => (insert(earlier.value), (earlier.value = ""));
+  return [...names.map((name) => button(asLabel(name), () => insert(name), "chip")), earlier];
+}
+
 function offerPlaceholders() {
   const personas = form.elements.personas;
   const { columns = [] } = JSON.parse(personas?.dataset.editor ?? "{}");
   const own = JSON.parse(personas?.value || "[]").flatMap(Object.keys).filter((name) => name && !columns.includes(name));
   for (const prompt of form.querySelectorAll("[data-placeholders]")) {
-    const buttons = placeholderButtons(prompt, [...new Set([...prompt.dataset.placeholders.split(" "), ...own])]);
     prompt.parentElement.querySelector(".chips")?.remove();
-    prompt.after(element("p", { className: "chips" }, "Insert:", ...buttons));
+    prompt.after(element("p", { className: "chips" }, "Insert:", ...inserters(prompt, own)));
   }
 }
 

@@ -12,7 +12,7 @@ export const button = (text, onclick, className = "button quiet small") =>
   element("button", { type: "button", className, onclick }, text);
 export const cross = (ariaLabel, onclick) => Object.assign(button("×", onclick, "remove"), { ariaLabel, title: ariaLabel });
 export const same = (one, other) => JSON.stringify(one) === JSON.stringify(other);
-const asLabel = (name) => name.replaceAll("_", " ").replace(/^./u, (first) => first.toUpperCase());
+export const asLabel = (name) => name.replaceAll("_", " ").replace(/^./u, (first) => first.toUpperCase());
 const asName = (label) => (label.toLowerCase().match(/[\p{L}\p{N}_]+/gu) ?? []).join("_");
 export const asText = (value) => String(value?.rawJSON ?? value ?? "");
 
@@ -219,16 +219,6 @@ export function editor(spec, value, set) {
   if (!made.matches("input, select, textarea")) made.role = "group";
   made.ariaLabel = spec.label ?? "Value";
   return made;
-}
-
-// Buttons that put a placeholder into a prompt at the cursor.
-export function placeholderButtons(prompt, names) {
-  const insert = (name) => {
-    prompt.setRangeText(`{${name}}`, prompt.selectionStart, prompt.selectionEnd, "end");
-    prompt.focus();
-    prompt.dispatchEvent(new Event("input", { bubbles: true }));
-  };
-  return names.map((name) => button(asLabel(name), () => insert(name), "chip"));
 }
 
 // A browser cannot point at a faulty control inside a closed fold.

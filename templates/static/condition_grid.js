@@ -8,9 +8,12 @@ const LONGEST_LEVEL = 32;
 const form = document.querySelector("form.conditions");
 const { catalog, most, ...opened } = parse(document.getElementById("as-opened").textContent);
 const refusal = document.getElementById("refusal");
-const state = form.elements.table.value ? parse(form.elements.table.value) : firstState();
+const sent = parse(form.elements.table.value || "null");
+const isStored = (row) => opened.rows.some(({ source }) => source === row.source);
+const isOutdated = sent && !(sent.columns.every((key) => key in catalog) && sent.rows.every(isStored));
+const state = sent && !isOutdated ? sent : firstState();
 const faults = opened.faults.map(([place, key, text]) => ({ row: state.rows[place], key, text }));
-let isEdited = Boolean(form.elements.table.value);
+let isEdited = Boolean(sent);
 
 function valueOf(row, key) {
   return key in row.edits ? row.edits[key] : key in row.cells ? row.cells[key] : catalog[key].value;
@@ -266,3 +269,4 @@ form.addEventListener("click", (event) => {
 });
 drawFactors();
 drawTable();
+if (isOutdated) refuse("A condition or a game was deleted meanwhile, so the table starts again from what is stored.");

@@ -6,6 +6,7 @@ import re
 import pytest
 
 from portal.admin.hub import admin_url
+from questionnaires import building
 from studies.design import parts
 from studies.models import Part
 
@@ -65,6 +66,8 @@ def test_one_game_is_edited_for_one_condition_or_for_all(team, tab, make_conditi
 def test_tables_are_edited_with_no_syntax_and_untouched_ones_stay(live_server, team, make_condition, page):
     team.condition.delete()
     condition = make_condition(study=team.study, name="B", agents=1, **TABLES)
+    question = {"key": "why", "kind": "text", "text": "Why?"}
+    building.build(team.study, {"stage": "before", "title": "First", "questions": [question]})
     before, address = json.dumps(condition.values, sort_keys=True), admin_url("studies_condition_change", condition.id)
     page.context.add_cookies(
         [{"name": "sessionid", "value": team.client("owner").cookies["sessionid"].value, "url": live_server.url}]
@@ -96,7 +99,9 @@ def test_tables_are_edited_with_no_syntax_and_untouched_ones_stay(live_server, t
     page.get_by_text("You are from Ulm").first.wait_for()
     page.locator(".field-request_fields").get_by_role("button", name="Add row").last.click()
     page.keyboard.type("user")
+    page.locator(".field-turn_prompt").get_by_label("Insert an earlier answer").select_option(label="Why?")
     save()
+    assert "{answer.why}" in condition.settings.turn_prompt
     saved = condition.settings
     assert saved.events == [
         {"round": 2, "temperature": 1, "agents": 1, "memory": 1},
