@@ -68,13 +68,15 @@ def field_for(setting: FieldInfo, editor: Editor, stored: JsonValue) -> forms.Fi
                 choices.append((stored, "Not set" if stored is None else f"{stored} (not in the list)"))
             values = {"" if value is None else str(value): value for value, _ in choices}
             common |= {"required": "" not in values, "empty_value": values.get("")}
-            return forms.TypedChoiceField(choices=choices, coerce=values.get, **common)
+            return forms.TypedChoiceField(choices=choices, coerce=lambda sent: values.get(str(sent)), **common)
         case "number" if editor.get("is_optional"):
             return OptionalNumberField(**common)
         case "number":
             fields = {int: forms.IntegerField, Decimal: forms.DecimalField}
             return fields.get(setting.annotation or float, forms.FloatField)(**common | {"required": True})
         case "text":
+            return TextField(**common)
+        case "any" if isinstance(stored, str):  # such as a date
             return TextField(**common)
         case "long":
             names = editor.get("placeholders")

@@ -31,6 +31,13 @@ def test_the_form_opens_with_what_defines_the_condition_and_omits_what_is_unused
     assert page["turn_seconds"] == "70.0", "an unused setting that was changed can still be put back"
 
 
+def test_an_untouched_choice_is_not_passed_on_to_the_other_conditions(team, tab, make_condition):
+    mine, other = (make_condition("opinion", team.study, name=str(anchor), anchor=anchor) for anchor in (2, -2))
+    assert tab("studies_condition_change", mine.id).save(words=30, everywhere="on").is_saved
+    other.refresh_from_db()
+    assert (other.settings.words, other.settings.anchor) == (30, -2)
+
+
 def test_a_refused_event_opens_its_fold_and_names_the_setting_by_its_label(team, tab):
     page = tab("studies_condition_change", team.condition.id).save(events='[{"round": 2, "max_tokens": 0}]')
     assert re.findall(r'<details class="fold" open>\s*<summary><b>(\w+)', page.text) == ["Events"]
