@@ -11,6 +11,8 @@ from pydantic.fields import FieldInfo
 from portal.admin.merging import MergingField
 from portal.design.condition_editors import Editor, in_words
 
+NUMBERS: dict[object, type[forms.Field]] = {int: forms.IntegerField, Decimal: forms.DecimalField}
+
 
 class TextField(forms.CharField):
     def to_python(self, value: Any) -> Any:
@@ -49,7 +51,7 @@ class TableField(forms.Field):
             read: JsonValue = json.loads(value) if value else {} if kind == "pairs" else []
         except (ValueError, RecursionError):
             raise forms.ValidationError("This table could not be read. Reload the page.") from None
-        is_named = kind == "personas" or self.editor.get("items", [{}])[0].get("kind") == "model"
+        is_named = kind == "personas" or any(each["kind"] == "model" for each in self.editor.get("items", ()))
         row = dict if kind == "personas" else str
         if is_named and not (isinstance(read, list) and all(isinstance(each, row) for each in read)):
             raise forms.ValidationError("This table could not be read. Reload the page.")
@@ -72,8 +74,7 @@ def field_for(setting: FieldInfo, editor: Editor, stored: JsonValue) -> forms.Fi
         case "number" if editor.get("is_optional"):
             return OptionalNumberField(**common)
         case "number":
-            fields = {int: forms.IntegerField, Decimal: forms.DecimalField}
-            return fields.get(setting.annotation or float, forms.FloatField)(**common | {"required": True})
+            return NUMBERS.get(setting.annotation, forms.FloatField)(**common | {"required": True})
         case "text":
             return TextField(**common)
         case "any" if isinstance(stored, str):  # such as a date

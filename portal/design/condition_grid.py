@@ -73,7 +73,7 @@ def _as_opened(study: Study, conditions: Sequence[Condition]) -> Context:
     settings = settings_of(conditions)
     catalog = _catalog(conditions, settings)
     differing = sorted((each for each in settings if each.differs), key=lambda each: list(catalog).index(each.key))
-    played = deleting.real_sessions(study).firsts().order_by().values_list("condition").annotate(Count("id"))
+    played = deleting.real_sessions(study).filter(first=None).order_by().values_list("condition").annotate(Count("id"))
     sessions = dict(played)
     return {
         "catalog": catalog,
