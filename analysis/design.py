@@ -1,7 +1,7 @@
 """A study's design as the analysis knows it: its conditions, their factors, and the tests that were planned."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import combinations
 from math import prod
 from typing import Annotated, Self
@@ -9,17 +9,20 @@ from typing import Annotated, Self
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, model_validator
 
+from analysis.factor_weights import factor_tests, factors_of
+from analysis.labels import setting_label
 from analysis.measures.vectors import Floats
-from analysis.questions import AskedQuestion, is_difference
+from analysis.part_paths import split
+from analysis.questions import FAMILIES, AskedQuestion, between_parts, is_difference
 from analysis.results import Level
 from language.errors import InputError
 
 Positive = Annotated[float, Field(ge=1e-9, le=1e9)]
 Weight = Annotated[float, Field(ge=-1e6, le=1e6)]
 Pair = Annotated[list[str], Field(min_length=2, max_length=2)]
-LONGEST_LEVEL = 80
 MAX_TESTS, MAX_CHANGES = 500, 50
 AGAINST_ZERO = "after against before"
+BETWEEN_PARTS = "between the parts"
 NO_PLAN = (
     "The study has no analysis plan. Give it an [analysis] section with `outcomes`, `control` or `contrasts`, "
     "`effect` (the smallest difference worth finding) and `spread` (the standard deviation between sessions)."
@@ -62,6 +65,38 @@ class AnalysisPlan(Part):
     changes: dict[str, Pair] = Field(default={}, max_length=MAX_CHANGES)
     exclude: ExclusionRules = ExclusionRules()
 
+    @property
+    def part_contrasts(self) -> dict[str, list[str]]:
+        """The changes from one part's outcome to another's. All others are between two questions."""
+        return between_parts(self.changes)
+
+    @property
+    def answer_changes(self) -> dict[str, list[str]]:
+        return {name: pair for name, pair in self.changes.items() if name not in self.part_contrasts}
+
+    @property
+    def answer_outcomes(self) -> list[str]:
+        return [each for each in self.outcomes if each.startswith(FAMILIES) and not self.is_between_parts(each)]
+
+    @property
+    def named_paths(self) -> list[str]:
+        """The outcomes, and the sides of the contrasts between parts."""
+        return [*self.outcomes, *(side for pair in self.part_contrasts.values() for side in pair)]
+
+    def is_between_parts(self, outcome: str) -> bool:
+        return any(outcome == f"changes.{name}.mean" for name in self.part_contrasts)
+
+    def renamed(self, new_name: Callable[[str], str]) -> Self:
+        """Return the plan with each game's outcome under its new name."""
+
+        def new(outcome: str) -> str:
+            return outcome if outcome.startswith(FAMILIES) else new_name(outcome)
+
+        tables = {"effect": self.effect, "spread": self.spread}
+        update = {key: {new(at): own[at] for at in own} for key, own in tables.items() if isinstance(own, dict)}
+        changes = self.changes | {name: list(map(new, pair)) for name, pair in self.part_contrasts.items()}
+        return self.model_copy(update={**update, "outcomes": list(map(new, self.outcomes)), "changes": changes})
+
     def effect_of(self, outcome: str) -> float | None:
         return self.effect.get(outcome) if isinstance(self.effect, dict) else self.effect
 
@@ -69,12 +104,30 @@ class AnalysisPlan(Part):
         return self.spread.get(outcome) if isinstance(self.spread, dict) else self.spread
 
 
+class DesignPart(Part):
+    name: str
+    title: str
+    game: str = ""  # empty for a questionnaire or a page
+    wave: str = ""  # the name of the first part of its later wave
+    is_counterbalanced: bool = False
+
+
 class DesignCondition(Part):
+    """With parts, `game` is the first, and a setting that is not the whole session's is named `parts.NAME.KEY`."""
+
     name: str
     game: str
     settings: dict[str, JsonValue] = {}
     prompts: list[str] = []  # the names of those settings that are prompts
     unused: list[str] = []  # the names of the settings that only a model would meet, if none plays
+    parts: dict[str, str] = {}  # the game of each part that is one
+
+    @property
+    def games(self) -> dict[str, str]:
+        return self.parts or {"": self.game}
+
+    def settings_of(self, part: str) -> dict[str, JsonValue]:
+        return {split(key)[1]: value for key, value in self.settings.items() if split(key)[0] in ("", part)}
 
 
 class PlayedSession(Part):
@@ -87,6 +140,7 @@ class PlayedSession(Part):
     is_live: bool
     is_rehearsal: bool
     is_finished: bool
+    order: list[str] = []  # the names of its parts, as played
 
 
 class StudyDesign(Part):
@@ -105,6 +159,7 @@ class StudyDesign(Part):
     questions: list[AskedQuestion] = []
     played: dict[str, PlayedSession] = {}
     other_versions: list[DesignCondition] = []
+    parts: list[DesignPart] = []
 
     @model_validator(mode="after")
     def _find_factors(self) -> Self:
@@ -115,6 +170,21 @@ class StudyDesign(Part):
     @property
     def names(self) -> list[str]:
         return [each.name for each in self.conditions]
+
+    @property
+    def titles(self) -> dict[str, str]:
+        return {part.name: part.title for part in self.parts}
+
+    @property
+    def games(self) -> dict[str, list[str]]:
+        """The games that the conditions play, by part."""
+        played = dict.fromkeys(item for each in self.conditions for item in each.games.items())
+        return {part: [game for name, game in played if name == part] for part, _ in played}
+
+    @property
+    def labels(self) -> dict[str, str]:
+        """The factors in words."""
+        return {key: setting_label(key, self.games, self.titles) for key in self.factors}
 
     def planned_tests(self) -> dict[str, list[float]]:
         """Weights over the conditions: the listed contrasts, or else the control's, or else those of the factors.
@@ -139,12 +209,21 @@ class StudyDesign(Part):
         }
 
     def planned_family(self) -> list[tuple[str, str, list[float]]]:
-        """The outcome, the name and the weights of every planned test. One condition tests a change against zero."""
-        outcomes = self.plan.outcomes if self.plan else []
-        if len(self.conditions) == 1:
-            return [(outcome, AGAINST_ZERO, [1.0]) for outcome in outcomes if is_difference(outcome)]
-        contrasts = self.planned_tests()
-        return [(outcome, name, weights) for outcome in outcomes for name, weights in contrasts.items()]
+        """The outcome, the name and the weights of every planned test. One condition tests a change against zero.
+
+        A contrast between parts is tested against zero in any study, as the mean over its conditions.
+        """
+        if (plan := self.plan) is None:
+            return []
+        count, family = len(self.conditions), []
+        contrasts = self.planned_tests() if count != 1 else {}
+        for outcome in plan.outcomes:
+            if count and plan.is_between_parts(outcome):
+                family.append((outcome, BETWEEN_PARTS, [1 / count] * count))
+            elif count == 1 and is_difference(outcome):
+                family.append((outcome, AGAINST_ZERO, [1.0]))
+            family += [(outcome, name, weights) for name, weights in contrasts.items()]
+        return family
 
 
 def plan_of(design: StudyDesign) -> AnalysisPlan:
@@ -164,61 +243,3 @@ def plan_of(design: StudyDesign) -> AnalysisPlan:
     return design.plan
 
 
-def factors_of(settings: Sequence[Mapping[str, JsonValue]]) -> dict[str, list[Level]]:
-    """The settings that differ, slowest first as in a grid. Of those that always change together, the first."""
-    found: dict[tuple[int, ...], tuple[str, list[Level]]] = {}
-    for key in dict.fromkeys(key for each in settings for key in each):
-        values = [each.get(key) for each in settings]
-        if all(key in each for each in settings) and len(distinct := _distinct(values)) > 1:
-            places = tuple(distinct.index(value) for value in values)
-            numbers: list[Level] = [v for v in values if isinstance(v, int | float) and not isinstance(v, bool)]
-            levels = numbers if len(numbers) == len(values) else list(map(_label, values, places))
-            found.setdefault(places, (key, levels))
-    return dict(found[places] for places in sorted(found))
-
-
-def _distinct(values: Sequence[JsonValue]) -> list[JsonValue]:
-    return [value for place, value in enumerate(values) if values.index(value) == place]
-
-
-def _label(value: JsonValue, place: int) -> Level:
-    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-    return "none" if value in (None, "", []) else text if len(text) <= LONGEST_LEVEL else f"#{place + 1}"
-
-
-def factor_tests(factors: Mapping[str, Sequence[Level]]) -> dict[str, list[float]]:
-    """Main effects and two-way interactions, where each combination of levels is exactly one condition."""
-    cells = list(zip(*factors.values(), strict=True))
-    if not len(cells) == len(set(cells)) == prod(len(set(levels)) for levels in factors.values()):
-        return {}
-    mains = {name: _main_effects(name, levels) for name, levels in factors.items()}
-    sizes = {name: len(set(levels)) for name, levels in factors.items()}
-    tests = {test: weights * sizes[name] for name, own in mains.items() for test, weights in own.items()}
-    for a, b in combinations(mains, 2):
-        tests |= {
-            f"{first} by {second}": x * y * sizes[a] * sizes[b]
-            for first, x in mains[a].items()
-            for second, y in mains[b].items()
-        }
-    return {test: ((weights / len(cells)).round(12) + 0.0).tolist() for test, weights in tests.items()}
-
-
-def _main_effects(name: str, levels: Sequence[Level]) -> dict[str, Floats]:
-    """Each condition's weight by its level, scaled so that the sum over the levels is a difference of means.
-
-    A linear trend is the fitted change from the lowest level to the highest; a quadratic one is positive for a U.
-    """
-    numeric = not any(isinstance(level, str) for level in levels)
-    distinct = sorted(set(levels)) if numeric else list(dict.fromkeys(levels))
-    count = len(distinct)
-    if count == 2:
-        tests = {f"{name} ({distinct[1]} against {distinct[0]})": np.array([-1.0, 1.0])}
-    elif numeric:
-        x = np.array(distinct, dtype=float)
-        x = (x - x.mean()) / np.ptp(x)
-        bend = x**2 - np.polyval(np.polyfit(x, x**2, 1), x)
-        tests = {f"{name} (linear trend)": x / (x @ x), f"{name} (quadratic trend)": bend / bend[bend > 0].sum()}
-    else:
-        rest = (np.eye(count) * count - 1) / (count - 1)
-        tests = {f"{name} ({level} against the rest)": row for level, row in zip(distinct, rest, strict=True)}
-    return {test: weights[[distinct.index(level) for level in levels]] for test, weights in tests.items()}

@@ -13,7 +13,7 @@ from analysis.inference.factors import factor_columns
 from analysis.judge import Judge, TableJudge
 from analysis.options import Options
 from analysis.pipeline import Progress, analyse
-from analysis.questions import Changes
+from analysis.questions import Changes, between_parts
 from analysis.reading import answers, design_versions, judge_scores, transcript
 from analysis.reading.answer_file import Answers, clean_answers, read_answers
 from analysis.reading.answering_players import matched
@@ -22,6 +22,7 @@ from analysis.reading.exclusions import Tables, without_excluded
 from analysis.reading.layout import AS_OURS, SECOND, Layout
 from analysis.report.parts import some
 from analysis.results import StudyResult
+from analysis.summaries.waves import Visit
 from language.errors import InputError
 from language.norms import norms_from_table
 from language.tables import Source, header_key
@@ -49,6 +50,7 @@ class Files:
     answers: Sequence[Path] = ()
     answers_beside: Sequence[Path] = ()  # These are read if no `answers` are named, and a fault in them is only noted.
     changes: Changes = field(default_factory=dict)
+    visits: Sequence[Visit] | None = None
 
 
 def read_mapping(pairs: Sequence[str]) -> dict[str, str]:
@@ -81,6 +83,7 @@ def read_changes(entries: Sequence[str]) -> Changes:
 
 def with_answers(turns: pd.DataFrame, files: Files) -> tuple[pd.DataFrame, Answers | None]:
     """The turns with their silent members, and the answers of their players."""
+    files = replace(files, changes={n: pair for n, pair in files.changes.items() if n not in between_parts(files.changes)})
     if files.answers or (files.answers_beside and files.changes):
         return _with_answers(turns, files)
     if files.changes:
@@ -143,7 +146,7 @@ def analyse_files(
             "Give its own study file with --study, or leave the design out with --no-study."
         )
     return analyse(
-        *data, options, progress, judges=[*judges, *scored], norms=norms, design=files.design, answers=answered
+        *data, options, progress, judges=[*judges, *scored], norms=norms, design=files.design, answers=answered, contrasts=between_parts(files.changes), visits=files.visits,
     )
 
 

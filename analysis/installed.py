@@ -1,15 +1,18 @@
 """Finding each game's analysis."""
 
 import logging
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from functools import cache
 from importlib import import_module
+from typing import NamedTuple
 
 import pandas as pd
 
 from analysis.game import GameAnalysis
 from analysis.neutral import NeutralAnalysis
-from analysis.results import SessionResult
+from analysis.part_paths import joined, titled_by_part
+from analysis.results import SessionResult, games_of
+from analysis.summaries.undefined import under
 from language.tables import MISSING, header_key
 from sessions.game_packages import folders, packages
 
@@ -57,9 +60,33 @@ def game_named(cell: str) -> str | None:
 def by_game(sessions: Iterable[SessionResult]) -> list[tuple[GameAnalysis, list[SessionResult]]]:
     """Each game that was played, with the results of its sessions."""
     played: dict[str, list[SessionResult]] = {}
-    for session in sessions:
-        played.setdefault(session["game"], []).append(session)
+    for own in (own for session in sessions for own in games_of(session).values()):
+        played.setdefault(own["game"], []).append(own)
     return [(analysis_of(game), played[game]) for game in sorted(played)]
+
+
+class PlayedPart(NamedTuple):
+    """A game in one part, with each session's result in it. In a study without parts, the name is ""."""
+
+    name: str
+    game: GameAnalysis
+    sessions: list[SessionResult]
+
+    def titles(self, of_game: Mapping[str, str]) -> dict[str, str]:
+        """Return the game's titles by path as the whole study names them."""
+        return titled_by_part(self.name, self.sessions[0].get("title", ""), of_game)
+
+
+def by_part(sessions: Iterable[SessionResult]) -> list[PlayedPart]:
+    """Each game of each part that was played."""
+    played: dict[str, list[SessionResult]] = {}
+    for session in sessions:
+        for name in session.get("parts", ()):
+            played.setdefault(name, [])
+        for name, own in games_of(session).items():
+            reasons = session.get("undefined", {})
+            played.setdefault(name, []).append(own | {"undefined": under(reasons, joined(name, ""))} if name else own)
+    return [PlayedPart(name, game, own) for name, results in played.items() for game, own in by_game(results)]
 
 
 def recognise(filled: Collection[str]) -> str:

@@ -12,10 +12,11 @@ from analysis.inference.factors import factor_columns
 from analysis.installed import analyses, analysis_of, game_of
 from analysis.judge import Judge, TableJudge
 from analysis.options import Options
-from analysis.questions import Changes
+from analysis.questions import Changes, between_parts
 from analysis.reading.answer_file import clean_answers
 from analysis.reading.answering_players import matched
 from analysis.reading.answers import clean_ratings, clean_reflections
+from analysis.reading.columns import FIXED_GROUP
 from analysis.reading.judge_scores import clean_judge_scores
 from analysis.reading.transcript import clean_transcript
 from analysis.results import StudyResult
@@ -46,11 +47,13 @@ def analyse(
     """The whole result, as `analyse --json` prints it. A judge may be a table of scores; `options` are `Options`."""
     chosen = _options(options)
     turns = clean_transcript(turns, factor_columns(chosen))
+    contrasts = between_parts(changes or {})
+    changes = {name: pair for name, pair in (changes or {}).items() if name not in contrasts}
     if changes and answers is None:
         raise InputError("`changes` needs the table of `answers`.")
     given = None
     if answers is not None:
-        turns, given = matched(turns, replace(clean_answers([answers], turns), changes=changes or {}))
+        turns, given = matched(turns, replace(clean_answers([answers], turns), changes=changes))
     return pipeline.analyse(
         turns,
         None if ratings is None else clean_ratings(ratings, turns),
@@ -59,6 +62,7 @@ def analyse(
         judges=_judges(judges),
         norms=None if norms is None else norms_from_table(norms),
         answers=given,
+        contrasts=contrasts,
     )
 
 
@@ -77,7 +81,10 @@ def measure(
     settings = (_options(options), _judges(judges), None if norms is None else norms_from_table(norms))
     rows = []
     names: dict[str, None] = {}
-    for session_name, session_turns in pipeline.split_sessions(clean_transcript(turns)).items():
+    turns = clean_transcript(turns)
+    if turns.attrs.get("has_parts") or FIXED_GROUP in turns:
+        raise InputError("The transcript has parts or groups. Use `analyse`, or give the rows of one without those columns.")
+    for session_name, session_turns in pipeline.split_sessions(turns).items():
         game = analysis_of(game_of(session_turns))
         played = without_stragglers(session_turns)[0] if game.plays_every_round else session_turns
         session = SessionTurns(played, *settings)

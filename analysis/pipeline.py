@@ -1,11 +1,19 @@
 """The one way from clean tables to a result: each session by itself, then what crosses sessions."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import lru_cache
 
 import pandas as pd
 
 from analysis import provenance
+from analysis.combining import combine
+from analysis.part_contrasts import NamedOutcomes
+from analysis.questions import Changes
+from analysis.reading.parts import split_parts
+from analysis.reading.plan import by_part_names, outcomes_of
+from analysis.summaries.parts import game_titles, whole_session
+from analysis.summaries.waves import Visit, visits_of
 from analysis.design import StudyDesign
 from analysis.game import Analysed, GameAnalysis
 from analysis.inference.cells import count_runs
@@ -51,16 +59,21 @@ def analyse(
     cache: Cache | None = None,
     design: StudyDesign | None = None,
     answers: Answers | None = None,
+    contrasts: Changes | None = None,
+    visits: Sequence[Visit] | None = None,
 ) -> StudyResult:
     """Every measure of every session, with the comparisons between conditions.
 
     The first of the `judges` gives the content scores. `cache` keeps each session's result under its fingerprint, so
     that only a session whose data, options or models changed is computed again. `design` holds factors and plan.
+    `contrasts` are changes between parts besides the plan's, and `visits` is the site's record of the later waves.
     """
     if design:
         tables, design = as_played(Tables(turns, ratings, reflections), design, options.pool_designs)
         turns, ratings, reflections = tables
     _check_choices(options, judges, {*turns["condition"], *(design.names if design else ())})
+    titles = game_titles(turns, design)
+    design, named = _with_part_names(turns, titles, design, contrasts or {})
     asked = AnswerMeasures(answers, design.plan if design else None)
     given, left_out = Tables(turns, ratings, reflections), list[LeftOut](turns.attrs.get("left_out", []))
     if design and design.plan:
@@ -70,29 +83,29 @@ def analyse(
     # A column that was kept only as a factor is nothing that was played.
     sessions = split_sessions(turns.drop(columns=list(factors.keys() - set(known_columns()))))
     rated = {} if ratings is None else split_sessions(ratings)
-    for rows in sessions.values():
-        check_size(rows)
-    games = {name: game_of(rows) for name, rows in sessions.items()}
-    abridged: set[str] = set()
-    for game in set(games.values()):
-        abridged |= analysis_of(game).abridged({name: sessions[name] for name in games if games[name] == game}, options)
+    abridged = _abridged(sessions, options)
     source_of = lru_cache(lambda own: provenance.describe(own, judges, norms))
+
+    def measure(part: str, rows: pd.DataFrame, own_ratings: pd.DataFrame | None) -> SessionResult:
+        aligned = (part, rows["session"].iloc[0]) not in abridged
+        key = provenance.fingerprint(rows, own_ratings, source_of(own_options(rows, options)), aligned)
+        result = None if cache is None else cache.get(key)
+        if result is None:
+            result = analyse_session(rows, own_ratings, options, judges=judges, norms=norms, aligned=aligned)
+            result["fingerprint"] = key
+            if cache is not None and not any(judge.failure for judge in judges):
+                cache[key] = result
+        return result
+
     results: list[SessionResult] = []
     for done, (name, rows) in enumerate(sessions.items()):
         if progress:
             progress(done, len(sessions) + 1, f"Analysing session {name}")
-        aligned = name not in abridged
-        key = provenance.fingerprint(rows, rated.get(name), source_of(own_options(rows, options)), aligned)
-        result = None if cache is None else cache.get(key)
-        if result is None:
-            result = analyse_session(rows, rated.get(name), options, judges=judges, norms=norms, aligned=aligned)
-            result["fingerprint"] = key
-            if cache is not None and not any(judge.failure for judge in judges):
-                cache[key] = result
-        results.append(asked.added_to(result, rows))
+        results.append(named.added_to(asked.added_to(whole_session(rows, rated.get(name), measure, titles), rows)))
     if progress:
         progress(len(sessions), len(sessions) + 1, "Comparing conditions")
-    combined = _combine(results, reflections, options, design, factors, left_out)
+    visits = visits_of(sessions, answers, design, visits)
+    combined = combine(results, reflections, options, design, factors, left_out, visits)
     read = [
         note for table in (turns, ratings, reflections) if table is not None for note in table.attrs.get("notes", [])
     ]
@@ -112,6 +125,33 @@ def analyse(
 def split_sessions(table: pd.DataFrame) -> dict[str, pd.DataFrame]:
     rows = table.groupby("session").indices
     return {name: table.iloc[rows[name]] for name in in_order(rows)}
+
+
+def _with_part_names(
+    turns: pd.DataFrame, titles: Mapping[str, str], design: StudyDesign | None, contrasts: Changes
+) -> tuple[StudyDesign | None, NamedOutcomes]:
+    """Return the design with its plan's outcomes named by part, and the outcomes that are made from others."""
+    plan, games = design.plan if design else None, dict(design.games) if design and design.parts else {}
+    if design and design.parts and not titles:
+        raise InputError(f"{design.name!r} has parts, so its transcript needs the columns part and part_number.")
+    for part, rows in turns.groupby("part") if titles else ():
+        played = (game_of(own.dropna(axis="columns", how="all")) for _, own in rows.groupby("session"))
+        games[str(part)] = list(dict.fromkeys([*games.get(str(part), ()), *played]))
+    paths = [*(plan.named_paths if plan else ()), *(side for pair in contrasts.values() for side in pair)]
+    offered = outcomes_of(games, titles, paths)
+    if design and plan and titles:
+        design = design.model_copy(update={"plan": (plan := by_part_names(plan, offered))})
+    return design, NamedOutcomes.of(plan, contrasts, offered)
+
+
+def _abridged(sessions: Mapping[str, pd.DataFrame], options: Options) -> set[tuple[str, str]]:
+    """Return each part and session in which the costly measures are left out. It refuses a game that is too large."""
+    played: dict[tuple[str, str], dict[str, pd.DataFrame]] = defaultdict(dict)
+    for name, turns in sessions.items():
+        for part, rows in split_parts(turns).items():
+            check_size(rows)
+            played[part, game_of(rows)][name] = rows
+    return {(part, name) for (part, game), own in played.items() for name in analysis_of(game).abridged(own, options)}
 
 
 def _check_choices(options: Options, judges: Sequence[Judge], known: set[str]) -> None:
@@ -155,8 +195,8 @@ def analyse_session(
             "total": len(session.players),
             **{kind: session.kinds.count(kind) for kind in KINDS},
             "scripted": session.scripted,
-            "people": people,
-            "dropped_out": dropped_out,
+            "people": len(people),
+            "dropped_out": len(dropped_out),
         },
         "turns": _turns(turns, expected.sum()),
         "agent_turns": expected[session.is_kind["agent"]].sum(),
@@ -170,7 +210,7 @@ def analyse_session(
         "unread_texts": False,
     }
     measured = game.measure(session)
-    if taken := measured.keys() & {*summary, "run", "last_rounds", "notes", "undefined", "fingerprint"}:
+    if taken := measured.keys() & {*summary, "run", "last_rounds", "notes", "undefined", "fingerprint", "parts"}:
         raise InputError(f"The analysis of {game.name!r} may not call a measure {min(taken)!r}: every session has one.")
     notes = [*_session_notes(session, game), *reply_notes(summary["replies"]), *game.notes(session, measured)]
     notes = [cut, *notes] if cut else notes
@@ -210,73 +250,3 @@ def _session_notes(session: SessionTurns, game: GameAnalysis) -> list[str]:
     return notes
 
 
-def _combine(
-    results: Sequence[SessionResult],
-    reflections: pd.DataFrame | None,
-    options: Options,
-    design: StudyDesign | None,
-    factors: Factors,
-    left_out: Sequence[LeftOut],
-) -> StudyResult:
-    """The whole result, from those of `analyse_session`, which are left unchanged."""
-    results = [with_last_rounds(one, design.plan.outcomes if design and design.plan else ()) for one in results]
-    groups = conditions.by_condition(results)
-    control = design and design.plan and design.plan.control or options.control
-    pairs = conditions.compared_pairs(groups, control)
-    analysed = Analysed(results, groups, pairs, reflections, options, all_factors(groups, design, factors), control)
-    across: dict[str, object] = {
-        "conditions": {name: conditions.condition_summary(members) for name, members in groups.items()},
-        "comparisons": conditions.comparisons(groups, pairs, options),
-        "findings": findings(analysed, design, left_out),
-    }
-    notes = _notes(analysed)
-    played = {game.name: own for game, own in by_game(results)}
-    for name in sorted({*played, *(name for name, game in analyses().items() if game.in_every_result)}):
-        more: Tree = dict(analysis_of(name).across(played.get(name, []), analysed))
-        notes += more.pop("notes", [])
-        across = merged(across, more)
-    sessions = {one["name"]: {key: value for key, value in one.items() if key != "undefined"} for one in results}
-    undefined = {f"sessions.{one['name']}.{path}": why for one in results for path, why in one["undefined"].items()}
-    settled, reasons = settle(across)
-    # A game's `across` may add to the sessions, which come first.
-    settled = {"sessions": merged(sessions, settled.pop("sessions", {}))} | settled
-    return settled | {"notes": notes, "undefined": undefined | reasons}
-
-
-def _notes(analysed: Analysed) -> list[str]:
-    results, groups, pooled = analysed.sessions, analysed.by_condition, read_groups(analysed.options.condition_groups)
-    notes = []
-    if unread := sum(result["unread_texts"] for result in results):
-        notes.append(
-            f"The embedder cannot read the texts of {unread} of {len(results)} sessions, so what is measured from "
-            "their similarities means nothing. Give the analysis their language, or an embedder that knows it."
-        )
-    if len({result["embedder"] for result in results}) > 1:
-        notes.append("The sessions' embedders differ, so their similarities cannot be compared. Choose one for all.")
-    if rehearsals := sum(result["rehearsal"] for result in results):
-        notes.append(
-            f"Rehearsals: {rehearsals} of {len(results)} sessions have scripted seats, "
-            "which are taken as the humans that they stand in for."
-        )
-    if erased := sum(result["turns"]["erased"] for result in results):
-        copies = sum(result["turns"]["erased_copies"] for result in results)
-        notes.append(
-            f"Erased answers count as missing: {erased - copies:,} erased with their authors, "
-            f"and {copies:,} for holding those authors' words."
-        )
-    if repeated := [name for name, own in groups.items() if count_runs(own) < len(own)]:
-        notes.append(
-            f"A run appears more than once in: {some(repeated)}. Sessions of one run share their starting draws, so "
-            "they count as one in every test and interval."
-        )
-    if conditions.has_too_many_pairs(groups):
-        against = analysed.control if analysed.control in groups else next(iter(groups))
-        notes.append(f"With {len(groups)} conditions, each is compared only with {against!r}.")
-    for factor, levels in analysed.factors.items():
-        if lacking := [result["name"] for result in results if result["name"] not in levels]:
-            notes.append(
-                f"The tests of factors leave out the sessions that have no level of {factor!r}: {some(lacking)}."
-            )
-    for name, members in pooled.items():
-        notes += [f"The group {name!r} lists {c!r}, which is no condition here." for c in members if c not in groups]
-    return notes

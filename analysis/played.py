@@ -7,7 +7,9 @@ from collections.abc import Iterator, Mapping, Sequence
 import pandas as pd
 from pydantic import JsonValue
 
-from analysis.design import DesignCondition, Level, PlayedSession, StudyDesign, factors_of
+from analysis.design import DesignCondition, PlayedSession, StudyDesign
+from analysis.factor_weights import factors_of
+from analysis.results import Level
 from analysis.reading.design_versions import version_name
 from analysis.reading.exclusions import Tables
 from analysis.report.parts import count, some
@@ -56,7 +58,7 @@ def as_played(tables: Tables, design: StudyDesign, pool: bool) -> tuple[Tables, 
         update={
             # A condition without a session keeps its place in the plan, but none of its settings was played.
             "conditions": [
-                described.get(each.name, DesignCondition(name=each.name, game=each.game)) for each in design.conditions
+                described.get(each.name, DesignCondition(name=each.name, game=each.game, parts=each.parts)) for each in design.conditions
             ],
             "other_versions": [each for name, each in described.items() if name not in present],
             "factors": _factors([described.get(each.name, each) for each in design.conditions], design.conditions),
@@ -180,6 +182,8 @@ def _against(session: PlayedSession, groups: Mapping[str, Sessions]) -> str:
 def _contrast(one: DesignCondition, other: DesignCondition, link: str) -> str:
     if one.game != other.game:
         return f"the game was {one.game}, {link} {other.game}"
+    if one.parts != other.parts:
+        return "the games differed"
     changes = []
     for key in _differing([one, other]):
         if key not in one.unused or key not in other.unused:

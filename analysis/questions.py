@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from pydantic import BaseModel, ConfigDict
 
+from analysis.part_paths import split, title_of
 from language.errors import InputError
 
 Changes = Mapping[str, Sequence[str]]
@@ -15,6 +16,8 @@ Changes = Mapping[str, Sequence[str]]
 
 BEFORE, AFTER = "before", "after"
 FAMILIES = ("answers.", "changes.")
+OF_A_SCALE = {"is_numeric", "options", "rows"}
+PROBE = re.compile(r"(?:(.+)_)?round_(\d+)")
 CHANGE_NAME = re.compile(r"[A-Za-z][A-Za-z0-9_]{0,39}")
 WHOSE = {"": "", "human.": " (people)", "agent.": " (agents)", "pooled.": " (people and agents pooled)"}
 HOW_MEASURED = (
@@ -27,7 +30,10 @@ _DIFFERENCE = re.compile(r"changes\.\w+\.(human\.|agent\.|pooled\.)?(mean|shares
 
 
 class AskedQuestion(BaseModel):
-    """A question on one occasion: `before` or `after` the game, `round_N` for a probe, or "" if that is not known."""
+    """A question on one occasion: `before` or `after` the game, `round_N` for a probe, or "" if that is not known.
+
+    With parts, an occasion is a part's name, or `PART_round_N` for a probe, and `place` puts the occasions in order.
+    """
 
     model_config = ConfigDict(extra="forbid", frozen=True)
 
@@ -37,6 +43,19 @@ class AskedQuestion(BaseModel):
     is_numeric: bool = True
     options: dict[str, float | None] = {}  # the code of each label
     rows: list[str] = []
+    place: int | None = None
+    title: str = ""  # of the occasion's part
+
+    @property
+    def when(self) -> str:
+        """The occasion in words."""
+        if self.occasion in (BEFORE, AFTER):
+            return f"{self.occasion} the game" + "s" * (self.place is not None)
+        if self.place is None:
+            return f"after {self.occasion.replace('_', ' ')}"
+        part, number = probe.groups("") if (probe := PROBE.fullmatch(self.occasion)) else (self.occasion, "")
+        title = f"“{self.title or title_of(part)}”"
+        return f"after round {number}{f' of {title}' * bool(part)}" if number else f"in {title}"
 
 
 class Item(NamedTuple):
@@ -88,15 +107,17 @@ class Change(NamedTuple):
 
 
 def _when(item: Item) -> str:
-    return in_words(item.occasions[0])
+    return item.question.when.removeprefix("in ")
 
 
-def in_words(occasion: str) -> str:
-    return f"{occasion} the game" if occasion in (BEFORE, AFTER) else f"after {occasion.replace('_', ' ')}"
+def _time(question: AskedQuestion) -> tuple[int, bool, bool, int, str]:
+    occasion = question.occasion
+    return question.place or 0, occasion != BEFORE, occasion == AFTER, len(occasion), occasion
 
 
-def _time(question: AskedQuestion) -> tuple[bool, bool, int, str]:
-    return question.occasion != BEFORE, question.occasion == AFTER, len(question.occasion), question.occasion
+def between_parts(changes: Changes) -> dict[str, list[str]]:
+    """Return the changes that name a part's outcome, where the others name questions."""
+    return {name: list(pair) for name, pair in changes.items() if any(split(side)[0] for side in pair)}
 
 
 def items_of(questions: Iterable[AskedQuestion]) -> dict[str, Item]:
@@ -108,12 +129,12 @@ def items_of(questions: Iterable[AskedQuestion]) -> dict[str, Item]:
     uses = Counter(asked[0].text for asked in by_key.values())
     for key, asked in by_key.items():
         first, *later = sorted(asked, key=_time)
-        if all(each.model_copy(update={"occasion": first.occasion, "text": first.text}) == first for each in later):
+        if all(each.model_dump(include=OF_A_SCALE) == first.model_dump(include=OF_A_SCALE) for each in later):
             occasions = tuple(each.occasion for each in (first, *later))
-            when = in_words(first.occasion) if uses[first.text] > 1 and first.occasion else ""
+            when = first.when if uses[first.text] > 1 and first.occasion else ""
             items += _with_rows((key,), first, occasions, "over all the times that it is asked" if later else when)
         for each in (first, *later) if later else ():
-            items += _with_rows((key, each.occasion), each, (each.occasion,), in_words(each.occasion))
+            items += _with_rows((key, each.occasion), each, (each.occasion,), each.when)
     return {".".join(item.path): item for item in items}
 
 

@@ -152,6 +152,15 @@ class SessionResult(Labels):
     changes: NotRequired[dict[str, AnswerSummary] | None]
     answers_of: NotRequired[Literal[Kind, "pooled"]]
     answer_outcomes: NotRequired[dict[str, str]]  # the titles of those on which conditions are compared
+    parts: NotRequired[dict[str, "SessionResult | None"]]  # With parts, `game` is "" and there are no `rounds`.
+    order: NotRequired[str]
+    part_contrasts: NotRequired[dict[str, str]]  # the titles of the `changes` between parts
+    title: NotRequired[str]  # of a part
+    part_number: NotRequired[int]
+    groups: NotRequired[dict[str, "SessionResult"]]
+    matched_groups: NotRequired[dict[Literal["total", "with_their_mix"], int]]
+    group_of: NotRequired[str]  # the name of a group's session
+    members: NotRequired[list[str]]  # of a group
     undefined: NotRequired[dict[str, str]]  # moved to the whole result when sessions are combined
 
 
@@ -184,6 +193,16 @@ class Attrition(TypedDict, Generic[U]):
     sessions: int
     sessions_excluded: int
     excluded_share: float
+
+
+class WaveReturn(TypedDict, Generic[U]):
+    wave: str
+    title: str
+    condition: str
+    asked: int
+    came_back: int
+    can_still_come: int
+    share: float | U
 
 
 class ConditionSize(TypedDict):
@@ -220,6 +239,7 @@ class StudyFindings(TypedDict, Generic[U]):
     design: DesignSummary
     left_out: list[LeftOut]
     attrition: list[Attrition[U]]
+    waves: NotRequired[list[WaveReturn[U]]]
     planned: list[Test[U]]
     exploratory: list[Test[U]]
 
@@ -254,6 +274,12 @@ class StudyResult(TypedDict):
     preparation: list[str]
     provenance: Provenance
     questions: NotRequired[Asked]
+    parts: NotRequired[dict[str, dict[str, object]]]  # each game's `title`, and what crosses its sessions
+
+
+def games_of(session: SessionResult) -> dict[str, SessionResult]:
+    """Return the result of each game that a session played, by part. Without parts, that is its own, under ""."""
+    return {name: own for name, own in session["parts"].items() if own} if "parts" in session else {"": session}
 
 
 def dig(node: object, path: str) -> object:

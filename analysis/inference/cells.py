@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from analysis.installed import analysis_of
 from analysis.measures.contrasts import contrast, joint_test
 from analysis.measures.statistics import ALPHA, holm
-from analysis.results import SessionResult, Test, dig
+from analysis.results import SessionResult, Test, dig, games_of
 from analysis.summaries.undefined import Undefined, explain
 
 TOO_FEW = "The session is the unit of inference: a test needs two or more sessions with this measure in each group."
@@ -41,16 +41,24 @@ def value_of(session: SessionResult, number: object) -> Value | None:
 
 
 def run_of(session: SessionResult) -> str | None:
-    """The run of a simulated session. People bring their own starting points, so their sessions are in none."""
+    """What a result counts as one with: the run of a simulated session, or else the session of a group."""
+    return _simulated_run(session) or (f"session {session['group_of']}" if "group_of" in session else None)
+
+
+def _simulated_run(session: SessionResult) -> str | None:
+    """People bring their own starting points, so their sessions are in no run."""
     if "run" not in session or (seats := session["seats"])["human"] > seats["scripted"]:
         return None
-    is_simulated = seats["agent"] + seats["scripted"] == seats["total"] or analysis_of(session["game"]).shares_draws
-    return session["run"] if is_simulated else None
+    return session["run"] if seats["agent"] + seats["scripted"] == seats["total"] or _shares_draws(session) else None
+
+
+def _shares_draws(session: SessionResult) -> bool:
+    return any(analysis_of(own["game"]).shares_draws for own in games_of(session).values())
 
 
 def block_of(session: SessionResult) -> str | None:
     """The session's run, if the game's runs start from the same draws in every condition."""
-    return run if (run := run_of(session)) and analysis_of(session["game"]).shares_draws else None
+    return run if (run := _simulated_run(session)) and _shares_draws(session) else None
 
 
 def count_runs(sessions: Sequence[SessionResult]) -> int:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from analysis.design import factor_tests
+from analysis.factor_weights import factor_tests
 from analysis.inference.cells import Cell, Value, jointly, per_run, weighed
 from analysis.inference.factors import Factors
 from analysis.measures.vectors import Floats

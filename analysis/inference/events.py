@@ -4,7 +4,8 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from analysis.inference.cells import Value, value_of
-from analysis.installed import by_game
+from analysis.installed import by_part
+from analysis.part_paths import split
 from analysis.measures.vectors import mean
 from analysis.results import SessionResult, curve_at
 
@@ -21,7 +22,8 @@ class Change(NamedTuple):
 
 def changes(sessions: Sequence[SessionResult], longest: int) -> Iterator[Change]:
     """A change for each curve and event. If the event has one round, a session without it is measured there too."""
-    for game, own in by_game(sessions):
+    for part in by_part(sessions):
+        own = part.sessions
         for event in range(1, max(len(one["phase_starts"]) for one in own)):
             spans = {one["name"]: _span(one, event) for one in own if len(one["phase_starts"]) > event}
             window = min(longest, *(room for _, room in spans.values()))
@@ -31,11 +33,11 @@ def changes(sessions: Sequence[SessionResult], longest: int) -> Iterator[Change]
                 start = rounds.pop()
                 when = f"at round {start}"
                 starts |= {one["name"]: start for one in own if _is_quiet(one, start, window)}
-            for path, title in game.curves_in(own).items():
+            for path, title in part.titles(part.game.curves_in(own)).items():
                 values = {
                     one["name"]: value
                     for one in own
-                    if one["name"] in starts and (value := _change(one, path, starts[one["name"]], window))
+                    if one["name"] in starts and (value := _change(one, split(path)[1], starts[one["name"]], window))
                 }
                 yield Change(f"{path}@{event}", f"{title}, change {when}", window, values, set(spans))
 

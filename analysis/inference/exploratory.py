@@ -8,6 +8,7 @@ from analysis.inference import splits
 from analysis.inference.cells import Cell, Value, value_of, weighed, with_holm
 from analysis.inference.effects import effects
 from analysis.inference.events import changes
+from analysis.inference.factors import order_factor
 from analysis.questions import is_difference
 from analysis.results import Test, dig
 from analysis.summaries.conditions import outcomes
@@ -40,6 +41,10 @@ def _of_outcomes(analysed: Analysed, alpha: float) -> Iterator[Test[Undefined]]:
 
     def compared(values: Mapping[str, Value]) -> Iterator[Test[Undefined]]:
         yield from effects(values, factors, alpha, by_level=bool(analysed.factors))
+        # The other factors are tested over all orders, whose cells would otherwise be too small.
+        for order, levels in order_factor(sessions, factors).items():
+            with_order = effects(values, {**factors, order: levels}, alpha, by_level=bool(analysed.factors))
+            yield from (test for test in with_order if order in test["factors"])
         others = cells(values)
         if control := others.pop(analysed.control, None):
             for name, cell in others.items():

@@ -1,6 +1,7 @@
 """Each session's level of each factor: from the study's design, and from the columns that the options name."""
 
 from collections.abc import Hashable, Mapping, Sequence
+from operator import itemgetter
 
 import pandas as pd
 
@@ -17,6 +18,9 @@ Factors = Mapping[str, Mapping[str, Level]]
 """By factor, the level of each session that has one. Levels first appear in their order."""
 
 
+ORDER = "order"
+
+
 def factor_columns(options: Options) -> list[str]:
     """The columns to keep when a transcript is read."""
     known = {header_key(column): column for column in known_columns()}
@@ -26,12 +30,12 @@ def factor_columns(options: Options) -> list[str]:
 
 def from_columns(sessions: Mapping[str, pd.DataFrame], options: Options, design: StudyDesign | None) -> Factors:
     """The factors that the options name. One that the design has needs no column."""
-    factors = {}
+    factors, has_parts = {}, any(rows.attrs.get("has_parts") for rows in sessions.values())
     for column in factor_columns(options):
         levels = {name: level for name, rows in sessions.items() if (level := level_in(name, rows, column))}
         if levels:
             factors[column] = _typed(levels)
-        elif design is None or column not in design.factors:
+        elif column not in (design.factors if design else ()) and not (column == ORDER and has_parts):
             raise InputError(f"The factor {column!r} is no column of the transcript, or the column is empty.")
     return factors
 
@@ -81,6 +85,14 @@ def all_factors(groups: Mapping[str, Sequence[SessionResult]], design: StudyDesi
         if len(set(levels.values())) > 1 and not any(same_groups(levels, other) for other in kept.values()):
             kept[factor] = levels
     return kept
+
+
+def order_factor(sessions: Sequence[SessionResult], others: Factors) -> Factors:
+    """The order of the parts as a factor, if the sessions differ in it and no other factor repeats it."""
+    levels = dict(sorted(((one["name"], one["order"]) for one in sessions if "order" in one), key=itemgetter(1)))
+    if not levels or (ORDER in others and same_groups(levels, others[ORDER])):
+        return {}
+    return {f"{ORDER} of parts" if ORDER in others else ORDER: levels}
 
 
 def follows(levels: Mapping[str, Hashable], other: Mapping[str, Hashable]) -> bool:

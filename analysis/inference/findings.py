@@ -11,7 +11,9 @@ from analysis.design import DesignCondition, StudyDesign
 from analysis.game import Analysed
 from analysis.inference.cells import cell_of, weighed, with_holm
 from analysis.inference.exploratory import exploratory
+from analysis.inference.factors import order_factor
 from analysis.measures.statistics import ALPHA
+from analysis.reading.plan import planned_titles
 from analysis.report.parts import some, spelled
 from analysis.results import LeftOut, Level, SettingValue, StudyFindings, Test
 from analysis.summaries import attrition
@@ -24,13 +26,14 @@ def findings(analysed: Analysed, design: StudyDesign | None, left_out: Sequence[
     alpha = plan.alpha if plan else ALPHA
     names = list(dict.fromkeys([*(design.names if design else []), *groups]))
     sizes = {factor: Counter(levels.values()) for factor, levels in factors.items()}
+    orders = {factor: Counter(levels.values()) for factor, levels in order_factor(analysed.sessions, factors).items()}
     played = {tuple(levels.get(one["name"]) for levels in factors.values()) for one in analysed.sessions}
     return {
         "design": {
             "name": design.name if design else "",
             "frozen_hash": design and design.frozen_hash or "",
             "conditions": [{"name": name, "sessions": len(groups.get(name, ()))} for name in names],
-            "factors": [{"name": name, "levels": [*own], "sessions": [*own.values()]} for name, own in sizes.items()],
+            "factors": [{"name": name, "levels": [*own], "sessions": [*own.values()]} for name, own in (sizes | orders).items()],
             "crossed": len(factors) > 1 and sum(None not in cell for cell in played) == prod(map(len, sizes.values())),
             "control": analysed.control,
             "alpha": alpha,
@@ -79,7 +82,7 @@ def _planned(analysed: Analysed, design: StudyDesign) -> list[Test[Undefined]]:
     if design.plan is None:
         return []
     tests: list[Test[Undefined]] = []
-    titles = outcomes(analysed.sessions)
+    titles = planned_titles(design) | outcomes(analysed.sessions)
     for outcome, family in groupby(design.planned_family(), key=itemgetter(0)):
         cells = [cell_of(analysed.by_condition.get(name, ()), outcome) for name in design.names]
         for _, name, weights in family:

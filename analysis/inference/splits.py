@@ -9,7 +9,7 @@ import numpy as np
 from analysis.game import GameAnalysis
 from analysis.inference.cells import Cell, Value, numbers_of, value_of, weighed
 from analysis.inference.factors import Factors, same_groups
-from analysis.installed import by_game
+from analysis.installed import by_part
 from analysis.measures.power import pooled_spread
 from analysis.measures.statistics import present
 from analysis.reading.columns import SPLITS
@@ -44,7 +44,8 @@ def _sides(column: str, levels: Sequence[str]) -> dict[str, str]:
 
 def within_sessions(sessions: Sequence[SessionResult], alpha: float) -> Iterator[Test[Undefined]]:
     """A level's mean minus the mean of the session's other levels, over the sessions that hold both."""
-    for game, own in by_game(sessions):
+    for part in by_part(sessions):
+        own = part.sessions
         means: dict[tuple[str, str], dict[str, dict[str, float]]] = defaultdict(lambda: defaultdict(dict))
         named = {one["name"]: one for one in own}
         for one in own:
@@ -54,7 +55,7 @@ def within_sessions(sessions: Sequence[SessionResult], alpha: float) -> Iterator
                         means[measure, column][one["name"]][entry["level"]] = number
         for (measure, column), by_session in means.items():
             mixed = {session: held for session, held in by_session.items() if len(held) > 1}
-            outcome, title = f"{game.name}.turns.{measure}", f"{spelled(measure)}, by turn"
+            [(outcome, title)] = part.titles({f"{part.game.name}.turns.{measure}": f"{spelled(measure)}, by turn"}).items()
             sides = _sides(column, in_order(level for held in mixed.values() for level in held))
             gaps = {
                 level: [

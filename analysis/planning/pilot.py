@@ -4,6 +4,10 @@ import math
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+import pandas as pd
+
+from analysis.part_contrasts import NamedOutcomes
+from analysis.summaries.parts import game_titles, whole_session
 from analysis.design import AnalysisPlan
 from analysis.measures.power import pooled_spread
 from analysis.measures.statistics import SLACK, present
@@ -38,14 +42,20 @@ def measure_pilot(tables: Tables, plan: AnalysisPlan, answers: Answers | None = 
     asked = AnswerMeasures(answers, plan)
     if asked.planned and answers is None:
         raise InputError("The plan has outcomes of answers, so give the pilot's answers too, with --pilot-answers.")
-    return [asked.added_to(analyse_session(rows, options=Options(clustering_range=False)), rows) for rows in real]
+    titles = game_titles(turns, None)
+    return [asked.added_to(whole_session(rows, None, _measure, titles), rows) for rows in real]
 
 
-def pilot_spreads(sessions: Iterable[SessionResult], outcomes: Sequence[str]) -> dict[str, Spread]:
+def _measure(part: str, turns: pd.DataFrame, ratings: pd.DataFrame | None) -> SessionResult:
+    return analyse_session(turns, options=Options(clustering_range=False))
+
+
+def pilot_spreads(sessions: Iterable[SessionResult], plan: AnalysisPlan) -> dict[str, Spread]:
     """Each outcome's standard deviation between the sessions of a condition, pooled over the conditions."""
-    groups = by_condition([with_last_rounds(one, outcomes) for one in sessions if not one["rehearsal"]]).values()
+    named = NamedOutcomes(plan.named_paths, plan.part_contrasts, {path: path for path in plan.named_paths})
+    groups = by_condition([named.added_to(one) for one in sessions if not one["rehearsal"]]).values()
     spreads = {}
-    for outcome in outcomes:
+    for outcome in plan.outcomes:
         values = [present(values_of(results, outcome)).tolist() for results in groups]
         spread, upper, _ = pooled_spread(values)
         if math.isnan(spread):
@@ -53,7 +63,7 @@ def pilot_spreads(sessions: Iterable[SessionResult], outcomes: Sequence[str]) ->
                 f"The pilot gives no spread for {outcome}: that takes two finished sessions of one condition which "
                 f"have this outcome. {SCRIPTED}"
                 + " A pilot on the site needs this change in its own plan, too."
-                * outcome.startswith("changes.")
+                * (outcome.startswith("changes.") and not plan.is_between_parts(outcome))
             )
         if spread < SLACK:
             raise InputError(f"The pilot gives no spread for {outcome}: it is the same in a condition's sessions.")

@@ -10,6 +10,8 @@ import pandas as pd
 
 from analysis.questions import AFTER, BEFORE, AskedQuestion, Changes
 from analysis.reading.cells import Cells, read_frame, whole_number
+from analysis.reading.columns import label
+from analysis.reading.parts import part_name
 from analysis.reading.transcript import KIND
 from analysis.report.parts import some
 from language.errors import InputError
@@ -17,7 +19,7 @@ from language.tables import MISSING, Source, parse_number
 
 REQUIRED = ("player", "question")
 # A data package has `number` and `option` in place of `answer`.
-OPTIONAL = ("session", "answer", "stage", "round", "row", "kind", "condition", "number", "option")
+OPTIONAL = ("session", "answer", "stage", "round", "row", "kind", "condition", "number", "option", "part")
 STAGES = {BEFORE: BEFORE, "pre": BEFORE, AFTER: AFTER, "post": AFTER, "probe": ""}
 MAX_OPTIONS, LONGEST_OPTION, MAX_QUESTIONS = 50, 100, 1000
 NO_ANSWER = MISSING - {"none"}  # "None" is an option of many questions.
@@ -103,6 +105,8 @@ def clean_answers(
                     f"{row.place}: {row.player!r} of session {row.session!r} has answered {key!r} differently in an "
                     "earlier row. If it was asked twice, add a column `stage` (before or after) or `round`."
                 )
+    if turns.attrs.get("has_parts"):
+        known = _in_order_asked(known, rows, notes)
     return Answers(
         known,
         list(given.values()),
@@ -112,6 +116,39 @@ def clean_answers(
         with_people=set(turns["session"][turns["kind"] == "human"]) if "kind" in turns else (),
         with_free_text=wrote,
     )
+
+
+def _in_order_asked(questions: Sequence[AskedQuestion], rows: Sequence[_Row], notes: list[str]) -> list[AskedQuestion]:
+    """Without a study file, a question's occasions are in the order in which the players' rows have them."""
+    times: dict[str, dict[tuple[str, str], dict[str, None]]] = defaultdict(lambda: defaultdict(dict))
+    for row in rows:
+        times[row.question][row.session, row.player][row.occasion] = None
+    orders = {}
+    for key in dict.fromkeys(each.key for each in questions if each.place is None):
+        # A player who missed an occasion does not show where it belongs, so those with the most come first.
+        listed = dict.fromkeys(occasion for own in sorted(times[key].values(), key=len, reverse=True) for occasion in own)
+        orders[key] = sorted(listed, key=lambda occasion: occasion != BEFORE)
+    for order in dict.fromkeys(tuple(own) for own in orders.values() if len(own) > 1 and own != [BEFORE, AFTER]):
+        notes.append(f"The stages of the answers are taken in the file's order: {some(order, 12)}.")
+    places = {key: {occasion: place for place, occasion in enumerate(order)} for key, order in orders.items()}
+    return [
+        each.model_copy(update={"place": places[each.key].get(each.occasion, 0)}) if each.key in places else each
+        for each in questions
+    ]
+
+
+def _occasions(cells: Cells, turns: pd.DataFrame) -> list[str]:
+    """With parts, a stage is a part's name, and a probe has that of its game as its `part` or its stage."""
+    rounds = cells.parsed("round", lambda cell: whole_number(cell, 0, 10**6), "a whole number")
+    probes = ["" if number is None else f"round_{number}" for number in rounds]
+    if not turns.attrs.get("has_parts"):
+        stages = cells.parsed("stage", STAGES.get, "before, after or probe")
+        return [stage or probe for stage, probe in zip(stages, probes, strict=True)]
+    games, occasions = {"", *turns["part"].unique()}, []
+    for stage, part, probe in zip(label(cells, "stage"), label(cells, "part"), probes, strict=True):
+        name = part_name((part if stage in (None, "probe", "part") else stage) or "")
+        occasions.append(f"{name}_{probe}".lstrip("_") if probe and (stage == "probe" or name in games) else name)
+    return occasions
 
 
 def _rows(cells: Cells, turns: pd.DataFrame) -> Iterator[_Row]:
@@ -128,16 +165,14 @@ def _rows(cells: Cells, turns: pd.DataFrame) -> Iterator[_Row]:
         raise InputError(f"{cells.name} is missing the column 'session', which says where each row belongs.")
     for column in OPTIONAL:
         cells.columns.setdefault(column, [""] * len(cells))
-    stages = cells.parsed("stage", STAGES.get, "before, after or probe")
-    rounds = cells.parsed("round", lambda cell: whole_number(cell, 0, 10**6), "a whole number")
+    occasions = _occasions(cells, turns)
     matrix_rows = cells.parsed("row", lambda cell: whole_number(cell, 0, MAX_OPTIONS), "a matrix's row, from 1")
     players, keys, kinds = cells.names("player"), cells.names("question"), KIND(cells, "kind")
     answers, options, numbers, conditions = map(cells.texts, ("answer", "option", "number", "condition"))
-    for at, label in enumerate(cells.row_labels):
-        occasion = stages[at] or ("" if rounds[at] is None else f"round_{rounds[at]}")
+    for at, (row, occasion) in enumerate(zip(cells.row_labels, occasions, strict=True)):
         text = options[at] or numbers[at] if is_exported else answers[at]
         if text or not is_exported:
-            owner = (f"{cells.name}, row {label}", sessions[at], players[at])
+            owner = (f"{cells.name}, row {row}", sessions[at], players[at])
             yield _Row(*owner, keys[at], occasion, matrix_rows[at] or 0, text, numbers[at], kinds[at], conditions[at])
 
 
@@ -185,6 +220,9 @@ def _answer(row: _Row, asked: Sequence[AskedQuestion]) -> Answer | None:
     """None if the question was skipped. An option may be given by its label or by its code."""
     alone = asked[0] if len(asked) == 1 and not (row.occasion and asked[0].occasion) else None
     question = next((each for each in asked if each.occasion == row.occasion), alone)
+    # A probe that only one game has needs no part.
+    probes = [each for each in asked if row.occasion.startswith("round_") and each.occasion.endswith(row.occasion)]
+    question = question or (probes[0] if len(probes) == 1 else None)
     if question is None:
         times = some([each.occasion.replace("_", " ") for each in asked])
         raise InputError(f"{row.place}: the `stage` or `round` must say when {row.question!r} was asked: {times}.")

@@ -11,7 +11,7 @@ from language.errors import InputError
 from language.tables import Source
 
 RATINGS_REQUIRED = ("round", "own_text", "partner_text", "judged", "willingness")
-RATINGS_OPTIONAL = ("session", "player", "partner_kind")
+RATINGS_OPTIONAL = ("session", "player", "partner_kind", "part")
 SCALES = ("agreement", "ai_leadership")
 REFLECTIONS_OPTIONAL = (*SCALES, "session", "player")
 JUDGEMENTS = {"human": "human", "person": "human", "ai": "ai", "agent": "ai", "unsure": "unsure", "not sure": "unsure"}
@@ -49,6 +49,8 @@ def clean_ratings(frame: pd.DataFrame, turns: pd.DataFrame | None = None) -> pd.
         "judged": cells.parsed("judged", lambda cell: JUDGEMENTS.get(cell.replace("_", " ")), "human, ai or unsure"),
         "willingness": cells.numbers("willingness", 1, 5),
     }
+    if cells.has("part") and (turns is None or turns.attrs.get("has_parts")):
+        columns["part"] = cells.texts("part")
     if cells.has("partner_kind"):
         columns["partner_kind"] = KIND(cells, "partner_kind")
     return _of_known_sessions(cells.frame(columns, list(columns), round=int, willingness=float), cells, turns)

@@ -1,12 +1,15 @@
 """Checking an `[analysis]` section against a study's conditions and their games."""
 
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
 from pydantic import ValidationError
 
-from analysis.design import MAX_CHANGES, AnalysisPlan, DesignCondition, ExclusionRules
+from analysis.design import MAX_CHANGES, AnalysisPlan, DesignCondition, ExclusionRules, StudyDesign
 from analysis.installed import analysis_of
+from analysis.part_contrasts import check_contrast
+from analysis.part_contrasts import contrast_titles
+from analysis.part_paths import split, title_of, titled_by_part
 from analysis.questions import FAMILIES, AskedQuestion, change_of, items_of, not_offered, outcome_titles
 from analysis.summaries.last_rounds import titled
 from language.errors import InputError
@@ -16,14 +19,43 @@ from studies.schema import SettingsError, unknown_name
 # Thirds are written as 0.3333.
 ROUNDING = 1e-3
 LONGEST_NAME = 200
+Games = Mapping[str, Iterable[str]]
+"""The names of the games that are played, by part."""
 
 
-def outcomes_of(games: Iterable[str], named: Sequence[str] = ()) -> dict[str, str]:
+def outcomes_of(games: Games, titles: Mapping[str, str], named: Sequence[str] = ()) -> dict[str, str]:
     """The title of each outcome that the analysis of one of these games offers, with those `named` that end a curve."""
-    titles: dict[str, str] = {}
-    for game in map(analysis_of, dict.fromkeys(games)):
-        titles |= {**game.outcomes, **titled(game.curves, named)}
-    return titles
+    offered: dict[str, str] = {}
+    for part, game in ((part, analysis_of(game)) for part, own in games.items() for game in own):
+        own = {**game.outcomes, **titled(game.curves, [split(path)[1] for path in named])}
+        offered |= titled_by_part(part, titles.get(part) or title_of(part), own)
+    return offered
+
+
+def offered_outcomes(design: StudyDesign, named: Sequence[str] = ()) -> dict[str, str]:
+    return outcomes_of(design.games, design.titles, named)
+
+
+def offered_curves(design: StudyDesign) -> dict[str, str]:
+    played = ((part, analysis_of(game)) for part, own in design.games.items() for game in own)
+    curves = (titled_by_part(part, design.titles.get(part) or title_of(part), game.curves) for part, game in played)
+    return {path: title for own in curves for path, title in own.items()}
+
+
+def planned_titles(design: StudyDesign) -> dict[str, str]:
+    """The title of each outcome of the design's games, and of each contrast between them that it plans."""
+    offered = offered_outcomes(design, design.plan.named_paths if design.plan else ())
+    return offered | contrast_titles(design.plan.part_contrasts if design.plan else {}, offered)
+
+
+def by_part_names(plan: AnalysisPlan, offered: Collection[str]) -> AnalysisPlan:
+    """Return the plan with its part before each bare name of an outcome that only one game has."""
+
+    def full_name(outcome: str) -> str:
+        own = [path for path in offered if split(path)[1] == outcome]
+        return own[0] if len(own) == 1 else outcome
+
+    return plan.renamed(full_name)
 
 
 def read_plan(
@@ -40,11 +72,16 @@ def read_plan(
     except ValidationError as error:
         problems = dict(reversed(list(_wrong_types(error))))
     else:
+        plan = by_part_names(plan, _offered(conditions, plan))
         problems = dict(_wrong_names(plan, conditions))
         problems |= {} if questions is None else dict(_wrong_answers(plan, questions))
     if problems:
         raise SettingsError({f"analysis.{key}": problem for key, problem in problems.items()})
     return plan
+
+
+def _offered(conditions: Sequence[DesignCondition], plan: AnalysisPlan) -> dict[str, str]:
+    return offered_outcomes(StudyDesign(name="", conditions=list(conditions), factors={}), plan.named_paths)
 
 
 def _wrong_types(error: ValidationError) -> Iterator[tuple[str, str]]:
@@ -68,7 +105,12 @@ def _wrong_types(error: ValidationError) -> Iterator[tuple[str, str]]:
 
 
 def _wrong_names(plan: AnalysisPlan, conditions: Sequence[DesignCondition]) -> Iterator[tuple[str, str]]:
-    names, known = [each.name for each in conditions], outcomes_of((each.game for each in conditions), plan.outcomes)
+    names, known = [each.name for each in conditions], _offered(conditions, plan)
+    for name, pair in plan.part_contrasts.items():
+        try:
+            check_contrast(name, pair, known)
+        except InputError as error:
+            yield f"changes.{name}", str(error)
     for outcome in plan.outcomes:
         if outcome not in known and not outcome.startswith(FAMILIES):
             yield "outcomes", _not_offered(outcome, known, conditions)
@@ -89,29 +131,31 @@ def _wrong_names(plan: AnalysisPlan, conditions: Sequence[DesignCondition]) -> I
     for test, weights in plan.contrasts.items():
         weighed = weights if isinstance(weights, dict) else dict(zip(names, weights, strict=False))
         for each in conditions:
-            if weighed.get(each.name) and (absent := primary - outcomes_of([each.game], plan.outcomes).keys()):
+            if weighed.get(each.name) and (absent := primary - _offered([each], plan).keys()):
                 yield f"contrasts.{test}", f"The game of {each.name!r} has no outcome {min(absent)!r}."
 
 
 def _wrong_answers(plan: AnalysisPlan, questions: Sequence[AskedQuestion]) -> Iterator[tuple[str, str]]:
     items, changes = items_of(questions), {}
-    for name, pair in plan.changes.items():
+    for name, pair in plan.answer_changes.items():
         try:
             changes[name] = change_of(name, pair, items)
         except InputError as error:
             yield f"changes.{name}", str(error)
             return
     titles = outcome_titles(items, changes)
-    for outcome in plan.outcomes:
-        if outcome.startswith(FAMILIES) and outcome not in titles:
+    for outcome in plan.answer_outcomes:
+        if outcome not in titles:
             yield "outcomes", not_offered(outcome, titles)
 
 
 def _not_offered(outcome: str, known: Mapping[str, str], conditions: Sequence[DesignCondition]) -> str:
+    if own := [path for path in known if split(path)[1] == outcome]:
+        return f"Several games have the outcome {outcome!r}. Name one: {', '.join(own)}."
     if (excess := f"{outcome}_excess") in known:
         return f"{outcome!r} changes with the share of agents even if all seats behave alike. Name {excess!r}."
     offered = ", ".join(known) or "none"
-    if curves := ", ".join(dict.fromkeys(path for each in conditions for path in analysis_of(each.game).curves)):
+    if curves := ", ".join(offered_curves(StudyDesign(name="", conditions=list(conditions), factors={}))):
         offered += f". For the mean of a curve's last 5 rounds, add _last_5 to one of: {curves}"
     answers = "A question gives answers.KEY.mean, and a change between two changes.NAME.mean."
     return f"{unknown_name(f'outcome {outcome!r}', outcome, known)} The game offers: {offered}. {answers}"

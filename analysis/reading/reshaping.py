@@ -9,11 +9,13 @@ from analysis.installed import analyses
 from analysis.reading.cells import Cells
 from analysis.reading.columns import MISSING_CODE
 from analysis.reading.layout import SECOND, Layout
+from analysis.reading.parts import has_parts
 from analysis.reading.recoding import comparable, kept_rows, recoded, scaled_answers, scales
 from language.errors import InputError
 from language.tables import MISSING, Source
 
 OF_BOTH = ("game", "session", "condition", "round", "phase", "run", "language", "embedder", "rehearsal")
+OF_BOTH += ("part", "part_number", "group_size")
 
 
 def reshaped(frame: pd.DataFrame, source: Source, layout: Layout) -> pd.DataFrame:
@@ -59,8 +61,10 @@ def _of_sessions() -> list[str]:
 
 
 def _sessions(frame: pd.DataFrame) -> Sequence[str]:
+    """Return a key for each row's session, and for its part."""
     named = next((column for column in ("session", "condition") if column in frame and frame[column].any()), None)
-    return frame[named].tolist() if named else [""] * len(frame)
+    sessions: list[str] = frame[named].tolist() if named else [""] * len(frame)
+    return list(map("\n".join, zip(sessions, frame["part"], strict=True))) if has_parts(frame) else sessions
 
 
 def _one_message(frame: pd.DataFrame, how: str) -> pd.DataFrame:

@@ -4,6 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 
 import pandas as pd
 
@@ -12,9 +13,11 @@ from analysis.neutral import NeutralAnalysis
 from analysis.reading import conversations, design_versions, shared_columns
 from analysis.reading.cells import Cells, read_frame
 from analysis.reading.columns import (
+    FIXED_GROUP,
     MARKS,
     OF_A_TURN,
     OF_MESSAGES,
+    OF_PARTS,
     OF_STEPS,
     SHARED,
     SPLITS,
@@ -30,6 +33,7 @@ from analysis.reading.columns import (
     text,
 )
 from analysis.reading.layout import AS_OURS, SECOND, Layout
+from analysis.reading.parts import ONLY_CONDITION, clean_by_part, columns_to_read, split_parts
 from analysis.reading.recoding import scaled_answers, scales
 from analysis.reading.reshaping import OF_BOTH, reshaped
 from analysis.reading.serving import serving_columns, serving_notes
@@ -39,7 +43,6 @@ from language.errors import InputError
 from language.tables import MISSING, MissingColumns, Source, header_key, parse_number
 
 ONLY_SESSION = "session"
-ONLY_CONDITION = "all"
 
 KIND = one_of("human", "agent", "scripted", person="human", ai="agent", llm="agent")
 STATUSES = ("answered", "missed", "failed")
@@ -65,7 +68,7 @@ def mappable_columns() -> list[str]:
     """The known columns, those of steps and messages, and those of the second player in a file of pairs."""
     known = known_columns()
     seconds = (SECOND + column for column in known if column not in OF_BOTH and column != "partner")
-    return list(dict.fromkeys([*known, *seconds, *OF_STEPS, "message", "seconds"]))
+    return list(dict.fromkeys([*known, *seconds, *OF_STEPS, "message", "seconds", "part", "part_number"]))
 
 
 def read_transcript(
@@ -83,7 +86,7 @@ def read_transcript(
     mapping = dict(mapping or {})
     if mapping.get("text") and mapping.get("message") == mapping["text"]:
         mapping["message"] = ""  # The import page proposes a heading for the column of the same name.
-    unasked = {*OF_STEPS, *OF_MESSAGES}.difference(known_columns(), mapping)
+    unasked = {*OF_STEPS, *OF_MESSAGES, *OF_PARTS}.difference(known_columns(), mapping)
     known = [column for column in mappable_columns() if column not in unasked]
     known = list(dict.fromkeys([*known, design_versions.COLUMN, *keep]))
     headers = {ours: theirs for game in analyses().values() for ours, theirs in game.spellings.items()} | mapping
@@ -93,7 +96,10 @@ def read_transcript(
         optional = [column for column in dict.fromkeys([*known, *more]) if column not in required]
         frame = _of_game(read_frame(source, name, required, optional, headers), layout.as_game)
         frame.attrs[conversations.AS_TURNS] = layout.messages != "one" or layout.rounds != "shared"
-        others = [column for column in _more_columns(frame, frame.attrs["header"], known) if column not in more]
+        frame.attrs["has_parts"] = bool(mapping.get("part"))
+        header = [*frame.attrs["header"], *frame.columns]
+        others = [*columns_to_read(header), *_more_columns(frame, frame.attrs["header"], known)]
+        others = [column for column in others if column not in (*more, *known)]
         return read(needed, [*more, *others]) if others else frame
 
     needed = [column for column in OF_A_TURN if column != "round" or layout.rounds == "shared"]
@@ -121,7 +127,7 @@ def _of_game(frame: pd.DataFrame, game: str) -> pd.DataFrame:
 def _assumptions(frame: pd.DataFrame, turns: pd.DataFrame, layout: Layout) -> Iterator[str]:
     """Which game a file was taken for, and what of it went unread. Each note follows the file's name."""
     signs = turns.drop(columns=turns.columns.intersection(SHARED).difference(["game"]))
-    sessions = [rows for _, rows in signs.groupby(turns["session"])]
+    sessions = [own for _, rows in signs.groupby(turns["session"]) for own in split_parts(rows).values()]
     games = {game_of(rows) for rows in sessions}
     names_none = "game" not in frame or not any(map(game_named, frame["game"].unique()))
     if assumed := {game_of(rows) for rows in sessions if names_none or "game" not in rows or rows["game"].isna().all()}:
@@ -131,6 +137,7 @@ def _assumptions(frame: pd.DataFrame, turns: pd.DataFrame, layout: Layout) -> It
     if "text" not in frame:
         yield " has no text column, so the measures of texts are undefined."
     used = {*SHARED, *turns.columns, *(column for game in games for column in analysis_of(game).columns)}
+    used |= {"group", "group_size", "matched"} if FIXED_GROUP in turns else set()
     read = [heading for column, heading in frame.attrs["headings"].items() if column.removeprefix(SECOND) in used]
     keys = {"", *map(header_key, [*read, *(column for column, _ in layout.kept_values)])}
     ignored = [heading[:60] for heading in frame.attrs["header"] if header_key(heading) not in keys]
@@ -148,8 +155,12 @@ def clean_transcript(frame: pd.DataFrame, keep: Sequence[str] = ()) -> pd.DataFr
     `session`, `condition`, `player` and `text` are always there as text ("" is a missing text) and `round` as an
     integer. The other columns are kept if they hold anything, with None for a blank: the marks as True, a game's own
     as it reads them, and any more that `keep` names as text. Raises InputError with the row and the cause of the
-    first fault in each column. A game of numbers needs no `text` column.
+    first fault in each column. A game of numbers needs no `text` column. A session's parts follow each other.
     """
+    return clean_by_part(frame, partial(_clean_game, keep=keep))
+
+
+def _clean_game(frame: pd.DataFrame, keep: Sequence[str]) -> pd.DataFrame:
     frame = conversations.completed(frame)
     known = list(dict.fromkeys([*known_columns(), *keep]))
     known += [design_versions.COLUMN] * (design_versions.COLUMN not in known)

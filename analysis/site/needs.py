@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from scipy import stats
 
-from analysis.design import StudyDesign
+from analysis.design import AnalysisPlan, StudyDesign
 from analysis.installed import analysis_of
 from analysis.models import Result
 from analysis.planning.assumptions import Assumptions
@@ -35,14 +35,14 @@ class SessionCost(NamedTuple):
     bonus_unknown: bool
 
 
-def stored_spreads(pilot: Study, outcomes: Sequence[str]) -> dict[str, Spread]:
+def stored_spreads(pilot: Study, plan: AnalysisPlan) -> dict[str, Spread]:
     """Each outcome's spread between the finished real sessions of a study's present result."""
     result = Result.objects.defer("report", "curves").filter(study=pilot).first()
     if result is None or result.is_stale:
         raise InputError(f"{pilot.name} has no up-to-date results to take a spread from. Open its Results page.")
     real = pilot.sessions.filter(status=Session.Status.FINISHED, is_rehearsal=False, excluded_at=None)
     names, sessions = set(real.values_list("name", flat=True)), json.loads(result.data)["sessions"].values()
-    return pilot_spreads([one | {"undefined": {}} for one in sessions if one["name"] in names], outcomes)
+    return pilot_spreads([one | {"undefined": {}} for one in sessions if one["name"] in names], plan)
 
 
 def needs_of(study: Study, design: StudyDesign, assumed: Assumptions, pilot: Mapping[str, Spread]) -> Needs:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from analysis.design import AnalysisPlan
 from analysis.measures.answers import Response, mean_of, numbers_of, paired, shares_of, spread_of
-from analysis.questions import FAMILIES, Change, Item, changes_of, items_of, not_offered, outcome_titles
+from analysis.questions import Change, Item, changes_of, items_of, not_offered, outcome_titles
 from analysis.reading.answer_file import Answer, Answers, by_session
 from analysis.report.parts import some
 from analysis.results import Asked, SessionResult
@@ -27,8 +27,8 @@ class AnswerMeasures:
 
     def __init__(self, answers: Answers | None, plan: AnalysisPlan | None) -> None:
         self.answers, self.is_given = answers or Answers(), answers is not None
-        self.planned = [each for each in (plan.outcomes if plan else ()) if each.startswith(FAMILIES)]
-        defined = dict(plan.changes if plan else {})
+        self.planned = plan.answer_outcomes if plan else []
+        defined = dict(plan.answer_changes if plan else {})
         for name, pair in self.answers.changes.items():
             if list(defined.setdefault(name, list(pair))) != list(pair):
                 raise InputError(f"The study's plan defines the change {name!r} differently. Choose another name.")

@@ -1,6 +1,7 @@
 """Who was lost in each condition, by dropping out or by being excluded."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import compress
 
 import numpy as np
 import pandas as pd
@@ -19,8 +20,8 @@ REGULAR = 0.9
 NO_PEOPLE = Undefined("The condition has no people.")
 
 
-def dropouts(turns: pd.DataFrame, plays_every_round: bool) -> tuple[int, int]:
-    """Counts a session's people, and those who dropped out: they answered none of their last two turns.
+def dropouts(turns: pd.DataFrame, plays_every_round: bool) -> tuple[set[str], set[str]]:
+    """Returns a session's people, and those who dropped out: they answered none of their last two turns.
 
     In a conversation silence is no dropout, but one absence is, if no row of the player follows it.
     """
@@ -36,7 +37,7 @@ def dropouts(turns: pd.DataFrame, plays_every_round: bool) -> tuple[int, int]:
         silent += SILENT_TURNS * ended_absent(session)
     elif is_regular:
         silent += (no_row & ~_from_here_on(session.sum_by_round(answered) > 0)).sum(axis=1)
-    return int(people.sum()), int((people & (silent >= SILENT_TURNS)).sum())
+    return set(compress(session.players, people)), set(compress(session.players, people & (silent >= SILENT_TURNS)))
 
 
 def _from_here_on(flags: Flags) -> Flags:

@@ -9,11 +9,12 @@ from statistics import fmean
 from typing import TypeVar
 
 from analysis.inference.cells import Cell, Value, cell_of, numbers_of, value_of
-from analysis.installed import analysis_of, by_game
+from analysis.installed import analysis_of, by_part
 from analysis.measures import statistics
 from analysis.measures.contrasts import contrast
 from analysis.measures.statistics import PILED_UP, estimate, is_piled_up
 from analysis.options import Options
+from analysis.part_paths import joined
 from analysis.results import (
     Comparisons,
     ConditionSummary,
@@ -23,8 +24,10 @@ from analysis.results import (
     SessionResult,
     Sides,
     curve_at,
+    games_of,
     number_at,
 )
+from analysis.summaries.groups import groups_of
 from analysis.summaries.session import in_order
 from analysis.summaries.undefined import Undefined, explain
 
@@ -85,16 +88,16 @@ def curve_over_sessions(results: Sequence[SessionResult], path: str, rounds: Seq
 def compared(results: Sequence[SessionResult]) -> dict[str, str]:
     """The title of each number that these sessions' conditions are summed up by, as evidence or not."""
     titles: dict[str, str] = {}
-    for game, _ in by_game(results):
-        titles |= {**game.outcomes, **game.descriptive}
+    for part in by_part(results):
+        titles |= part.titles({**part.game.outcomes, **part.game.descriptive})
     for result in results:
-        titles |= result.get("last_rounds", {}) | result.get("answer_outcomes", {})
+        titles |= result.get("last_rounds", {}) | result.get("answer_outcomes", {}) | result.get("part_contrasts", {})
     return titles
 
 
 def outcomes(results: Sequence[SessionResult]) -> dict[str, str]:
     """The titles of `compared`, without the numbers that are only descriptive."""
-    descriptive = {path for game, _ in by_game(results) for path in game.descriptive}
+    descriptive = {joined(part, path) for part, game, _ in by_part(results) for path in game.descriptive}
     return {path: title for path, title in compared(results).items() if path not in descriptive}
 
 
@@ -103,8 +106,8 @@ def condition_summary(results: Sequence[SessionResult]) -> ConditionSummary[Unde
         "sessions": [result["name"] for result in results],
         "measures": {path: over_sessions(results, path) for path in compared(results)},
         "curves": {
-            path: {"rounds": rounds_of(own), **curve_over_sessions(own, path)}
-            for game, own in by_game(results)
+            joined(part, path): {"rounds": rounds_of(own), **curve_over_sessions(own, path)}
+            for part, game, own in by_part(results)
             for path in game.curves_in(own)
         },
     }
@@ -139,8 +142,13 @@ def compared_pairs(groups: Groups, control: str = "") -> list[tuple[str, str]]:
     """Every pair of one game that the game finds comparable. With too many, each against the control, or the first."""
 
     def comparable(a: str, b: str) -> bool:
-        first, second = groups[a][0], groups[b][0]
-        return first["game"] == second["game"] and analysis_of(first["game"]).comparable(first, second)
+        pairs = ((games[a][part], games[b][part]) for part in games[a].keys() & games[b].keys())
+        return any(x["game"] == y["game"] and analysis_of(x["game"]).comparable(x, y) for x, y in pairs)
+
+    games = {
+        name: {part: groups_of(own)[0] for one in reversed(results) for part, own in games_of(one).items()}
+        for name, results in groups.items()
+    }
 
     names = sorted(groups, key=lambda name: has_too_many_pairs(groups) and name != control)
     pairs = product(names[:1], names[1:]) if has_too_many_pairs(groups) else combinations(names, 2)

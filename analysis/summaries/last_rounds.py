@@ -2,11 +2,14 @@
 
 import re
 from collections.abc import Iterable, Mapping
+from statistics import fmean
 
-from analysis.installed import analysis_of
+from analysis.installed import by_part
 from analysis.measures.vectors import mean
+from analysis.part_paths import split
 from analysis.report.parts import count
 from analysis.results import SessionResult, curve_at
+from analysis.summaries.groups import groups_of
 from analysis.summaries.undefined import Undefined, explain, merged, settle
 
 SPELLING = re.compile(r"(?P<curve>.+)_last_(?P<rounds>[1-9][0-9]{0,5})")
@@ -23,14 +26,19 @@ def titled(curves: Mapping[str, str], paths: Iterable[str]) -> dict[str, str]:
 
 def with_last_rounds(session: SessionResult, paths: Iterable[str]) -> SessionResult:
     """A session's result with each such outcome under its path, and their titles under `last_rounds`."""
-    for path, title in titled(analysis_of(session["game"]).curves, paths).items():
-        curve, _, rounds = path.rpartition("_last_")
-        tree: object = _mean(curve_at(session, curve), int(rounds), len(session["rounds"]))
-        first, *inner = path.split(".")
-        for key in reversed(inner):
-            tree = {key: tree}
-        settled, reasons = settle({first: tree})
-        session = merged(session, settled | {"last_rounds": {path: title}, "undefined": reasons})
+    paths = list(paths)
+    for part in by_part([session]):
+        for path, title in titled(part.titles(part.game.curves), paths).items():
+            curve, _, rounds = split(path)[1].rpartition("_last_")
+            groups = groups_of(part.sessions[0])
+            means = [_mean(curve_at(own, curve), int(rounds), len(own["rounds"])) for own in groups]
+            numbers = [each for each in means if not isinstance(each, Undefined)]
+            tree: object = next((each for each in means if isinstance(each, Undefined)), None) or fmean(numbers)
+            first, *inner = path.split(".")
+            for key in reversed(inner):
+                tree = {key: tree}
+            settled, reasons = settle({first: tree})
+            session = merged(session, settled | {"last_rounds": {path: title}, "undefined": reasons})
     return session
 
 

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from analysis.judge import Judge
 from analysis.measures.vectors import Flags, Floats, Indices, unit
 from analysis.options import Options
-from analysis.reading.columns import IN_CONVERSATION, LOST_PLAYERS, OF_MESSAGES, OF_STEPS, OF_TEXTS, SHARED, STEP_RANK
+from analysis.reading.columns import IN_CONVERSATION, LOST_PLAYERS, OF_MESSAGES, OF_PARTS, OF_STEPS, OF_TEXTS, SHARED, STEP_RANK
 from analysis.results import Kind
 from analysis.summaries.undefined import Undefined
 from language.codes import ENGLISH, default_embedder, is_english, name_of
@@ -59,7 +59,7 @@ def were_answered(turns: pd.DataFrame) -> Flags:
     said = turns["text"] != ""
     if not said.any():
         said = (
-            turns[turns.columns.difference([*SHARED, *OF_STEPS, STEP_RANK, "payoff", "total"])]
+            turns[turns.columns.difference([*SHARED, *OF_STEPS, *OF_PARTS, STEP_RANK, "payoff", "total"])]
             .notna()
             .any(axis="columns")
         )

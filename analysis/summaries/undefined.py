@@ -66,3 +66,15 @@ def merged(tree: T, more: object) -> T:
                 merged(both[key], value) if isinstance(both.get(key), dict) and isinstance(value, dict) else value
             )
     return both
+
+
+def reason_at(reasons: Mapping[str, str], path: str) -> str | None:
+    """Return why the value at a path is null. The reason may be given for a whole branch that it is in."""
+    while path and path not in reasons:
+        path = path.rpartition(".")[0]
+    return reasons.get(path)
+
+
+def under(tree: Mapping[str, T], prefix: str) -> dict[str, T]:
+    """Return the entries whose keys begin with the prefix, without it."""
+    return {key.removeprefix(prefix): value for key, value in tree.items() if key.startswith(prefix)}

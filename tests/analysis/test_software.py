@@ -21,7 +21,7 @@ from analysis.reading.transcript import clean_transcript
 
 turns = pd.DataFrame([{"round": r, "player": p, "text": "Yes.", "stance": 1} for r in (0, 1) for p in "ab"])
 pipeline.analyse_session = lambda *_, **__: print("computed") or {"embedder": "none"}
-pipeline._combine = lambda *_, **__: {"notes": []}
+pipeline.combine = lambda *_, **__: {"notes": []}
 with shelve.open("cache") as cache:
     pipeline.analyse(clean_transcript(turns), cache=cache)
 """

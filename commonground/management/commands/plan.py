@@ -50,7 +50,7 @@ class Command(BaseCommand):
                     pilot, design=design, answers=flags["pilot_answers"], answers_beside=answers_beside(pilot)
                 )
                 turns, answers = with_answers(read_transcript(pilot), files)
-                spreads = pilot_spreads(measure_pilot(Tables(turns), plan, answers), plan.outcomes)
+                spreads = pilot_spreads(measure_pilot(Tables(turns), plan, answers), plan)
         elif flags["pilot_answers"]:
             raise InputError("--pilot-answers needs the pilot's transcript: give --pilot.")
         # The site's endpoints give the models and their prices. Nothing is kept, and no server is called.

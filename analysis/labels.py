@@ -1,0 +1,35 @@
+"""Words for the keys of settings and for the names of tests, which a result keeps as they are."""
+
+import re
+from collections.abc import Iterable, Mapping
+
+from analysis.part_paths import split, title_of
+from studies.schema import SCHEMAS
+
+OTHERS = {"told": "What players were told", "order": "Order of the parts", "model": "Model", "persona": "Persona"}
+LEVELS = {"true": "yes", "false": "no"}
+
+
+def setting_label(key: str, games: Mapping[str, Iterable[str]], titles: Mapping[str, str]) -> str:
+    """Return the title of a setting or a factor. `games` and `titles` are by the name of the part."""
+    part, setting = split(key)
+    schemas = (SCHEMAS.get(game) for name, own in games.items() if part in ("", name) for game in own)
+    fields = (schema.model_fields.get(setting) for schema in schemas if schema)
+    label = next((field.title for field in fields if field and field.title), None)
+    label = label or OTHERS.get(setting) or setting.replace("_", " ")
+    return f"{titles.get(part) or title_of(part)}: {label}" if part else label
+
+
+def level_label(level: object) -> str:
+    return LEVELS.get(str(level), str(level))
+
+
+def in_words(test: str, labels: Mapping[str, str]) -> str:
+    """Return a test's name with the label of each factor in place of its key, and yes and no for true and false."""
+    if not labels:
+        return test
+    factor = rf"(^| by )({'|'.join(map(re.escape, labels))})(?= \(| by |$)"
+    worded, found = re.subn(factor, lambda match: match[1] + labels[match[2]], test)
+    for one, other in (("true", "false"), ("false", "true")) if found else ():
+        worded = worded.replace(f"({one} against {other})", f"({LEVELS[one]} against {LEVELS[other]})")
+    return worded
