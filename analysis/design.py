@@ -94,8 +94,7 @@ class AnalysisPlan(Part):
 
         tables = {"effect": self.effect, "spread": self.spread}
         update = {key: {new(at): own[at] for at in own} for key, own in tables.items() if isinstance(own, dict)}
-        changes = self.changes | {name: list(map(new, pair)) for name, pair in self.part_contrasts.items()}
-        return self.model_copy(update={**update, "outcomes": list(map(new, self.outcomes)), "changes": changes})
+        return self.model_copy(update={**update, "outcomes": list(map(new, self.outcomes))})
 
     def effect_of(self, outcome: str) -> float | None:
         return self.effect.get(outcome) if isinstance(self.effect, dict) else self.effect

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from analysis.part_paths import split, title_of
 from studies.schema import SCHEMAS
 
-OTHERS = {"told": "What players were told", "order": "Order of the parts", "model": "Model", "persona": "Persona"}
+OTHERS = {"told": "What players were told", "order": "Order", "model": "Model", "persona": "Persona"}
 LEVELS = {"true": "yes", "false": "no"}
 
 

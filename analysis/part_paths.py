@@ -3,7 +3,9 @@
 The one game of a study without parts has the name "", and its paths have no prefix.
 """
 
+import re
 from collections.abc import Mapping
+from typing import Any
 
 PREFIX = "parts."
 
@@ -26,3 +28,33 @@ def titled_by_part(part: str, title: str, titles: Mapping[str, str]) -> dict[str
 def title_of(name: str) -> str:
     """Return the title of a part that has only a name."""
     return name.replace("_", " ").capitalize()
+
+
+def with_part_renamed(section: dict[str, Any], old: str, new: str) -> dict[str, Any]:
+    """Return an `[analysis]` section after a part has got a new name, in its outcomes and as a question's occasion."""
+
+    def occasion(path: str, place: int) -> str:
+        steps = path.split(".")
+        if probe := re.fullmatch(rf"{f'{old}_' * bool(old)}(round_\d+)", "".join(steps[place : place + 1])):
+            steps[place] = f"{new}_{probe[1]}"
+        elif old and steps[place : place + 1] == [old]:
+            steps[place] = new
+        return ".".join(steps)
+
+    def outcome(path: str) -> str:
+        if path.startswith(("answers.", "changes.")):
+            return occasion(path, 2) if path.startswith("answers.") else path
+        return joined(new, split(path)[1]) if split(path)[0] == old else path
+
+    renamed = dict(section)
+    for key, value in section.items():
+        if key == "outcomes":
+            renamed[key] = list(map(outcome, value))
+        elif key in ("effect", "spread") and isinstance(value, dict):
+            renamed[key] = {outcome(path): number for path, number in value.items()}
+        elif key == "changes":
+            renamed[key] = {
+                name: [outcome(side) if split(side)[0] else occasion(side, 1) for side in pair]
+                for name, pair in value.items()
+            }
+    return renamed

@@ -11,7 +11,7 @@ from analysis.combining import combine
 from analysis.part_contrasts import NamedOutcomes
 from analysis.questions import Changes
 from analysis.reading.parts import split_parts
-from analysis.reading.plan import by_part_names, outcomes_of
+from analysis.reading.plan import by_part_names, outcomes_by_part
 from analysis.summaries.parts import game_titles, whole_session
 from analysis.summaries.waves import Visit, visits_of
 from analysis.design import StudyDesign
@@ -138,7 +138,7 @@ def _with_part_names(
         played = (game_of(own.dropna(axis="columns", how="all")) for _, own in rows.groupby("session"))
         games[str(part)] = list(dict.fromkeys([*games.get(str(part), ()), *played]))
     paths = [*(plan.named_paths if plan else ()), *(side for pair in contrasts.values() for side in pair)]
-    offered = outcomes_of(games, titles, paths)
+    offered = outcomes_by_part(games, titles, paths)
     if design and plan and titles:
         design = design.model_copy(update={"plan": (plan := by_part_names(plan, offered))})
     return design, NamedOutcomes.of(plan, contrasts, offered)

@@ -9,15 +9,14 @@ from analysis.planning.needs import Needs
 from analysis.planning.whole_design import Materials, plain
 from analysis.planning.wording import headline, spread_in_words
 from analysis.questions import FAMILIES, HOW_MEASURED, answer_titles, changes_of, items_of
-from analysis.reading.plan import outcomes_of
+from analysis.reading.plan import planned_titles
 from analysis.report.parts import count, weighed
 
 
 def draft(design: StudyDesign, needs: Needs, played: int | None = None, *, materials: Materials) -> str:
     """Markdown. `played` counts the study's real sessions, where that is known."""
     plan = plan_of(design)
-    titles = outcomes_of((each.game for each in design.conditions), plan.outcomes)
-    titles |= answer_titles(design.questions, plan.changes)
+    titles = planned_titles(design) | answer_titles(design.questions, plan.answer_changes)
     collected = "No, no data have been collected for this study yet."
     if played is None:
         collected = f"[Confirm:] {collected}"
@@ -40,7 +39,11 @@ def draft(design: StudyDesign, needs: Needs, played: int | None = None, *, mater
             else "There is one condition, which every session plays.",
             *whole_design.conditions(design, materials),
         ],
-        "Analyses": _analyses(design, plan, needs),
+        "Analyses": [
+            *_analyses(design, plan, needs),
+            *["The order of the parts is a factor of the exploratory tests. The planned tests pool all orders."]
+            * any(part.is_counterbalanced for part in design.parts),
+        ],
         "Outliers and exclusions": [
             " ".join(plan.exclude.sentences()) or "No rule leaves out a session or a person.",
             "No value is removed as an outlier. Sessions with scripted seats are rehearsals and do not count. A "
@@ -61,9 +64,16 @@ def draft(design: StudyDesign, needs: Needs, played: int | None = None, *, mater
 
 
 def _answers(design: StudyDesign, plan: AnalysisPlan) -> Iterator[str]:
-    if any(outcome.startswith(FAMILIES) for outcome in plan.outcomes):
+    if any(key.endswith("group_size") and size for each in design.conditions for key, size in each.settings.items()):
+        yield "Where a game is played in fixed groups, a session's value is the mean over its groups."
+    if plan.part_contrasts:
+        yield "\n".join(
+            f"- `{name}` is `{after}` minus `{before}`, within each session."
+            for name, (before, after) in plan.part_contrasts.items()
+        )
+    if plan.answer_outcomes:
         yield f"Those that begin with `answers` or `changes` come from private questions. {HOW_MEASURED}"
-    if changes := changes_of(plan.changes, items_of(design.questions)):
+    if changes := changes_of(plan.answer_changes, items_of(design.questions)):
         yield "\n".join(
             f"- `{name}` is {plain(own.after.label)} (`{'.'.join(own.after.path)}`) minus {plain(own.before.label)} "
             f"(`{'.'.join(own.before.path)}`)."
@@ -89,6 +99,8 @@ def _analyses(design: StudyDesign, plan: AnalysisPlan, needs: Needs) -> list[str
         "also tested with the pooled variance, and gets the larger p value. If the dependent variable does not "
         "vary between the sessions of any condition, the test is an exact permutation test.",
         "\n".join(f"- {plain(name)}: {plain(weighed(design.names, each))}" for name, each in contrasts.items()),
+        *["A contrast between parts is also tested against zero, as the unweighted mean of the conditions' means."]
+        * any(map(plan.is_between_parts, plan.outcomes)),
     ]
 
 

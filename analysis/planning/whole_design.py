@@ -8,9 +8,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from analysis.design import DesignCondition, StudyDesign
+from analysis.part_paths import split
 
 # The sections that belong to the procedure. All others, and any that come to be, follow under "Other".
-PROCEDURE = ("probes", "questionnaires")
+PROCEDURE = ("parts", "counterbalance", "probes", "questionnaires")
 LONGEST_INLINE = 40
 
 
@@ -35,11 +36,11 @@ def conditions(design: StudyDesign, materials: Materials) -> Iterator[str]:
     shared = {key: value for key, value in first.items() if all(other.get(key) == value for other in others)}
     listed = []
     for place, each in enumerate(design.conditions):
-        shown = {key: value for key, value in each.settings.items() if key in ("seats", "agents", "rounds")}
+        shown = {key: value for key, value in each.settings.items() if split(key)[1] in ("seats", "agents", "rounds")}
         shown |= {factor: levels[place] for factor, levels in design.factors.items()}
         control = " (the control)" if design.plan and design.plan.control == each.name else ""
         settings = ", ".join(f"{key} {value}" for key, value in shown.items())
-        listed.append(f"- {plain(each.name)}{control}: the {each.game} game, with {plain(settings)}")
+        listed.append(f"- {plain(each.name)}{control}: the {' and the '.join(each.games.values())} game, with {plain(settings)}")
         own = {key: value for key, value in stated[each.name].items() if key not in shared}
         listed += _items({key: value for key, value in own.items() if shown.get(key) != value}, "  ")
     yield "\n".join(listed)

@@ -23,17 +23,25 @@ Games = Mapping[str, Iterable[str]]
 """The names of the games that are played, by part."""
 
 
-def outcomes_of(games: Games, titles: Mapping[str, str], named: Sequence[str] = ()) -> dict[str, str]:
+def outcomes_of(games: Iterable[str], named: Sequence[str] = ()) -> dict[str, str]:
     """The title of each outcome that the analysis of one of these games offers, with those `named` that end a curve."""
+    titles: dict[str, str] = {}
+    for game in map(analysis_of, dict.fromkeys(games)):
+        titles |= {**game.outcomes, **titled(game.curves, named)}
+    return titles
+
+
+def outcomes_by_part(games: Games, titles: Mapping[str, str], named: Sequence[str] = ()) -> dict[str, str]:
+    """The same as the whole study names them. `titles` are those of the parts."""
     offered: dict[str, str] = {}
-    for part, game in ((part, analysis_of(game)) for part, own in games.items() for game in own):
-        own = {**game.outcomes, **titled(game.curves, [split(path)[1] for path in named])}
+    for part, played in games.items():
+        own = outcomes_of(played, [split(path)[1] for path in named if split(path)[0] in ("", part)])
         offered |= titled_by_part(part, titles.get(part) or title_of(part), own)
     return offered
 
 
 def offered_outcomes(design: StudyDesign, named: Sequence[str] = ()) -> dict[str, str]:
-    return outcomes_of(design.games, design.titles, named)
+    return outcomes_by_part(design.games, design.titles, named)
 
 
 def offered_curves(design: StudyDesign) -> dict[str, str]:

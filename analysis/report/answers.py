@@ -6,7 +6,7 @@ from statistics import fmean
 
 from analysis.inference.cells import cell_of, numbers_of
 from analysis.report.moves import moves
-from analysis.report.parts import Exhibit, Findings, ReportSection, Row, count, number, slug
+from analysis.report.parts import Exhibit, Findings, ReportSection, Row, count, number, slug, spelled
 from analysis.results import SessionResult, dig, number_at
 
 WHOSE = {"human": "people", "agent": "agents", "pooled": "players"}
@@ -116,7 +116,7 @@ def _changes(found: Findings) -> Exhibit:
     columns = {"Before": "before", "After": "after", "Difference": "mean", "Spread before": "spread_before"}
     columns |= {"Spread after": "spread_after", "Share who switched": "switched"}
     rows = [
-        {"Change": f"{name}: {label.removeprefix('in ')}", **cells}
+        {"Change": f"{spelled(name)}: {label.removeprefix('in ')}", **cells}
         | {heading: _mean(sessions, f"{path}.{key}") for heading, key in columns.items()}
         for name, label in changes_in(found).items()
         for cells, sessions, path in _groups(found, f"changes.{name}")

@@ -10,6 +10,7 @@ TITLES = {
     "changes": "Changes in answers",
     "events": "Before and after an event",
     "splits": "By model, persona and what players were told",
+    "order-effects": "Effects of order",
 }
 READINGS = {
     "effects": "F asks whether the levels differ at all. A linear trend is the fitted change from the lowest level to "
@@ -19,13 +20,17 @@ READINGS = {
     "events": "The change is taken within each session. A measure may drift by itself, so only its difference from "
     "sessions without the event shows what the event did.",
     "splits": "A measure by turn compares the levels within each session; any other compares whole sessions.",
+    "order-effects": "The orders are compared within the conditions, which takes two sessions of each order in each.",
 }
 WITHIN = {"study": "no condition holds both sides, so other settings differ too"}
 
 
 def tests(found: Findings) -> ReportSection:
     tables: dict[str, dict[int, Test]] = {slug: {} for slug in TITLES}
+    of_order = _order_tests(found)
     for place, test in enumerate(found.result["findings"]["exploratory"]):
+        if place in of_order:
+            continue
         other = "events" if "window" in test else "effects"
         tables[{"split": "splits", "change": "changes"}.get(test["kind"], other)][place] = test
     exhibits = [_table(found, slug, own) for slug, own in tables.items() if own]
@@ -34,9 +39,19 @@ def tests(found: Findings) -> ReportSection:
     return ReportSection("tests", "Tests", exhibits)
 
 
+def _order_tests(found: Findings) -> dict[int, Test]:
+    orders = {each["name"] for each in found.design["factors"] if found.is_order(each["name"])}
+    tests = enumerate(found.result["findings"]["exploratory"])
+    return {place: test for place, test in tests if orders.intersection(test.get("factors", ()))}
+
+
+def of_order(found: Findings) -> list[Exhibit]:
+    return [_table(found, "order-effects", own)] if (own := _order_tests(found)) else []
+
+
 def _table(found: Findings, slug: str, tests: dict[int, Test]) -> Exhibit:
     level = 1 - found.result["findings"]["design"]["alpha"]
-    rows = [_row(test) for test in tests.values() if test["p"] is not None]
+    rows = [_row(test) | {"Test": found.test_name(test["name"])} for test in tests.values() if test["p"] is not None]
     filled = {column for row in rows for column, cell in row.items() if cell not in (None, "")}
     return Exhibit(
         slug,

@@ -3,10 +3,13 @@
 from collections.abc import Iterator
 
 from analysis.installed import by_game
+from analysis.part_paths import split
+from analysis.report.chapters import chapters
+from analysis.results import games_of
 from analysis.questions import HOW_MEASURED
 from analysis.report.opening import layout, sessions_each
 from analysis.report.parts import Findings, Row, count, some, spelled
-from analysis.report.planned import confidence, is_against_zero, why_untested
+from analysis.report.planned import confidence, is_against_zero, is_of_zero, why_untested
 
 SETTINGS = {"network": "network", "identity": "partners' identity", "pacing": "pacing"}
 OF_AGENTS = {"temperature": "temperature", "max_tokens": "most tokens in a reply", "retries": "retries"}
@@ -28,7 +31,8 @@ def methods(found: Findings) -> str:
         f"We analysed {count(len(found.sessions), 'session')} in {count(len(found.result['conditions']), 'condition')} "
         f"with {f'Commonground {version}'.strip()}{said if texts['used'] else ''}.",
         f"The text of {count(erased, 'turn')} had been erased." if erased else "",
-        *(line for game, _ in by_game(found.sessions) for line in game.methods(Findings(found.result, game.name))),
+        *(line for own in chapters(found.result) for line in own.game.methods(own.found)),
+        *_parts(found),
         HOW_MEASURED if any(one.get("answer_outcomes") for one in found.sessions) else "",
         *_planned(found),
         *_exploratory(found),
@@ -51,7 +55,7 @@ def prompts(found: Findings) -> list[Row]:
         return []
     versions = {key: found.design["settings"].get(key, []) for key in found.design["prompts"]}
     return [
-        {"title": spelled(key) + (f" ({some(one['conditions'])})" if len(own) > 1 else ""), "text": one["value"]}
+        {"title": found.label(key) + (f" ({some(one['conditions'])})" if len(own) > 1 else ""), "text": one["value"]}
         for key, own in versions.items()
         for one in own
         if one["value"]
@@ -63,8 +67,24 @@ def _span(values: list[int]) -> str:
 
 
 def _settings(found: Findings, titles: dict[str, str]) -> str:
-    given = {title: found.design["settings"].get(key) for key, title in titles.items()}
-    return "; ".join(f"{title}: {' or '.join(str(one['value']) for one in own)}" for title, own in given.items() if own)
+    settings = found.design["settings"]
+    given = {
+        title: dict.fromkeys(str(one["value"]) for name in settings if split(name)[1] == key for one in settings[name])
+        for key, title in titles.items()
+    }
+    return "; ".join(f"{title}: {' or '.join(own)}" for title, own in given.items() if own)
+
+
+def _parts(found: Findings) -> Iterator[str]:
+    if any("groups" in own for one in found.sessions for own in games_of(one).values()):
+        yield (
+            "Each fixed group was measured by itself. A session's value is the mean over its groups, and is undefined "
+            "if one of them has none."
+        )
+    if any("order" in one for one in found.sessions):
+        yield "The order of the parts was a factor of the exploratory tests, and all other tests pooled the orders."
+    if any("part_contrasts" in one for one in found.sessions):
+        yield "A contrast between parts was taken within each session."
 
 
 def _design(found: Findings) -> Iterator[str]:
@@ -77,8 +97,8 @@ def _design(found: Findings) -> Iterator[str]:
         yield f"A session of the {game.name} game had {seats} seats and ran for {rounds} round{'s' * (rounds != '1')}."
     if settings := _settings(found, SETTINGS):
         yield f"The conditions' settings ({settings}) are given in full in the study file."
-    if any(len(one["phase_starts"]) > 1 for one in found.sessions):
-        starts = sorted({phase["round"] for one in found.sessions for phase in one["phase_starts"][1:]})
+    played = [own for one in found.sessions for own in games_of(one).values()]
+    if starts := sorted({phase["round"] for one in played for phase in one["phase_starts"][1:]}):
         yield f"Seats or settings changed within sessions, from round {some([str(start) for start in starts])}."
 
 
@@ -123,10 +143,13 @@ def _planned(found: Findings) -> Iterator[str]:
 
 def _contrasts(found: Findings) -> Iterator[str]:
     contrasts, outcomes = (list(dict.fromkeys(test[key] for test in found.planned)) for key in ("name", "title"))
+    contrasts = list(map(found.test_name, contrasts))
     yield (
         f"The plan had {count(len(contrasts), 'contrast')} on {' and on '.join(outcomes)}: {some(contrasts, 12)}. "
         "With the session as the unit, a contrast is a weighted sum of condition means."
     )
+    if any(map(is_of_zero, found.planned)):
+        yield "The test between the parts sets the unweighted mean of the conditions' means against zero."
     if not all(test["blocked"] for test in found.planned):
         yield "It was judged by a two-sided t test with Welch-Satterthwaite degrees of freedom."
     if any(test["blocked"] for test in found.planned):

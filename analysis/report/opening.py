@@ -2,6 +2,9 @@
 
 from collections import defaultdict
 
+from analysis.labels import level_label
+from analysis.report import sequence
+from analysis.report.chapters import chapters
 from analysis.report.attrition import failed_turns, unequal_losses
 from analysis.report.chance import inside_chance
 from analysis.report.parts import Findings, count, some
@@ -20,8 +23,9 @@ def sessions_each(found: Findings) -> str:
 def layout(found: Findings) -> str:
     """The conditions and factors, as a phrase."""
     design = found.design
-    names, factors = [each["name"] for each in design["conditions"]], design["factors"]
-    levels = [f"{each['name']} ({some([str(level) for level in each['levels']])})" for each in factors]
+    names = [each["name"] for each in design["conditions"]]
+    factors = [each for each in design["factors"] if not found.is_order(each["name"])]
+    levels = [f"{found.label(each['name'])} ({some(list(map(level_label, each['levels'])))})" for each in factors]
     if design["crossed"]:
         return f"a {' × '.join(str(len(each['levels'])) for each in factors)} design of {' by '.join(levels)}"
     if factors and [each["name"] for each in factors] != ["condition"]:
@@ -30,9 +34,13 @@ def layout(found: Findings) -> str:
 
 
 def design(found: Findings) -> list[str]:
-    games = " and the ".join(dict.fromkeys(one["game"] for one in found.sessions))
+    games = f"The {' and the '.join(found.games.get('', ()))} game"
+    if parts := found.result.get("parts"):
+        games = " and ".join(f"“{own['title']}” (the {found.games[name][0]} game)" for name, own in parts.items())
     control, frozen = found.design["control"], found.design["frozen_hash"]
-    lines = [f"The {games} game, in {layout(found)}, with {sessions_each(found)} per condition."]
+    lines = [f"{games}, in {layout(found)}, with {sessions_each(found)} per condition."]
+    if orders := {one["order"] for one in found.sessions if "order" in one}:
+        lines.append(f"The sessions took the parts in {len(orders)} orders.")
     lines += [f"The control is {control}."] if control else []
     if frozen:
         lines.append(f"The design is frozen ({frozen[:12]}).")
@@ -55,7 +63,7 @@ def left_out(found: Findings) -> list[str]:
     turns = {key: sum(one["turns"][key] for one in found.sessions) for key in ("total", "missed", "failed", "erased")}
     total = count(turns.pop("total"), "turn")
     lost = ", ".join(f"{number:,} {key}" for key, number in turns.items() if number)
-    return [*lines, f"Of {total}: {lost}." if lost else f"None of the {total} is missing."]
+    return [*lines, f"Of {total}: {lost}." if lost else f"None of the {total} is missing.", *sequence.wave_sentences(found)]
 
 
 def _reason(sentence: str) -> str:
@@ -67,7 +75,7 @@ def warnings(found: Findings) -> list[str]:
     by_size = defaultdict(list)
     for each in found.design["conditions"]:
         by_size[each["sessions"]].append(each["name"])
-    said = [*failed_turns(found), *unequal_losses(found)]
+    said = [*failed_turns(found), *unequal_losses(found), *sequence.warnings(found)]
     if by_size[1]:
         said.append(f"One session is no evidence about its condition, and there is only one in: {some(by_size[1])}.")
     if by_size[0]:
@@ -76,10 +84,11 @@ def warnings(found: Findings) -> list[str]:
     affected = defaultdict(list)
     for session in found.sessions:
         for note in session["notes"]:
-            if not note.startswith("A rehearsal:") and not any(note in one for one in general):
+            if "A rehearsal: scripted" not in note and not any(note in one for one in general):
                 affected[note].append(session["name"])
     own = [f"{some(names)}: {note}" for note, names in affected.items()]
-    return [*said, *_changed_models(found), *general, *inside_chance(found), *own]
+    by_chance = [each.titled(line) for each in chapters(found.result) for line in inside_chance(each.found)]
+    return [*said, *_changed_models(found), *general, *by_chance, *own]
 
 
 def _changed_models(found: Findings) -> list[str]:

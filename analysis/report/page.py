@@ -14,9 +14,11 @@ from django.template import Context, Engine
 
 from analysis.figures.canvas import render
 from analysis.installed import by_game
-from analysis.report import answers, inference, opening, planned, shared
+from analysis.report import answers, inference, opening, planned, sequence, shared
+from analysis.options import Options
+from analysis.report.chapters import chapters
 from analysis.report.methods import methods, prompts
-from analysis.report.parts import Exhibit, Findings, ReportSection, Row, count, number
+from analysis.report.parts import Exhibit, Findings, ReportSection, Row, count, number, slug
 from analysis.results import StudyResult
 
 TEMPLATES = Path(__file__).resolve().parents[2] / "templates"
@@ -32,17 +34,25 @@ OPEN_WARNINGS = 8
 def sections(found: Findings) -> list[ReportSection]:
     """Each game's sections, then the shared ones. A game adds to one of those by using its slug."""
     closing = {section.slug: section for section in (inference.tests(found), shared.data(found))}
+    closing["data"].exhibits += sequence.match_tables(found)
     opening = []
-    for game, _ in by_game(found.sessions):
-        own = Findings(found.result, game.name)
-        for section in game.sections(own):
-            exhibits = [_with_phases(exhibit, own) for exhibit in section.exhibits]
+    for chapter in chapters(found.result):
+        shown = []
+        for section in chapter.game.sections(chapter.found):
+            exhibits = [_with_phases(exhibit, chapter.found) for exhibit in section.exhibits]
+            if chapter.part:
+                exhibits = [replace(each, slug=slug(chapter.part, each.slug)) for each in exhibits]
             if section.slug in closing:
-                closing[section.slug].exhibits += exhibits
+                closing[section.slug].exhibits += [replace(each, title=chapter.titled(each.title)) for each in exhibits]
             elif exhibits:
-                opening.append(replace(section, exhibits=exhibits))
+                name = slug(chapter.part, section.slug) if chapter.part else section.slug
+                shown.append(replace(section, slug=name, exhibits=exhibits))
+        opening += [replace(own, chapter=chapter.title, opening=chapter.about_groups) for own in shown[:1]] + shown[1:]
     asked = answers.section(found)
-    return [*([asked] if asked.exhibits else []), *opening, *closing.values()]
+    if "parts" not in found.result:
+        return [*([asked] if asked.exhibits else []), *opening, *closing.values()]
+    first, *rest = [*(own for own in (asked, sequence.order_section(found)) if own.exhibits), *closing.values()]
+    return [*opening, replace(first, chapter="The whole study"), *rest]
 
 
 def render_report(result: StudyResult, title: str, progress: Callable[[int, int, str], None] | None = None) -> str:
@@ -51,7 +61,7 @@ def render_report(result: StudyResult, title: str, progress: Callable[[int, int,
     parts = sections(found)
     numbers = {"Figure": 0, "Table": 0}
     figure = _show(planned.figure(found), numbers)
-    tables = [_show(table, numbers) for table in planned.paper_tables(found)]
+    tables = [_show(table, numbers) for table in (*planned.paper_tables(found), *sequence.wave_tables(found))]
     effects, warnings = planned.sentences(found), opening.warnings(found)
     shown = []
     for done, section in enumerate(parts):
@@ -61,6 +71,8 @@ def render_report(result: StudyResult, title: str, progress: Callable[[int, int,
             {
                 "slug": section.slug,
                 "title": section.title,
+                "chapter": section.chapter,
+                "opening": section.opening,
                 "exhibits": [_show(one, numbers) for one in section.exhibits],
             }
         )
@@ -99,7 +111,8 @@ def render_report(result: StudyResult, title: str, progress: Callable[[int, int,
 
 def _listed(values: Mapping[str, object]) -> str:
     plain = {name: ", ".join(value) if isinstance(value, list) else value for name, value in values.items()}
-    return "; ".join(f"{name}: {value}" for name, value in plain.items() if value not in (None, ""))
+    titles = {name: field.title for name, field in Options.model_fields.items()}
+    return "; ".join(f"{titles.get(name, name)}: {value}" for name, value in plain.items() if value not in (None, ""))
 
 
 def _with_phases(exhibit: Exhibit, found: Findings) -> Exhibit:

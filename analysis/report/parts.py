@@ -5,13 +5,15 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Generic, TypeGuard
 
 from typing_extensions import TypeVar
 
 from analysis.design import AnalysisPlan
+from analysis.labels import OTHERS, in_words, setting_label
 from analysis.options import Options
-from analysis.results import Curve, Estimate, Kind, SessionResult, StudyResult
+from analysis.results import Curve, Estimate, Kind, SessionResult, StudyResult, games_of
 
 if TYPE_CHECKING:
     from analysis.figures.canvas import Draw
@@ -51,6 +53,9 @@ class ReportSection:
     slug: str
     title: str
     exhibits: list[Exhibit]
+    # The heading and the opening sentence of the chapter that begins with this section.
+    chapter: str = ""
+    opening: str = ""
 
 
 def natural(name: str) -> list[tuple[str, float]]:
@@ -115,6 +120,30 @@ class Findings(Generic[S_co, R_co]):
     def _is_of_game(self, session: SessionResult) -> TypeGuard[S_co]:
         return self.game in ("", session["game"])
 
+    @cached_property
+    def games(self) -> dict[str, list[str]]:
+        """The games that were played, by part."""
+        played = dict.fromkeys((part, own["game"]) for one in self.sessions for part, own in games_of(one).items())
+        return {part: [game for name, game in played if name == part] for part, _ in played}
+
+    def label(self, key: str) -> str:
+        """A setting or a factor in words."""
+        return setting_label(key, self.games, {part: str(own["title"]) for part, own in self.result.get("parts", {}).items()})
+
+    @cached_property
+    def _factor_labels(self) -> dict[str, str]:
+        keys = [*(each["name"] for each in self.design["factors"]), *self.design["settings"], *OTHERS]
+        return {key: self.label(key) for key in keys}
+
+    def test_name(self, name: str) -> str:
+        """A test's name with labels for its factors. A contrast that the plan lists keeps the name that it was given."""
+        return name if self.plan and name in self.plan.contrasts else in_words(name, self._factor_labels)
+
+    def is_order(self, factor: str) -> bool:
+        """Whether the factor is the order of the parts."""
+        orders = {one.get("order") for one in self.sessions}
+        return any(each["name"] == factor and orders.issuperset(each["levels"]) for each in self.design["factors"])
+
     def name(self, session: SessionResult) -> str:
         alone = len(self.conditions) < 2 or session["condition"] in session["name"]
         return session["name"] if alone else f"{session['name']} ({session['condition']})"
@@ -129,7 +158,9 @@ class Findings(Generic[S_co, R_co]):
         seats = {kind: sum(one["seats"][kind] for one in self.sessions) for kind in ("total", "human", "agent")}
         kinds = ", ".join(count(seats[kind], kind) for kind in KINDS)
         known = f" ({kinds})" if any(seats[kind] for kind in KINDS) else ""
-        return f"{count(len(self.sessions), 'session')}, {count(seats['total'], 'player')}{known}"
+        sessions = count(len({one.get("group_of", one["name"]) for one in self.sessions}), "session")
+        groups = f", {count(len(self.sessions), 'group')}" * any("group_of" in one for one in self.sessions)
+        return f"{sessions}{groups}, {count(seats['total'], 'player')}{known}"
 
     def reasons(self, *paths: str) -> list[str]:
         """Why anything at, above or below these paths is null."""

@@ -5,6 +5,7 @@ from functools import partial
 from statistics import fmean, stdev
 
 from analysis.figures.forest import forest
+from analysis.labels import level_label
 from analysis.report.answers import changes_in
 from analysis.report.parts import Exhibit, Findings, Row, count, number, spelled, weighed
 from analysis.results import Test, dig, number_at
@@ -18,6 +19,11 @@ def confidence(found: Findings) -> str:
 def is_against_zero(found: Findings) -> bool:
     """Whether the planned tests are those of one condition's changes."""
     return any(len(test["weights"]) == 1 for test in found.planned)
+
+
+def is_of_zero(test: Test) -> bool:
+    """Whether the test sets a mean against zero, where any other compares conditions."""
+    return min(test["weights"]) > 0
 
 
 def _is_significant(found: Findings, test: Test) -> bool:
@@ -44,21 +50,21 @@ def sentences(found: Findings) -> list[Row]:
                 span = "(with no spread between sessions, so by a permutation test and with no interval)"
             signed = "+" * (estimate > 0) + number(estimate)
             effect = f"{test['title']} shows an effect of {signed} {span}."
-            if is_against_zero(found):
+            if is_of_zero(test):
                 effect = f"{test['title']} is {signed} {span}, over {count(test['sessions'], 'session')}."
             elif sorted(filter(None, test["weights"])) == [-1, 1]:
                 one, other = (names[test["weights"].index(weight)] for weight in (1, -1))
                 effect = f"{test['title']} in {one} minus that in {other} is {signed} {span}."
             verdict = "Differs from zero" if _is_significant(found, test) else "Not shown to differ from zero"
             verdict += f": Holm {_p(p_holm, found.design['alpha'])}."
-        name = test["name"].capitalize() if is_against_zero(found) else test["name"]
+        name = test["name"].capitalize() if is_of_zero(test) else found.test_name(test["name"])
         said.append({"name": name, "effect": effect, "verdict": verdict, "significant": _is_significant(found, test)})
     return said
 
 
 def plan_outcomes(found: Findings) -> dict[str, str]:
     """The title of each of the plan's outcomes, whether or not it is tested."""
-    titles = outcomes(found.sessions)
+    titles = {test["outcome"]: test["title"] for test in found.planned} | outcomes(found.sessions)
     return {path: titles.get(path, spelled(path)) for path in (found.plan.outcomes if found.plan else ())}
 
 
@@ -98,7 +104,7 @@ def explanation(found: Findings) -> str:
 
 def figure(found: Findings) -> Exhibit:
     rows = [
-        {"outcome": test["title"], "test": test["name"], "value": test["estimate"]}
+        {"outcome": test["title"], "test": found.test_name(test["name"]), "value": test["estimate"]}
         | {key: test[key] for key in ("low", "high", "p_holm")}
         | {"significant": _is_significant(found, test)}
         for test in found.planned
@@ -122,7 +128,7 @@ def paper_tables(found: Findings) -> list[Exhibit]:
 def _tests(found: Findings) -> Exhibit:
     level, has_methods = confidence(found), any(test["method"] not in (None, "t") for test in found.planned)
     rows = [
-        {"Outcome": test["title"], "Test": test["name"], "Sessions": test["sessions"], "Effect": test["estimate"]}
+        {"Outcome": test["title"], "Test": found.test_name(test["name"]), "Sessions": test["sessions"], "Effect": test["estimate"]}
         | {f"{level} CI, lower": test["low"], f"{level} CI, upper": test["high"]}
         | {"t": test["t"], "df": test["df"], "p": test["p"], "p, Holm": test["p_holm"]}
         | ({"Method": test["method"]} if has_methods else {})
@@ -146,11 +152,11 @@ def _conditions(found: Findings) -> Exhibit:
     for name in (each["name"] for each in found.design["conditions"]):
         own = [one for one in found.sessions if one["condition"] == name]
         row: Row = {"Condition": name}
-        row |= {factor: str(levels.get(name, "–")) for factor, levels in found.design["levels"].items()}
+        row |= {found.label(factor): level_label(levels.get(name, "–")) for factor, levels in found.design["levels"].items()}
         row |= {"Sessions": len(own), "Seats in all": sum(one["seats"]["total"] for one in own)}
         for path, title in titles.items():
             values = [float(value) for one in own if (value := number_at(one, path)) is not None]
-            heading = path if title in shared else title
+            heading = f"{title} ({spelled(path)})" if title in shared else title
             if any(dig(one, path) is None for one in found.sessions):
                 row[f"{heading}, n"] = len(values)
             row[f"{heading}, mean"] = fmean(values) if values else None
@@ -164,7 +170,7 @@ def weights(found: Findings) -> list[Exhibit]:
     names = [each["name"] for each in found.design["conditions"]]
     # Conditions that were played under an earlier design come after the planned ones, and have no weight.
     contrasts = {
-        test["name"]: weighed(names[: len(test["weights"])], test["weights"]).replace("; ", "\n")
+        found.test_name(test["name"]): weighed(names[: len(test["weights"])], test["weights"]).replace("; ", "\n")
         for test in found.planned
         if not is_against_zero(found)
     }

@@ -1,16 +1,24 @@
 """The section that closes every report: the data."""
 
 from analysis.report.attrition import attrition_exhibits
-from analysis.report.parts import Exhibit, Findings, ReportSection, count
+from analysis.report.parts import Exhibit, Findings, ReportSection, Row, count
+from analysis.results import SessionResult, games_of
 from analysis.report.planned import weights
 from analysis.report.replies import reply_exhibits
 
 
+def _part(played: SessionResult) -> Row:
+    return {"Part": played["title"]} if "title" in played else {}
+
+
 def data(found: Findings) -> ReportSection:
+    played = [own for one in found.sessions for own in games_of(one).values()]
     rows = [
         {
             "Session": session["name"] + (" (rehearsal)" if session["rehearsal"] else ""),
             "Condition": session["condition"],
+            **_part(session),
+            **({"Groups": len(session.get("groups", ())) or 1} if any("groups" in one for one in played) else {}),
             "Rounds": len(session["rounds"]),
             "Seats": session["seats"]["total"],
             "Humans": session["seats"]["human"],
@@ -18,14 +26,14 @@ def data(found: Findings) -> ReportSection:
             **{key.capitalize(): session["turns"][key] for key in ("answered", "missed", "failed", "erased")},
             **{f"Texts {key}": session["texts"][key] for key in ("used", "missing") if session["texts"]["used"]},
         }
-        for session in found.sessions
+        for session in played
     ]
     reading = "Turns are counted by what came of them. A missing or erased answer drops out of every mean."
-    exhibits = [Exhibit("sessions", "The sessions analysed", reading, count(len(rows), "session"), rows)]
+    exhibits = [Exhibit("sessions", "The sessions analysed", reading, count(len(found.sessions), "session"), rows)]
     if phases := [
-        {"Session": session["name"], "Phase": phase["phase"], "From round": phase["round"]}
+        {"Session": session["name"], **_part(session), "Phase": phase["phase"], "From round": phase["round"]}
         | {key.capitalize(): phase[key] for key in ("seats", "entered", "left")}
-        for session in found.sessions
+        for session in played
         if len(session["phase_starts"]) > 1
         for phase in session["phase_starts"]
     ]:

@@ -10,13 +10,13 @@ from studies.design.study_file import SECTIONS, dump_study
 from studies.languages import language_of
 from studies.models import Endpoint, Study
 from studies.participants import wording
-from studies.schema import GameSettings
+from studies.schema import GameSettings, schema_of
 
 
 def read_materials(study: Study) -> Materials:
     """A picture is given by its hash. Of the pages' hundreds of texts, only the study's own are given."""
     file = tomllib.loads(dump_study(study, codes=False))
-    sections = {key: file[key] for key in sorted(SECTIONS) if key in file and key != "analysis"}
+    sections = {key: file[key] for key in ["parts", "counterbalance", *sorted(SECTIONS)] if key in file and key != "analysis"}
     sections["figures"] = {
         name: f"SHA-256 {hashlib.sha256(base64.b64decode(picture)).hexdigest()}"
         for name, picture in file.get("figures", {}).items()
@@ -25,8 +25,19 @@ def read_materials(study: Study) -> Materials:
     sections["translations"] = {
         language: _own_words(table, language) for language, table in file.get("translations", {}).items()
     }
-    models = {each.name: _models(each.settings) for each in study.conditions.all()}
+    if "parts" in sections:  # The games' settings are stated with the conditions.
+        sections["parts"] = [_without_settings(part) for part in sections["parts"]]
+        sections["counterbalance"] = {"sessions take in turn the orders of": sections.get("counterbalance")} if "counterbalance" in sections else {}
+    models = {
+        each.name: list(dict.fromkeys(model for own in each.all_settings for model in _models(own)))
+        for each in study.conditions.all()
+    }
     return Materials(models, {key: content for key, content in sections.items() if content}, study.seed)
+
+
+def _without_settings(part: dict[str, Any]) -> dict[str, Any]:
+    settings = schema_of(part["game"]).model_fields if "game" in part else {}
+    return {key: value for key, value in part.items() if key not in settings}
 
 
 def _own_words(table: dict[str, Any], language: str) -> dict[str, str]:

@@ -16,12 +16,14 @@ from analysis.planning.needs import Money, Needs
 from analysis.planning.pilot import Spread, pilot_spreads
 from analysis.planning.sizing import size
 from language.errors import InputError
+from payments.rates import most_waiting_pay
 from sessions.agents.estimates import Use, estimate
 from sessions.game import GAMES
 from sessions.models import Session
 from studies.models import Condition, Recruitment, Study
 from studies.models.study import MAX_SESSIONS_PER_CONDITION
 from studies.participants.recruitment import recruitment_of
+from studies.parts import orders_of, parts_of
 from studies.recruiters import recruiter_of
 
 
@@ -41,6 +43,8 @@ def stored_spreads(pilot: Study, plan: AnalysisPlan) -> dict[str, Spread]:
     if result is None or result.is_stale:
         raise InputError(f"{pilot.name} has no up-to-date results to take a spread from. Open its Results page.")
     real = pilot.sessions.filter(status=Session.Status.FINISHED, is_rehearsal=False, excluded_at=None)
+    cut_short = pilot.sessions.exclude(status=Session.Status.FINISHED).values("name")
+    real = real.exclude(name__in=cut_short)
     names, sessions = set(real.values_list("name", flat=True)), json.loads(result.data)["sessions"].values()
     return pilot_spreads([one | {"undefined": {}} for one in sessions if one["name"] in names], plan)
 
@@ -50,7 +54,7 @@ def needs_of(study: Study, design: StudyDesign, assumed: Assumptions, pilot: Map
     conditions, rules = list(study.conditions.all()), recruitment_of(study)
     if assumed.platform_fee is None:
         assumed = assumed.model_copy(update={"platform_fee": recruiter_of(rules.admits).commission})
-    blocked = {each.name for each in conditions if analysis_of(each.game).shares_draws and not each.settings.humans}
+    blocked = {each.name for each in conditions if any(analysis_of(own.game).shares_draws for own in each.games) and not each.settings.humans}
     sized = size(design, assumed, pilot, blocked, study.sessions_per_condition)
     each = assumed.sessions or sized["sessions_per_condition"]
     live = [_one_session(condition, rules, assumed) for condition in conditions if condition.settings.humans]
@@ -73,10 +77,15 @@ def needs_of(study: Study, design: StudyDesign, assumed: Assumptions, pilot: Map
         for use in calls.uses
         if not use.condition.settings.humans
     )
+    orders = len(orders_of(parts_of(study)))
     notes = {
         "The conditions pay in different currencies, so no amount is added up.": pay is None,
         "No prices are known for the model calls. Give a prompt price and a reply price.": money["models"] is None,
         "Model prices are taken to be in the currency of the pay.": live and money["models"],
+        "The pay counts the longest wait before each game, and that everyone comes back to each later wave.": (
+            live and len(design.parts) > 1
+        ),
+        f"With {orders} orders of the parts, run a multiple of {orders} sessions per condition.": each % orders,
         "A game here does not state its highest bonus, so none is counted. Give a mean bonus.": any(
             session.bonus_unknown for session in live
         ),
@@ -115,14 +124,17 @@ def _one_session(condition: Condition, rules: Recruitment, assumed: Assumptions)
     booked = seats + int(absent)
     recruits = booked / (1 - assumed.screened_out)
     spare = float(stats.binom(booked, 1 - assumed.no_shows).expect(lambda came: (came - seats).clip(0), lb=0))
-    most = getattr(settings, "most_points", None)
-    bonus = float(settings.bonus(most or 0)) if assumed.bonus is None else assumed.bonus
-    rounds = settings.rounds - GAMES[condition.game].first_round + 1
-    advised = GAMES[condition.game].round_seconds(settings, settings.advised_seconds)
-    minutes = rounds * (assumed.round_seconds or advised) / 60 + assumed.other_minutes
+    bonus, minutes, bonus_unknown = 0.0, assumed.other_minutes, False
+    for game, own in ((GAMES[each.game], each.settings) for each in condition.games):
+        most, advised = getattr(own, "most_points", None), game.round_seconds(own, own.advised_seconds)
+        bonus += float(own.bonus(most or 0))
+        minutes += (own.rounds - game.first_round + 1) * (assumed.round_seconds or advised) / 60
+        bonus_unknown |= assumed.bonus is None and most is None and own.bonus(1000) > 0
+    bonus = bonus if assumed.bonus is None else assumed.bonus
     apart = spare * float(rules.waiting_pay) + (recruits - booked) * float(rules.screening_pay)
+    waves = sum(part.pay for part in condition.study.parts.all() if part.after_days)
+    apart += seats * float(most_waiting_pay(condition.study) + waves)
     rates = [base * 60 / minutes, (base + bonus) * 60 / minutes]
-    bonus_unknown = assumed.bonus is None and most is None and settings.bonus(1000) > 0
     return SessionCost(
         seats, recruits, seats * (base + bonus) + apart, settings.currency, minutes, rates, bonus_unknown
     )

@@ -14,7 +14,9 @@ from questionnaires import asked  # This also registers its sections, which a fi
 from sessions.design_versions import records_of
 from studies.design import freeze
 from studies.design.study_file import SECTIONS, FileSection
-from studies.models import Condition, FrozenDesign, Study, User
+from studies.models import Condition, FrozenDesign, Part, Study, User
+from studies.signals import part_removing, part_renamed
+from analysis.part_paths import with_part_renamed
 
 if TYPE_CHECKING:
     from analysis.design import DesignCondition, StudyDesign
@@ -26,13 +28,13 @@ Section = dict[str, Any]
 def _conditions(rows: Iterable[Condition]) -> list["DesignCondition"]:
     from analysis.site.design_files import design_condition
 
-    return [design_condition(row.name, row.game, row.settings) for row in rows]
+    return [design_condition(row.name, [(own.part, own.game, own.settings) for own in row.games]) for row in rows]
 
 
 def questions_of(study: Study) -> list["AskedQuestion"]:
-    from analysis.questions import AskedQuestion
+    from analysis.site.design_files import asked_questions, design_parts
 
-    return list(map(AskedQuestion.model_validate, asked.of_study(study)))
+    return asked_questions(asked.of_study(study), design_parts(list(study.parts.all())))
 
 
 def _renamed(section: Section, names: Mapping[str, str]) -> Section:
@@ -100,12 +102,14 @@ def design_with_sessions(study: Study, names: Collection[str]) -> "StudyDesign":
 def design_from(study: Study, conditions: Sequence[Condition], plan: Plan | None) -> "StudyDesign":
     """The design that these rows make up. It makes no query, so the checklist can ask it of many studies."""
     from analysis.design import AnalysisPlan, StudyDesign
+    from analysis.site.design_files import design_parts
 
     section = _renamed(json.loads(plan.section), {str(each.id): each.name for each in conditions}) if plan else None
     design = StudyDesign(
         name=study.name,
         conditions=_conditions(conditions),
         plan=AnalysisPlan.model_validate(section) if section else None,
+        parts=design_parts(list(study.parts.all())),
     )
     # An imported study's settings were read off its turns, so their differences were never designed.
     return design.model_copy(update={"factors": {}}) if study.origin == Study.Origin.IMPORTED else design
@@ -152,6 +156,20 @@ def _keep_planned_conditions(instance: Condition, origin: object, **_: object) -
             read_plan(section, _conditions(instance.study.conditions.exclude(id=instance.id)))
         except InputError:
             raise InputError(f"The analysis plan rests on {instance.name!r}. Change the plan first.") from None
+
+
+@receiver(part_renamed)
+def _follow_part(study: Study, old_name: str, name: str, **_: object) -> None:
+    if stored := Plan.objects.filter(study=study).first():
+        stored.section = json.dumps(with_part_renamed(json.loads(stored.section), old_name, name))
+        stored.save(update_fields=["section"])
+
+
+@receiver(part_removing)
+def _keep_planned_parts(part: Part, **_: object) -> None:
+    section = section_of(part.study) or {}
+    if with_part_renamed(section, part.name, f"{part.name}_") != section:
+        raise InputError(f"The analysis plan rests on “{part}”. Change the plan first.")
 
 
 SECTIONS["analysis"] = FileSection(_store, section_of, needs_conditions=True)

@@ -37,6 +37,8 @@ def answer_rows(sessions: Iterable[Session]) -> tuple[Rows, Rows]:
 def study_tables(analysis: Analysis) -> Tables | None:
     """The sessions that have ended, without rehearsals and exclusions unless they were asked for."""
     ended = analysis.study.sessions.filter(status__in=[Session.Status.FINISHED, Session.Status.ABORTED])
+    playing = analysis.study.sessions.filter(status__in=[Session.Status.WAITING, Session.Status.RUNNING])
+    ended = ended.exclude(name__in=playing.values("name"))
     sessions = ended if analysis.include_rehearsals else ended.filter(is_rehearsal=False)
     chosen = list(sessions)
     turns = _turns(chosen)
@@ -65,14 +67,15 @@ def study_answers(study: Study, turns: pd.DataFrame, questions: Sequence[AskedQu
     if not questions:
         return None
     names = set(turns["session"])
-    rows = results.answers(session for session in study.sessions.only("name", "study") if session.name in names)
-    answers = clean_answers([pd.DataFrame(rows, columns=results.ANSWER_COLUMNS, dtype=object)], turns, questions)
+    rows = results.answers(session for session in study.sessions.only("name", "study", "part") if session.name in names)
+    table = pd.DataFrame(rows, columns=[*results.ANSWER_COLUMNS, "part"], dtype=object)
+    answers = clean_answers([table], turns, questions)
     people = study.sessions.filter(seats__kind=Seat.Kind.HUMAN)
     return replace(answers, with_people=set(people.values_list("name", flat=True)))
 
 
 def _turns(sessions: list[Session]) -> pd.DataFrame:
-    exported = transcript.columns(session.design["game"] for session in sessions)
+    exported = transcript.columns_for(sessions)
     imported = [column for session in sessions for column in session.design.get("levels", ())]
     columns: dict[str, list[Any]] = {column: [] for column in (*exported, *imported)}
     for session in sessions:
@@ -87,7 +90,7 @@ def _turns(sessions: list[Session]) -> pd.DataFrame:
 
 def _notes(analysis: Analysis, ended: QuerySet[Session], chosen: QuerySet[Session]) -> list[str]:
     notes = []
-    if left_out := ended.count() - chosen.count():
+    if left_out := len({*ended.values_list("name")} - {*chosen.values_list("name")}):
         notes.append(f"Rehearsals were left out: {left_out:,}.")
     if analysis.include_excluded and (
         chosen.exclude(excluded_at=None).exists() or chosen.filter(seats__excluded_at__isnull=False).exists()

@@ -9,7 +9,8 @@ import pandas as pd
 from django.db import InterfaceError, OperationalError, transaction
 from django.utils import timezone
 
-from analysis.installed import by_game
+from analysis.installed import by_part
+from analysis.part_paths import joined
 from analysis.judge import Judge, ModelJudge, TableJudge
 from analysis.models import Analysis, CachedValue, Result
 from analysis.options import Options
@@ -94,7 +95,7 @@ def _compute(analysis: Analysis, lease: RunLease) -> Result | None:
         *tables, options, lease.progress, judges=judges, norms=norms, cache=cache, design=design, answers=answers
     )
     aborted = analysis.study.sessions.filter(status=Session.Status.ABORTED).values_list("name", flat=True)
-    if short := [name for name in aborted if name in data["sessions"]]:
+    if short := [name for name in dict.fromkeys(aborted) if name in data["sessions"]]:
         notes.append(
             f"These sessions ended early, and count as far as they got unless you exclude them: {some(short)}."
         )
@@ -143,18 +144,19 @@ def _judges(analysis: Analysis, lease: RunLease, max_tokens: int) -> tuple[list[
 def _pinned_providers(study: Study, endpoint: Endpoint) -> dict[str, object]:
     """Where the players' consent form named the providers behind an endpoint, a judge's calls go to those alone."""
     live = study.sessions.filter(purpose=Session.Purpose.LIVE).exclude(started_at=None)
-    fields = [each.settings.request_fields for each in live or study.conditions.all()]
+    played = [each.settings for each in live] or [own for each in study.conditions.all() for own in each.all_settings]
+    fields = [settings.request_fields for settings in played]
     named = list(dict.fromkeys(name for each in fields for name in pinned_providers(endpoint.url, each)))
     return {"provider": {"only": named}} if named else {}
 
 
 def _monitor_curves(data: StudyResult) -> dict[str, list[tuple[int, float | None]]]:
-    """By session, the points of the analysed curve that has the title of its game's curve on the monitor."""
+    """By session and part, the points of the analysed curve that has the title of its game's curve on the monitor."""
     points = {}
-    for game, sessions in by_game(data["sessions"].values()):
+    for part, game, sessions in by_part(data["sessions"].values()):
         paths = {title: path for path, title in game.curves.items()}
         if path := paths.get(GAMES[game.name].curve.title):
             for session in sessions:
                 if values := curve_at(session, path):
-                    points[session["name"]] = list(zip(session["rounds"], values, strict=True))
+                    points[joined(part, session["name"])] = list(zip(session["rounds"], values, strict=True))
     return points

@@ -154,8 +154,3 @@ def orders(sessions: Sequence[SessionResult], design: StudyDesign | None) -> dic
     fitting = {session: [order for order in whole if own <= order] for session, own in known.items()}
     found = {session: label(own[0], are_alike) for session, own in fitting.items() if len(own) == 1}
     return found if len(set(found.values())) > 1 else {}
-
-
-def path_in(part: str, session: SessionResult, group: str = "") -> str:
-    """Return how the paths begin that lead from the whole result into a session's game, or into a group of it."""
-    return f"sessions.{session['name']}.{joined(part, f'groups.{group}.' if group else '')}"

@@ -7,8 +7,9 @@ from typing import Any
 from django import forms
 from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
+from django.utils.text import capfirst
 
-from analysis.questions import AskedQuestion, Change, change_of, changes_of, in_words, items_of, outcome_titles
+from analysis.questions import AskedQuestion, Change, change_of, changes_of, items_of, outcome_titles
 from analysis.site.plans import Section
 from language.errors import InputError
 
@@ -63,7 +64,7 @@ class AnswerChoices:
 
     def fields(self) -> dict[str, forms.Field]:
         single = {
-            name: f"{in_words(item.occasions[0]).capitalize()}: {item.wording}"
+            name: f"{capfirst(item.question.when)}: {item.wording}"
             for name, item in self.items.items()
             if len(item.occasions) == 1
         }

@@ -175,7 +175,7 @@ def needs(request: SignedIn, pk: int) -> HttpResponse:
     shown: dict[str, Any] = {"form": form, "plan": design.plan, "may_edit": may(request.user, Right.DESIGN, study)}
     try:
         given = cleaned(form)
-        spreads = stored_spreads(given["pilot"], plan_of(design).outcomes) if given["pilot"] else {}
+        spreads = stored_spreads(given["pilot"], plan_of(design)) if given["pilot"] else {}
         found = needs_of(study, design, read_assumptions(given), spreads)
     except InputError as error:
         shown["problem"] = worded(form, error)

@@ -4,7 +4,8 @@ import json
 from collections.abc import Iterable, Iterator
 
 from analysis.models import Result
-from analysis.results import ConditionSummary, SessionResult, StudyResult, curve_at, dig
+from analysis.results import ConditionSummary, SessionResult, StudyResult, curve_at, dig, games_of
+from analysis.part_paths import split
 from calls.models import CALLED_ENDPOINT, ModelCall
 from governance.package.columns import Column, Row, Type
 from governance.package.table import Table
@@ -101,7 +102,8 @@ def _measures(study: Study) -> Iterator[Row]:
                 "reason": reason,
             }
         for measure in _curves(condition, session):
-            for number, value in zip(session["rounds"], curve_at(session, measure), strict=False):
+            rounds = games_of(session).get(split(measure)[0], session)["rounds"]
+            for number, value in zip(rounds, curve_at(session, measure), strict=False):
                 reason = _reason(data["undefined"], f"sessions.{name}.{measure}") if value is None else None
                 yield owner | {"measure": measure, "round": number, "value": value, "reason": reason}
 
