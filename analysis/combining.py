@@ -132,7 +132,11 @@ def _notes(analysed: Analysed) -> list[str]:
         against = analysed.control if analysed.control in groups else next(iter(groups))
         notes.append(f"With {len(groups)} conditions, each is compared only with {against!r}.")
     orders = order_factor(results, analysed.factors)
-    if any(len({sum(one.get("order") == level for one in own) for level in set(levels.values())}) > 1 for levels in orders.values() for own in groups.values()):
+    if any(
+        len({sum(one.get("order") == level for one in own) for level in set(levels.values())}) > 1
+        for levels in orders.values()
+        for own in groups.values()
+    ):
         notes.append(
             "The orders of the parts were not played equally often in each condition, so an effect of order is part "
             "of the means and of any contrast between parts."

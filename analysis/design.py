@@ -1,17 +1,12 @@
 """A study's design as the analysis knows it: its conditions, their factors, and the tests that were planned."""
 
-import json
-from collections.abc import Callable, Mapping, Sequence
-from itertools import combinations
-from math import prod
+from collections.abc import Callable
 from typing import Annotated, Self
 
-import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, model_validator
 
 from analysis.factor_weights import factor_tests, factors_of
 from analysis.labels import setting_label
-from analysis.measures.vectors import Floats
 from analysis.part_paths import split
 from analysis.questions import FAMILIES, AskedQuestion, between_parts, is_difference
 from analysis.results import Level
@@ -240,5 +235,3 @@ def plan_of(design: StudyDesign) -> AnalysisPlan:
     if tests > MAX_TESTS:
         raise InputError(f"The plan has {tests:,} tests; the limit is {MAX_TESTS}. List `contrasts` in [analysis].")
     return design.plan
-
-

@@ -83,7 +83,9 @@ def read_changes(entries: Sequence[str]) -> Changes:
 
 def with_answers(turns: pd.DataFrame, files: Files) -> tuple[pd.DataFrame, Answers | None]:
     """The turns with their silent members, and the answers of their players."""
-    files = replace(files, changes={n: pair for n, pair in files.changes.items() if n not in between_parts(files.changes)})
+    files = replace(
+        files, changes={n: pair for n, pair in files.changes.items() if n not in between_parts(files.changes)}
+    )
     if files.answers or (files.answers_beside and files.changes):
         return _with_answers(turns, files)
     if files.changes:
@@ -146,7 +148,15 @@ def analyse_files(
             "Give its own study file with --study, or leave the design out with --no-study."
         )
     return analyse(
-        *data, options, progress, judges=[*judges, *scored], norms=norms, design=files.design, answers=answered, contrasts=between_parts(files.changes), visits=files.visits,
+        *data,
+        options,
+        progress,
+        judges=[*judges, *scored],
+        norms=norms,
+        design=files.design,
+        answers=answered,
+        contrasts=between_parts(files.changes),
+        visits=files.visits,
     )
 
 

@@ -83,7 +83,9 @@ def measure(
     names: dict[str, None] = {}
     turns = clean_transcript(turns)
     if turns.attrs.get("has_parts") or FIXED_GROUP in turns:
-        raise InputError("The transcript has parts or groups. Use `analyse`, or give the rows of one without those columns.")
+        raise InputError(
+            "The transcript has parts or groups. Use `analyse`, or give the rows of one without those columns."
+        )
     for session_name, session_turns in pipeline.split_sessions(turns).items():
         game = analysis_of(game_of(session_turns))
         played = without_stragglers(session_turns)[0] if game.plays_every_round else session_turns

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from typing import NamedTuple, Self
 
 from analysis.design import AnalysisPlan
-from analysis.summaries.last_rounds import with_last_rounds
 from analysis.questions import CHANGE_NAME, Changes
 from analysis.results import SessionResult, number_at
+from analysis.summaries.last_rounds import with_last_rounds
 from analysis.summaries.undefined import Undefined, merged, reason_at, settle
 from language.errors import InputError
 from studies.schema import unknown_name

@@ -8,36 +8,32 @@ import pandas as pd
 
 from analysis import provenance
 from analysis.combining import combine
-from analysis.part_contrasts import NamedOutcomes
-from analysis.questions import Changes
-from analysis.reading.parts import split_parts
-from analysis.reading.plan import by_part_names, outcomes_by_part
-from analysis.summaries.parts import game_titles, whole_session
-from analysis.summaries.waves import Visit, visits_of
 from analysis.design import StudyDesign
-from analysis.game import Analysed, GameAnalysis
-from analysis.inference.cells import count_runs
-from analysis.inference.factors import Factors, all_factors, from_columns
-from analysis.inference.findings import findings
+from analysis.game import GameAnalysis
+from analysis.inference.factors import from_columns
 from analysis.inference.splits import session_splits
-from analysis.installed import analyses, analysis_of, by_game, game_of
+from analysis.installed import analysis_of, game_of
 from analysis.judge import Judge
 from analysis.options import Options, read_groups
+from analysis.part_contrasts import NamedOutcomes
 from analysis.played import as_played
+from analysis.questions import Changes
 from analysis.reading.answer_file import Answers
 from analysis.reading.exclusion_rules import by_rules
 from analysis.reading.exclusions import Tables
+from analysis.reading.parts import split_parts
+from analysis.reading.plan import by_part_names, outcomes_by_part
 from analysis.reading.transcript import known_columns
 from analysis.report.parts import some
 from analysis.results import Labels, LeftOut, PhaseStart, SessionResult, StudyResult, TurnCounts
-from analysis.summaries import conditions
 from analysis.summaries.answers import AnswerMeasures
 from analysis.summaries.attrition import dropouts
-from analysis.summaries.last_rounds import with_last_rounds
+from analysis.summaries.parts import game_titles, whole_session
 from analysis.summaries.replies import reply_counts, reply_notes
 from analysis.summaries.session import KINDS, SessionTurns, check_size, in_order, own_options, were_answered
 from analysis.summaries.stragglers import without_stragglers
-from analysis.summaries.undefined import Tree, merged, settle
+from analysis.summaries.undefined import settle
+from analysis.summaries.waves import Visit, visits_of
 from language.cache import Cache
 from language.errors import InputError
 from language.legibility import warning_about
@@ -248,5 +244,3 @@ def _session_notes(session: SessionTurns, game: GameAnalysis) -> list[str]:
     if 0 < (unknown := session.kinds.count("unknown")) < len(session.players):
         notes.append(f"Players with no kind ({unknown}) are left out of the measures by kind.")
     return notes
-
-

@@ -9,10 +9,10 @@ from pydantic import JsonValue
 
 from analysis.design import DesignCondition, PlayedSession, StudyDesign
 from analysis.factor_weights import factors_of
-from analysis.results import Level
 from analysis.reading.design_versions import version_name
 from analysis.reading.exclusions import Tables
 from analysis.report.parts import count, some
+from analysis.results import Level
 
 Sessions = Mapping[str, PlayedSession]
 LONGEST_VALUE = 60
@@ -58,7 +58,8 @@ def as_played(tables: Tables, design: StudyDesign, pool: bool) -> tuple[Tables, 
         update={
             # A condition without a session keeps its place in the plan, but none of its settings was played.
             "conditions": [
-                described.get(each.name, DesignCondition(name=each.name, game=each.game, parts=each.parts)) for each in design.conditions
+                described.get(each.name, DesignCondition(name=each.name, game=each.game, parts=each.parts))
+                for each in design.conditions
             ],
             "other_versions": [each for name, each in described.items() if name not in present],
             "factors": _factors([described.get(each.name, each) for each in design.conditions], design.conditions),

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from analysis.inference.cells import Value, value_of
 from analysis.installed import by_part
-from analysis.part_paths import split
 from analysis.measures.vectors import mean
+from analysis.part_paths import split
 from analysis.results import SessionResult, curve_at
 
 

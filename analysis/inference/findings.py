@@ -33,7 +33,9 @@ def findings(analysed: Analysed, design: StudyDesign | None, left_out: Sequence[
             "name": design.name if design else "",
             "frozen_hash": design and design.frozen_hash or "",
             "conditions": [{"name": name, "sessions": len(groups.get(name, ()))} for name in names],
-            "factors": [{"name": name, "levels": [*own], "sessions": [*own.values()]} for name, own in (sizes | orders).items()],
+            "factors": [
+                {"name": name, "levels": [*own], "sessions": [*own.values()]} for name, own in (sizes | orders).items()
+            ],
             "crossed": len(factors) > 1 and sum(None not in cell for cell in played) == prod(map(len, sizes.values())),
             "control": analysed.control,
             "alpha": alpha,

@@ -55,7 +55,9 @@ def within_sessions(sessions: Sequence[SessionResult], alpha: float) -> Iterator
                         means[measure, column][one["name"]][entry["level"]] = number
         for (measure, column), by_session in means.items():
             mixed = {session: held for session, held in by_session.items() if len(held) > 1}
-            [(outcome, title)] = part.titles({f"{part.game.name}.turns.{measure}": f"{spelled(measure)}, by turn"}).items()
+            [(outcome, title)] = part.titles(
+                {f"{part.game.name}.turns.{measure}": f"{spelled(measure)}, by turn"}
+            ).items()
             sides = _sides(column, in_order(level for held in mixed.values() for level in held))
             gaps = {
                 level: [

@@ -1,17 +1,16 @@
 """The spread between sessions, as a pilot shows it."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import pandas as pd
 
-from analysis.part_contrasts import NamedOutcomes
-from analysis.summaries.parts import game_titles, whole_session
 from analysis.design import AnalysisPlan
 from analysis.measures.power import pooled_spread
 from analysis.measures.statistics import SLACK, present
 from analysis.options import Options
+from analysis.part_contrasts import NamedOutcomes
 from analysis.pipeline import analyse_session, split_sessions
 from analysis.reading.answer_file import Answers
 from analysis.reading.exclusion_rules import by_rules
@@ -19,7 +18,7 @@ from analysis.reading.exclusions import Tables, without_excluded
 from analysis.results import SessionResult
 from analysis.summaries.answers import AnswerMeasures
 from analysis.summaries.conditions import by_condition, values_of
-from analysis.summaries.last_rounds import with_last_rounds
+from analysis.summaries.parts import game_titles, whole_session
 from language.errors import InputError
 
 SCRIPTED = "Scripted players vary less than people do, so a spread is never taken from a session that has any."

@@ -40,7 +40,9 @@ def conditions(design: StudyDesign, materials: Materials) -> Iterator[str]:
         shown |= {factor: levels[place] for factor, levels in design.factors.items()}
         control = " (the control)" if design.plan and design.plan.control == each.name else ""
         settings = ", ".join(f"{key} {value}" for key, value in shown.items())
-        listed.append(f"- {plain(each.name)}{control}: the {' and the '.join(each.games.values())} game, with {plain(settings)}")
+        listed.append(
+            f"- {plain(each.name)}{control}: the {' and the '.join(each.games.values())} game, with {plain(settings)}"
+        )
         own = {key: value for key, value in stated[each.name].items() if key not in shared}
         listed += _items({key: value for key, value in own.items() if shown.get(key) != value}, "  ")
     yield "\n".join(listed)

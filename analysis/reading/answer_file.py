@@ -126,7 +126,9 @@ def _in_order_asked(questions: Sequence[AskedQuestion], rows: Sequence[_Row], no
     orders = {}
     for key in dict.fromkeys(each.key for each in questions if each.place is None):
         # A player who missed an occasion does not show where it belongs, so those with the most come first.
-        listed = dict.fromkeys(occasion for own in sorted(times[key].values(), key=len, reverse=True) for occasion in own)
+        listed = dict.fromkeys(
+            occasion for own in sorted(times[key].values(), key=len, reverse=True) for occasion in own
+        )
         orders[key] = sorted(listed, key=lambda occasion: occasion != BEFORE)
     for order in dict.fromkeys(tuple(own) for own in orders.values() if len(own) > 1 and own != [BEFORE, AFTER]):
         notes.append(f"The stages of the answers are taken in the file's order: {some(order, 12)}.")

@@ -50,7 +50,9 @@ def _with_silent_members(turns: pd.DataFrame, answers: Answers, adds_sessions: b
             first = own.iloc[0]
             row = {column: first[column] for column in (*OF_A_SESSION, *OF_A_CONVERSATION) if column in own}
             row |= {"session": session, "condition": condition, "player": player, "text": "", "role": "member"}
-            row |= {"kind": answers.kinds.get((session, player)) or _kind_of(player, played.get(session)) or _only_kind(own)}
+            row |= {
+                "kind": answers.kinds.get((session, player)) or _kind_of(player, played.get(session)) or _only_kind(own)
+            }
             row |= _group_of(player, own, played[session]) if FIXED_GROUP in own and session in played else {}
             row |= {"excluded": session in played and "excluded" in own and bool(own["excluded"].all())}
             added.append(row if session in played else row | {"run": None})

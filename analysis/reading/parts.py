@@ -137,10 +137,7 @@ def _with_groups(turns: pd.DataFrame, frame: pd.DataFrame, *, is_sized: bool) ->
 def _whole(parts: Sequence[pd.DataFrame], frame: pd.DataFrame, name: str) -> pd.DataFrame:
     columns = list(dict.fromkeys(column for own in parts for column in own))
     turns = pd.DataFrame(
-        {
-            column: _objects(cell for own in parts for cell in own.get(column, [None] * len(own)))
-            for column in columns
-        }
+        {column: _objects(cell for own in parts for cell in own.get(column, [None] * len(own))) for column in columns}
     ).astype({"round": int})
     turns["condition"] = _conditions(turns, name)
     turns = turns.sort_values(["session", "part_number", "part"], kind="stable", ignore_index=True)

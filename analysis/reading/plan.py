@@ -7,8 +7,7 @@ from pydantic import ValidationError
 
 from analysis.design import MAX_CHANGES, AnalysisPlan, DesignCondition, ExclusionRules, StudyDesign
 from analysis.installed import analysis_of
-from analysis.part_contrasts import check_contrast
-from analysis.part_contrasts import contrast_titles
+from analysis.part_contrasts import check_contrast, contrast_titles
 from analysis.part_paths import split, title_of, titled_by_part
 from analysis.questions import FAMILIES, AskedQuestion, change_of, items_of, not_offered, outcome_titles
 from analysis.summaries.last_rounds import titled

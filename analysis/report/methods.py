@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 from analysis.installed import by_game
 from analysis.part_paths import split
-from analysis.report.chapters import chapters
-from analysis.results import games_of
 from analysis.questions import HOW_MEASURED
+from analysis.report.chapters import chapters
 from analysis.report.opening import layout, sessions_each
-from analysis.report.parts import Findings, Row, count, some, spelled
+from analysis.report.parts import Findings, Row, count, some
 from analysis.report.planned import confidence, is_against_zero, is_of_zero, why_untested
+from analysis.results import games_of
 
 SETTINGS = {"network": "network", "identity": "partners' identity", "pacing": "pacing"}
 OF_AGENTS = {"temperature": "temperature", "max_tokens": "most tokens in a reply", "retries": "retries"}

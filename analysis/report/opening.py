@@ -4,9 +4,9 @@ from collections import defaultdict
 
 from analysis.labels import level_label
 from analysis.report import sequence
-from analysis.report.chapters import chapters
 from analysis.report.attrition import failed_turns, unequal_losses
 from analysis.report.chance import inside_chance
+from analysis.report.chapters import chapters
 from analysis.report.parts import Findings, count, some
 from analysis.results import dig
 
@@ -63,7 +63,11 @@ def left_out(found: Findings) -> list[str]:
     turns = {key: sum(one["turns"][key] for one in found.sessions) for key in ("total", "missed", "failed", "erased")}
     total = count(turns.pop("total"), "turn")
     lost = ", ".join(f"{number:,} {key}" for key, number in turns.items() if number)
-    return [*lines, f"Of {total}: {lost}." if lost else f"None of the {total} is missing.", *sequence.wave_sentences(found)]
+    return [
+        *lines,
+        f"Of {total}: {lost}." if lost else f"None of the {total} is missing.",
+        *sequence.wave_sentences(found),
+    ]
 
 
 def _reason(sentence: str) -> str:

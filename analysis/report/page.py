@@ -13,9 +13,8 @@ import pandas as pd
 from django.template import Context, Engine
 
 from analysis.figures.canvas import render
-from analysis.installed import by_game
-from analysis.report import answers, inference, opening, planned, sequence, shared
 from analysis.options import Options
+from analysis.report import answers, inference, opening, planned, sequence, shared
 from analysis.report.chapters import chapters
 from analysis.report.methods import methods, prompts
 from analysis.report.parts import Exhibit, Findings, ReportSection, Row, count, number, slug

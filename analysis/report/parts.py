@@ -128,7 +128,9 @@ class Findings(Generic[S_co, R_co]):
 
     def label(self, key: str) -> str:
         """A setting or a factor in words."""
-        return setting_label(key, self.games, {part: str(own["title"]) for part, own in self.result.get("parts", {}).items()})
+        return setting_label(
+            key, self.games, {part: str(own["title"]) for part, own in self.result.get("parts", {}).items()}
+        )
 
     @cached_property
     def _factor_labels(self) -> dict[str, str]:

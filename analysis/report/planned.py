@@ -128,7 +128,12 @@ def paper_tables(found: Findings) -> list[Exhibit]:
 def _tests(found: Findings) -> Exhibit:
     level, has_methods = confidence(found), any(test["method"] not in (None, "t") for test in found.planned)
     rows = [
-        {"Outcome": test["title"], "Test": found.test_name(test["name"]), "Sessions": test["sessions"], "Effect": test["estimate"]}
+        {
+            "Outcome": test["title"],
+            "Test": found.test_name(test["name"]),
+            "Sessions": test["sessions"],
+            "Effect": test["estimate"],
+        }
         | {f"{level} CI, lower": test["low"], f"{level} CI, upper": test["high"]}
         | {"t": test["t"], "df": test["df"], "p": test["p"], "p, Holm": test["p_holm"]}
         | ({"Method": test["method"]} if has_methods else {})
@@ -152,7 +157,9 @@ def _conditions(found: Findings) -> Exhibit:
     for name in (each["name"] for each in found.design["conditions"]):
         own = [one for one in found.sessions if one["condition"] == name]
         row: Row = {"Condition": name}
-        row |= {found.label(factor): level_label(levels.get(name, "–")) for factor, levels in found.design["levels"].items()}
+        row |= {
+            found.label(factor): level_label(levels.get(name, "–")) for factor, levels in found.design["levels"].items()
+        }
         row |= {"Sessions": len(own), "Seats in all": sum(one["seats"]["total"] for one in own)}
         for path, title in titles.items():
             values = [float(value) for one in own if (value := number_at(one, path)) is not None]

@@ -44,9 +44,18 @@ def _matches(found: Findings) -> list[Row]:
     rows = []
     for part in by_part(found.sessions):
         for condition in found.conditions:
-            own = [one["matched_groups"] for one in part.sessions if one["condition"] == condition and "matched_groups" in one]
+            own = [
+                one["matched_groups"]
+                for one in part.sessions
+                if one["condition"] == condition and "matched_groups" in one
+            ]
             groups, met = sum(each["total"] for each in own), sum(each["with_their_mix"] for each in own)
-            cells = {"Condition": condition, "Groups": groups, "With the planned mix": met, "With the nearest": groups - met}
+            cells = {
+                "Condition": condition,
+                "Groups": groups,
+                "With the planned mix": met,
+                "With the nearest": groups - met,
+            }
             rows += [{"Part": part.sessions[0].get("title", ""), **cells}] * bool(own)
     return rows
 

@@ -2,9 +2,9 @@
 
 from analysis.report.attrition import attrition_exhibits
 from analysis.report.parts import Exhibit, Findings, ReportSection, Row, count
-from analysis.results import SessionResult, games_of
 from analysis.report.planned import weights
 from analysis.report.replies import reply_exhibits
+from analysis.results import SessionResult, games_of
 
 
 def _part(played: SessionResult) -> Row:

@@ -1,6 +1,5 @@
 """A result's main figures as plain text, for a terminal."""
 
-from analysis.installed import by_game
 from analysis.report import answers
 from analysis.report.chapters import chapters
 from analysis.report.parts import Findings

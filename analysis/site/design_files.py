@@ -9,8 +9,6 @@ from pathlib import Path
 from analysis.design import DesignCondition, DesignPart, PlayedSession, StudyDesign
 from analysis.part_paths import joined
 from analysis.questions import PROBE, AskedQuestion
-from studies.models import Part
-from studies.parts import SESSION_SETTINGS, waves
 from language.codes import ENGLISH
 from language.errors import InputError
 from questionnaires import asked
@@ -18,8 +16,9 @@ from questionnaires.placeholders import as_asked
 from sessions import design_versions
 from sessions.models import Session
 from studies.design.study_file import read_study_file
-from studies.schema import GameSettings, placeholders_in, stored_settings, validate_settings
-
+from studies.models import Part
+from studies.parts import SESSION_SETTINGS, waves
+from studies.schema import GameSettings, placeholders_in, stored_settings
 
 Games = Sequence[tuple[str, str, GameSettings]]
 """The part, the game and the settings of each game of a condition or a session."""
@@ -85,7 +84,9 @@ def with_sessions(design: StudyDesign, records: Iterable[design_versions.Record]
         frozen = [(row.get("part", ""), row["design"]["game"], design_versions.values_of(row)) for row in own]
         if (key := json.dumps([name, frozen])) not in distinct:
             games = [(part, game, stored_settings(game, values)) for part, game, values in frozen]
-            in_play = {_named(p, k): v for p, _, settings in games for k, v in design_versions.in_play(settings).items()}
+            in_play = {
+                _named(p, k): v for p, _, settings in games for k, v in design_versions.in_play(settings).items()
+            }
             distinct[key] = design_condition(name, games), in_play
         (condition, in_play), now = distinct[key], present.get(name)
         played[session] = PlayedSession(
@@ -119,7 +120,9 @@ def with_wording(design: StudyDesign) -> StudyDesign:
     distinct = {each.model_dump_json(): each for each in conditions}.values()
     questions = []
     for question in design.questions:
-        games = (stored_settings(game, each.settings_of(part)) for each in distinct for part, game in each.games.items())
+        games = (
+            stored_settings(game, each.settings_of(part)) for each in distinct for part, game in each.games.items()
+        )
         played = (phase.settings for settings in games for phase in settings.phases())
         questions.append(question.model_copy(update={"text": as_asked(question.text, played)}))
     return design.model_copy(update={"questions": questions})

@@ -16,7 +16,9 @@ from studies.schema import GameSettings, schema_of
 def read_materials(study: Study) -> Materials:
     """A picture is given by its hash. Of the pages' hundreds of texts, only the study's own are given."""
     file = tomllib.loads(dump_study(study, codes=False))
-    sections = {key: file[key] for key in ["parts", "counterbalance", *sorted(SECTIONS)] if key in file and key != "analysis"}
+    sections = {
+        key: file[key] for key in ["parts", "counterbalance", *sorted(SECTIONS)] if key in file and key != "analysis"
+    }
     sections["figures"] = {
         name: f"SHA-256 {hashlib.sha256(base64.b64decode(picture)).hexdigest()}"
         for name, picture in file.get("figures", {}).items()
@@ -27,7 +29,11 @@ def read_materials(study: Study) -> Materials:
     }
     if "parts" in sections:  # The games' settings are stated with the conditions.
         sections["parts"] = [_without_settings(part) for part in sections["parts"]]
-        sections["counterbalance"] = {"sessions take in turn the orders of": sections.get("counterbalance")} if "counterbalance" in sections else {}
+        sections["counterbalance"] = (
+            {"sessions take in turn the orders of": sections.get("counterbalance")}
+            if "counterbalance" in sections
+            else {}
+        )
     models = {
         each.name: list(dict.fromkeys(model for own in each.all_settings for model in _models(own)))
         for each in study.conditions.all()

@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -54,7 +54,11 @@ def needs_of(study: Study, design: StudyDesign, assumed: Assumptions, pilot: Map
     conditions, rules = list(study.conditions.all()), recruitment_of(study)
     if assumed.platform_fee is None:
         assumed = assumed.model_copy(update={"platform_fee": recruiter_of(rules.admits).commission})
-    blocked = {each.name for each in conditions if any(analysis_of(own.game).shares_draws for own in each.games) and not each.settings.humans}
+    blocked = {
+        each.name
+        for each in conditions
+        if any(analysis_of(own.game).shares_draws for own in each.games) and not each.settings.humans
+    }
     sized = size(design, assumed, pilot, blocked, study.sessions_per_condition)
     each = assumed.sessions or sized["sessions_per_condition"]
     live = [_one_session(condition, rules, assumed) for condition in conditions if condition.settings.humans]

@@ -9,6 +9,7 @@ from django.db.models.signals import pre_delete
 from django.dispatch import receiver
 
 from analysis.models import Plan
+from analysis.part_paths import with_part_renamed
 from language.errors import InputError
 from questionnaires import asked  # This also registers its sections, which a file must load before the plan.
 from sessions.design_versions import records_of
@@ -16,7 +17,6 @@ from studies.design import freeze
 from studies.design.study_file import SECTIONS, FileSection
 from studies.models import Condition, FrozenDesign, Part, Study, User
 from studies.signals import part_removing, part_renamed
-from analysis.part_paths import with_part_renamed
 
 if TYPE_CHECKING:
     from analysis.design import DesignCondition, StudyDesign

@@ -10,11 +10,11 @@ from django.db import InterfaceError, OperationalError, transaction
 from django.utils import timezone
 
 from analysis.installed import by_part
-from analysis.part_paths import joined
 from analysis.judge import Judge, ModelJudge, TableJudge
 from analysis.models import Analysis, CachedValue, Result
 from analysis.options import Options
 from analysis.packed import packed
+from analysis.part_paths import joined
 from analysis.pipeline import analyse
 from analysis.reading.judge_scores import clean_judge_scores
 from analysis.report.page import render_report

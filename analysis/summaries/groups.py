@@ -65,8 +65,7 @@ def mean_of_groups(groups: Mapping[str, SessionResult], curves: Container[str] =
         phases[phase["phase"]].append(phase)
     starts = [summed(own) | {"phase": at, "round": min(each["round"] for each in own)} for at, own in phases.items()]
     measures = {
-        name: {key: value for key, value in one.items() if key not in OF_EVERY_SESSION}
-        for name, one in groups.items()
+        name: {key: value for key, value in one.items() if key not in OF_EVERY_SESSION} for name, one in groups.items()
     }
     notes = list(dict.fromkeys(note for one in results for note in one.get("notes", ())))
     return {

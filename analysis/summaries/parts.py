@@ -7,7 +7,7 @@ import pandas as pd
 
 from analysis.design import StudyDesign
 from analysis.installed import analysis_of, game_of
-from analysis.part_paths import joined, title_of
+from analysis.part_paths import title_of
 from analysis.reading.columns import FIXED_GROUP, OF_PARTS
 from analysis.reading.parts import FROM_SITE, leavers, split_groups, split_parts
 from analysis.results import SessionResult

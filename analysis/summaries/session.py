@@ -12,7 +12,16 @@ from numpy.typing import NDArray
 from analysis.judge import Judge
 from analysis.measures.vectors import Flags, Floats, Indices, unit
 from analysis.options import Options
-from analysis.reading.columns import IN_CONVERSATION, LOST_PLAYERS, OF_MESSAGES, OF_PARTS, OF_STEPS, OF_TEXTS, SHARED, STEP_RANK
+from analysis.reading.columns import (
+    IN_CONVERSATION,
+    LOST_PLAYERS,
+    OF_MESSAGES,
+    OF_PARTS,
+    OF_STEPS,
+    OF_TEXTS,
+    SHARED,
+    STEP_RANK,
+)
 from analysis.results import Kind
 from analysis.summaries.undefined import Undefined
 from language.codes import ENGLISH, default_embedder, is_english, name_of

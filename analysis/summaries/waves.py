@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from analysis.reading.parts import split_parts
-from analysis.summaries.parts import people_of
 from analysis.design import StudyDesign
 from analysis.reading.answer_file import Answers
+from analysis.reading.parts import split_parts
 from analysis.results import SessionResult, WaveReturn
+from analysis.summaries.parts import people_of
 from analysis.summaries.undefined import Undefined
 
 

@@ -4,8 +4,8 @@ import json
 from collections.abc import Iterable, Iterator
 
 from analysis.models import Result
-from analysis.results import ConditionSummary, SessionResult, StudyResult, curve_at, dig, games_of
 from analysis.part_paths import split
+from analysis.results import ConditionSummary, SessionResult, StudyResult, curve_at, dig, games_of
 from calls.models import CALLED_ENDPOINT, ModelCall
 from governance.package.columns import Column, Row, Type
 from governance.package.table import Table
