@@ -3,6 +3,7 @@
 from django.utils.html import escape
 
 from analysis.models import Result
+from analysis.part_paths import joined
 from sessions.game import game_of
 from sessions.models import Session
 
@@ -25,7 +26,7 @@ def _stored(session: Session) -> dict[int, float | None]:
     )
     model = session.settings.embedder
     usable = result and not result.is_stale and result.provenance["options"]["embedding_model"] == model
-    return dict(result.curves.get(session.name, [])) if result and usable else {}
+    return dict(result.curves.get(joined(session.part, session.name), [])) if result and usable else {}
 
 
 def session_curve_svg(session: Session) -> str | None:

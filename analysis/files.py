@@ -20,9 +20,9 @@ from analysis.reading.answering_players import matched
 from analysis.reading.cells import read_frame
 from analysis.reading.exclusions import Tables, without_excluded
 from analysis.reading.layout import AS_OURS, SECOND, Layout
+from analysis.reading.waves import read_visits
 from analysis.report.parts import some
 from analysis.results import StudyResult
-from analysis.summaries.waves import Visit
 from language.errors import InputError
 from language.norms import norms_from_table
 from language.tables import Source, header_key
@@ -50,7 +50,7 @@ class Files:
     answers: Sequence[Path] = ()
     answers_beside: Sequence[Path] = ()  # These are read if no `answers` are named, and a fault in them is only noted.
     changes: Changes = field(default_factory=dict)
-    visits: Sequence[Visit] | None = None
+    waves: Path | None = None
 
 
 def read_mapping(pairs: Sequence[str]) -> dict[str, str]:
@@ -156,7 +156,7 @@ def analyse_files(
         design=files.design,
         answers=answered,
         contrasts=between_parts(files.changes),
-        visits=files.visits,
+        visits=read_visits(files.waves) if files.waves else None,
     )
 
 

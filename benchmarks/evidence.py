@@ -74,6 +74,7 @@ def claims(node: object, path: str = "") -> Iterator[Claim]:
 
 
 def _kind(test: Tree, path: str) -> str:
+    path = re.sub(r"(^|(?<=/))(parts|groups)/[^/]*/", "", path)  # A part and a group hold what the game has alone.
     kind = next((kind for pattern, kind in PATTERNS.items() if pattern.fullmatch(path)), "")
     if kind == "[kind]":
         return f"split within {test['within']}" if test["kind"] == "split" else str(test["kind"])

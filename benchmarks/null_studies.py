@@ -26,6 +26,7 @@ from analysis.summaries import conditions
 from analysis.summaries.answers import AnswerMeasures
 from analysis.summaries.undefined import Tree
 from benchmarks.evidence import Claim, claims
+from benchmarks.null_parts import parts
 from games.description.analysis.summaries.questionnaire import ratings_table, willingness_summary
 from games.naming.analysis import sweep as naming
 from games.opinion.analysis.sweep import net_shift
@@ -256,6 +257,16 @@ FAMILIES: dict[str, dict[tuple[str, str], Study]] = {
         (layout, name): partial(answers, sizes, raters)
         for layout, sizes in (("3 sessions", [3]), ("12 sessions", [12]), ("3 against 8 sessions", [3, 8]))
         for name, raters in RATERS.items()
+    },
+    "parts": {
+        (layout, name): partial(parts, sizes, shares_runs, SHAPES[name])
+        for layout, sizes, shares_runs in (
+            ("6 sessions", [6], False),
+            ("2 x 4 sessions", [4, 4], False),
+            ("4 against 12 sessions", [4, 12], False),
+            ("3 x 6 runs", [6] * 3, True),
+        )
+        for name in ("normal", "unequal spreads", "70% at a ceiling", "skewed")
     },
     "ratings": {
         (layout, name): partial(ratings, Layout(sizes), SHAPES[shape], within, clustered)

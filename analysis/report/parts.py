@@ -138,7 +138,7 @@ class Findings(Generic[S_co, R_co]):
         return {key: self.label(key) for key in keys}
 
     def test_name(self, name: str) -> str:
-        """A test's name with labels for its factors. A contrast that the plan lists keeps the name that it was given."""
+        """A test's name with labels for its factors. A contrast that the plan lists keeps its name."""
         return name if self.plan and name in self.plan.contrasts else in_words(name, self._factor_labels)
 
     def is_order(self, factor: str) -> bool:

@@ -183,3 +183,9 @@ def answers_beside(transcript: Path) -> list[Path]:
     names = packaged if transcript.name == "table-turns_data.csv" else simulated
     found = [path for path in map(transcript.with_name, names) if path.is_file() and file_beside(transcript)]
     return [path for path in found if b"\n" in path.read_bytes().strip()]  # A package also has its empty tables.
+
+
+def waves_beside(transcript: Path) -> Path | None:
+    """A data package's table of the later waves."""
+    path = transcript.with_name("table-waves_data.csv")
+    return path if transcript.name == "table-turns_data.csv" and path.is_file() else None

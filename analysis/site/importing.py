@@ -19,12 +19,23 @@ from analysis.options import Options
 from analysis.pipeline import split_sessions
 from analysis.reading.answers import read_ratings, read_reflections
 from analysis.reading.cells import as_text, records, whole_number
-from analysis.reading.columns import IN_CONVERSATION, OF_MESSAGES, OF_TEXTS, REQUIRED, SHARED, STEP_RANK, YES
+from analysis.reading.columns import (
+    FIXED_GROUP,
+    IN_CONVERSATION,
+    OF_MESSAGES,
+    OF_TEXTS,
+    REQUIRED,
+    SHARED,
+    STEP_RANK,
+    YES,
+)
 from analysis.reading.exclusions import Tables
 from analysis.reading.layout import Layout
+from analysis.reading.parts import split_parts
 from analysis.reading.transcript import known_columns, read_transcript
 from analysis.site import runs
 from analysis.site.imported_messages import as_conversation, seats_by_round
+from analysis.site.imported_parts import part_fields, with_groups
 from analysis.summaries.session import (
     SessionTurns,
     check_size,
@@ -89,11 +100,11 @@ def read_upload(upload: TranscriptUpload) -> Tables:
     for column in ("session", "condition", "player", "persona"):
         if len(longest := max(_values(turns, column), key=len, default="")) > MAX_NAME_LENGTH:
             raise InputError(f"The {column} {longest[:40]!r}… has a name of more than {MAX_NAME_LENGTH} characters.")
-    for rows in split_sessions(turns).values():
+    for rows in _games_played(turns):
         check_size(rows)
         _check_steps(rows)
         _read_values(turns, rows)
-    for rows in split_sessions(turns).values():
+    for rows in _games_played(turns):
         _design(rows)
     ratings = reflections = None
     if upload.ratings is not None:
@@ -101,6 +112,11 @@ def read_upload(upload: TranscriptUpload) -> Tables:
     if upload.reflections is not None:
         reflections = read_reflections(bytes(upload.reflections), "The reflections file", upload.mapping, turns)
     return Tables(turns, ratings, reflections)
+
+
+def _games_played(turns: pd.DataFrame) -> list[pd.DataFrame]:
+    """Return the rows of each session, and with parts those of each of its games."""
+    return [rows for own in split_sessions(turns).values() for rows in split_parts(own).values()]
 
 
 def _game(rows: pd.DataFrame) -> Game[GameSettings]:
@@ -111,6 +127,8 @@ def _game(rows: pd.DataFrame) -> Game[GameSettings]:
 
 def _check_steps(rows: pd.DataFrame) -> None:
     game, name = _game(rows), rows["session"].iloc[0]
+    if len(part := part_fields(rows).get("part", "")) > MAX_STEP_NAME:
+        raise InputError(f"The part {part[:40]!r} has a name of more than {MAX_STEP_NAME} characters.")
     if not _values(rows, STEP_RANK):
         return
     if is_conversation(rows) and not has_conversation(game):
@@ -186,10 +204,15 @@ def stage(upload: TranscriptUpload) -> dict[str, Any]:
     keep(upload)
     rated, reflected = (Counter([] if answers is None else answers["session"]) for answers in tables[1:])
     sessions = []
-    for name, rows in split_sessions(tables.turns).items():
-        design = _design(rows)
+    for rows in _games_played(tables.turns):
+        name, design, part = rows["session"].iloc[0], _design(rows), part_fields(rows).get("part")
         sessions.append(
-            {"name": name, "condition": design["condition"], "game": design["game"], "rehearsal": _is_rehearsal(rows)}
+            {
+                "name": f"{name} ({part})" if part else name,
+                "condition": design["condition"],
+                "game": design["game"],
+                "rehearsal": _is_rehearsal(rows),
+            }
             | {
                 "players": rows["player"].nunique(),
                 "agents": list(first_seats(rows).get("kind", ())).count("agent"),
@@ -198,8 +221,8 @@ def stage(upload: TranscriptUpload) -> dict[str, Any]:
             | {
                 "turns": len(rows),
                 "missing": int((were_asked(rows) & ~_answered(rows)).sum()),
-                "ratings": rated[name],
-                "reflections": reflected[name],
+                "ratings": rated.pop(name, 0),
+                "reflections": reflected.pop(name, 0),
             }
         )
     return {
@@ -223,12 +246,17 @@ def import_upload(actor: User, upload: TranscriptUpload) -> Study:
         raise InputError(ALREADY_IMPORTED)
     with creating(study := Study(name=upload.name, slug=_free(upload.slug), origin=Study.Origin.IMPORTED)) as reveal:
         numbers = _numbered(tables.turns, "run")
-        for name, rows in split_sessions(tables.turns).items():
-            session = _create_session(study, name, rows, factor_columns(Options(factors=upload.factors)), numbers)
-            _create_turns(session, _create_seats(session, rows), rows)
+        for name, turns in split_sessions(tables.turns).items():
+            levels = {
+                column: level_in(name, turns, column) for column in factor_columns(Options(factors=upload.factors))
+            }
+            games: list[Session] = []
+            for rows in split_parts(turns).values():
+                games.append(session := _create_session(study, rows, levels, numbers, games))
+                _create_turns(session, _create_seats(session, rows), rows)
             if name in ratings or name in reflections:
                 ImportedAnswers.objects.create(
-                    session=session, ratings=records(ratings.get(name)), reflections=records(reflections.get(name))
+                    session=games[0], ratings=records(ratings.get(name)), reflections=records(reflections.get(name))
                 )
         with transaction.atomic():
             if not waiting.delete()[0]:
@@ -311,20 +339,24 @@ def _numbered(turns: pd.DataFrame, column: str) -> dict[str, int]:
 
 
 def _create_session(
-    study: Study, name: str, rows: pd.DataFrame, factors: list[str], run_numbers: dict[str, int]
+    study: Study, rows: pd.DataFrame, levels: dict[str, str], run_numbers: dict[str, int], earlier: Sequence[Session]
 ) -> Session:
+    """Create the row of one game, which follows the `earlier` ones of its session."""
     design = _design(rows)
     if len(run := _values(rows, "run")) == 1:
         design["run"] = run_numbers[run.pop()]
-    if factors:
-        design["levels"] = {column: level_in(name, rows, column) for column in factors}
+    if levels:
+        design["levels"] = levels
+    design = with_groups(design, rows, _numbered(rows, FIXED_GROUP))
     like_first = {"game": design["game"], "values": design["settings"]}
     condition, _ = Condition.objects.get_or_create(study=study, name=design["condition"], defaults=like_first)
     return Session.objects.create(
         study=study,
         condition=condition,
-        name=name,
-        run=condition.sessions.count() + 1,
+        name=rows["session"].iloc[0],
+        run=earlier[0].run if earlier else condition.sessions.firsts().count() + 1,
+        first=earlier[0] if earlier else None,
+        **part_fields(rows, len(earlier) + 1),
         purpose=Session.Purpose.IMPORTED,
         is_rehearsal=_is_rehearsal(rows),
         status=Session.Status.FINISHED,
@@ -341,7 +373,7 @@ def _create_seats(session: Session, rows: pd.DataFrame) -> dict[str, Seat]:
     for row in records(rows):
         by_player[row["player"]].append(row)
     positions = {player: position for position, player in enumerate(in_order(by_player), start=1)}
-    seats = {}
+    seats, groups = {}, _numbered(rows, FIXED_GROUP)
     for player, own in by_player.items():
         heard = {row.get("neighbours") for row in own} - {None}
         mark = COMMITTED if own[-1].get("committed") else None if played.has_steps else own[-1].get("role")
@@ -351,6 +383,7 @@ def _create_seats(session: Session, rows: pd.DataFrame) -> dict[str, Seat]:
             session=session,
             name=player,
             position=positions[player],
+            group=groups.get(own[-1].get(FIXED_GROUP, "")),
             kind=own[-1].get("kind") or "",
             persona=own[-1].get("persona") or "",
             role=mark if mark in (ADAPTIVE, COMMITTED) else "",

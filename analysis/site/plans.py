@@ -28,7 +28,12 @@ Section = dict[str, Any]
 def _conditions(rows: Iterable[Condition]) -> list["DesignCondition"]:
     from analysis.site.design_files import design_condition
 
-    return [design_condition(row.name, [(own.part, own.game, own.settings) for own in row.games]) for row in rows]
+    rows = list(rows)
+    found = [design_condition(row.name, [(own.part, own.game, own.settings) for own in row.games]) for row in rows]
+    if rows and rows[0].study.origin == Study.Origin.IMPORTED:  # Only its sessions say which parts it has.
+        parts = dict(rows[0].study.sessions.exclude(part="").order_by("id").values_list("part", "design__game"))
+        return [each.model_copy(update={"parts": parts}) for each in found]
+    return found
 
 
 def questions_of(study: Study) -> list["AskedQuestion"]:

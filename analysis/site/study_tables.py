@@ -15,11 +15,13 @@ from analysis.reading.answer_file import Answers, clean_answers
 from analysis.reading.answers import clean_ratings, clean_reflections
 from analysis.reading.exclusions import Tables, without_excluded
 from analysis.reading.transcript import clean_transcript
+from analysis.summaries.waves import Visit
 from language.errors import InputError
 from questionnaires import results
 from sessions import transcript
 from sessions.models import Seat, Session
 from studies.models import Study
+from studies.participants.waves import visits_in
 
 Rows = list[dict[str, Any]]
 
@@ -72,6 +74,11 @@ def study_answers(study: Study, turns: pd.DataFrame, questions: Sequence[AskedQu
     answers = clean_answers([table], turns, questions)
     people = study.sessions.filter(seats__kind=Seat.Kind.HUMAN)
     return replace(answers, with_people=set(people.values_list("name", flat=True)))
+
+
+def study_visits(study: Study) -> list[Visit]:
+    seated = ((getattr(visit.participant, "seat", None), visit) for visit in visits_in(study))
+    return [Visit(seat.session.name, seat.name, visit.wave.name, visit.status) for seat, visit in seated if seat]
 
 
 def _turns(sessions: list[Session]) -> pd.DataFrame:

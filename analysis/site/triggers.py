@@ -23,7 +23,10 @@ KEEP_UPLOADS = timedelta(hours=1)
 
 @receiver(session_ended)
 def _session_ended(session: Session, **_: object) -> None:
-    runs.request(session.study_id)
+    """A session counts once its last game has ended, and the analysis leaves out one that is still playing."""
+    unended = [Session.Status.WAITING, Session.Status.RUNNING]
+    if not (session.part and session.games.filter(status__in=unended).exists()):
+        runs.request(session.study_id)
 
 
 @receiver(data_changed)

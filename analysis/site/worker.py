@@ -22,7 +22,7 @@ from analysis.report.parts import count, some
 from analysis.results import StudyResult, curve_at
 from analysis.site.lease import LeaseLost, RunLease, StoredCache
 from analysis.site.plans import design_with_sessions
-from analysis.site.study_tables import study_answers, study_tables
+from analysis.site.study_tables import study_answers, study_tables, study_visits
 from calls.direct import QueuedAsker
 from calls.models import UsedFor
 from language.errors import InputError
@@ -92,7 +92,15 @@ def _compute(analysis: Analysis, lease: RunLease) -> Result | None:
         design = design.model_copy(update={"conditions": bare})
     answers = study_answers(analysis.study, tables.turns, design.questions)
     data = analyse(
-        *tables, options, lease.progress, judges=judges, norms=norms, cache=cache, design=design, answers=answers
+        *tables,
+        options,
+        lease.progress,
+        judges=judges,
+        norms=norms,
+        cache=cache,
+        design=design,
+        answers=answers,
+        visits=study_visits(analysis.study),
     )
     aborted = analysis.study.sessions.filter(status=Session.Status.ABORTED).values_list("name", flat=True)
     if short := [name for name in dict.fromkeys(aborted) if name in data["sessions"]]:

@@ -12,15 +12,16 @@ from analysis.results import SessionResult, WaveReturn
 from analysis.summaries.parts import people_of
 from analysis.summaries.undefined import Undefined
 
+CAME_BACK, MISSED = "came_back", "missed"
+
 
 class Visit(NamedTuple):
-    """A person who was asked to a wave, which is named by its first part. `is_open` means that they still can come."""
+    """A person who was asked to a wave, which is named by its first part. The statuses are those of `WaveVisit`."""
 
     session: str
     player: str
     wave: str
-    came_back: bool
-    is_open: bool = False
+    status: str
 
 
 def visits_of(
@@ -43,7 +44,7 @@ def visits_of(
     asked = dict.fromkeys(wave_of[each.occasion] for each in answers.questions if each.occasion in wave_of)
     people = {name: people_of(list(split_parts(rows).values())) for name, rows in sessions.items()}
     return [
-        Visit(session, player, wave, (session, player, wave) in came)
+        Visit(session, player, wave, CAME_BACK if (session, player, wave) in came else MISSED)
         for wave in asked
         for session, (everyone, lost) in people.items()
         for player in sorted(everyone)
@@ -59,10 +60,10 @@ def returns(
         for condition, sessions in by_condition.items():
             names = {one["name"] for one in sessions}
             own = [visit for visit in visits if visit.wave == wave and visit.session in names]
-            came = sum(visit.came_back for visit in own)
+            came = sum(visit.status == CAME_BACK for visit in own)
             rows.append(
                 {"wave": wave, "title": titles.get(wave, wave), "condition": condition, "asked": len(own)}
-                | {"came_back": came, "can_still_come": sum(visit.is_open for visit in own)}
+                | {"came_back": came, "can_still_come": sum(visit.status not in (CAME_BACK, MISSED) for visit in own)}
                 | {"share": came / len(own) if own else Undefined("Nobody of this condition was asked.")}  # type: ignore[arg-type]
             )
     return rows

@@ -40,7 +40,7 @@ class Command(BaseCommand):
             action="append",
             default=[],
             metavar="NAME=BEFORE,AFTER",
-            help="the change between two questions of the answers; may be repeated",
+            help="the change between two questions of the answers, or between two parts' outcomes; may be repeated",
         )
         study = parser.add_mutually_exclusive_group()
         study.add_argument("--study", type=Path, metavar="FILE", help="its study file, for factors and planned tests")
@@ -91,7 +91,7 @@ class Command(BaseCommand):
         from analysis.report.opening import warnings
         from analysis.report.parts import Findings
         from analysis.report.summary import summary
-        from analysis.site.design_files import answers_beside, file_beside, read_design
+        from analysis.site.design_files import answers_beside, file_beside, read_design, waves_beside
 
         options = _from_flags(Options, {"clustering_range": out is not None}, flags)
         sources = files.Files(
@@ -105,6 +105,7 @@ class Command(BaseCommand):
             layout=_from_flags(Layout, {}, flags),
             answers=flags["answers"],
             answers_beside=answers_beside(file),
+            waves=waves_beside(file),
             changes=files.read_changes(flags["change"]),
         )
         if sources.answers_beside and not sources.answers:
