@@ -53,12 +53,14 @@ def has_parts(frame: pd.DataFrame) -> bool:
     return bool(played) and (len(played) > len(dict(played)) or len({turn[:4] for turn in turns}) < len(turns))
 
 
-def clean_by_part(frame: pd.DataFrame, clean: Callable[[pd.DataFrame], pd.DataFrame]) -> pd.DataFrame:
+def clean_by_part(
+    frame: pd.DataFrame, clean: Callable[[pd.DataFrame], pd.DataFrame], keep: Sequence[str]
+) -> pd.DataFrame:
     """Return the turns of every part, each checked by `clean` as a transcript of its game alone."""
     if not has_parts(frame):
         is_split = any(whole_number(size, 1, 10**6) for size in set(_cells(frame, "group_size")))
-        is_split = is_split or any(_cells(frame, FIXED_GROUP))
-        return _with_groups(clean(_game_alone(frame)), frame, is_sized=True) if is_split else clean(frame)
+        is_split = (is_split and any(_cells(frame, "group"))) or any(_cells(frame, FIXED_GROUP))
+        return _with_groups(clean(_game_alone(frame, keep)), frame, is_sized=True) if is_split else clean(frame)
     frame = frame[frame.map(as_text).ne("").any(axis="columns")]
     cells = Cells(frame, "The transcript", ["part", "player"], [])
     names = pd.Series(list(map(part_name, cells.names("part"))), dtype=object)
@@ -70,7 +72,7 @@ def clean_by_part(frame: pd.DataFrame, clean: Callable[[pd.DataFrame], pd.DataFr
     for name, rows in names.groupby(names).indices.items():
         own = frame.iloc[rows]
         try:
-            turns = _with_groups(clean(_game_alone(own)), own, is_sized=False)
+            turns = _with_groups(clean(_game_alone(own, keep)), own, is_sized=False)
             numbers = _part_numbers(own, turns)
         except InputError as error:
             raise InputError(f"In the part {name!r}: {error}") from None
@@ -82,9 +84,9 @@ def _objects(values: Iterable[Hashable]) -> "pd.Series[object]":
     return pd.Series(list(values), dtype=object)
 
 
-def _game_alone(frame: pd.DataFrame) -> pd.DataFrame:
+def _game_alone(frame: pd.DataFrame, keep: Sequence[str]) -> pd.DataFrame:
     """Where no game is named it is told by its columns, so those that only other parts fill must go."""
-    gone = {header_key(column) for column in (*OF_PARTS, "group_size")}
+    gone = set(map(header_key, OF_PARTS)) | ({header_key("group_size")} - set(map(header_key, keep)))
     if not any(_cells(frame, "game")):
         gone |= {header_key(name) for name in frame if name not in ("text", "player") and not any(_cells(frame, name))}
     return frame.loc[:, [header_key(column) not in gone for column in frame.columns]]

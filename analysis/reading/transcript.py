@@ -157,7 +157,7 @@ def clean_transcript(frame: pd.DataFrame, keep: Sequence[str] = ()) -> pd.DataFr
     as it reads them, and any more that `keep` names as text. Raises InputError with the row and the cause of the
     first fault in each column. A game of numbers needs no `text` column. A session's parts follow each other.
     """
-    return clean_by_part(frame, partial(_clean_game, keep=keep))
+    return clean_by_part(frame, partial(_clean_game, keep=keep), keep)
 
 
 def _clean_game(frame: pd.DataFrame, keep: Sequence[str]) -> pd.DataFrame:
