@@ -9,4 +9,5 @@ class GovernanceConfig(AppConfig):
     def ready(self) -> None:
         import_module("governance.endpoint_uses")
         import_module("governance.gate")
+        import_module("governance.part_uses")
         import_module("governance.tasks")

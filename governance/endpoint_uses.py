@@ -42,13 +42,22 @@ def follow_the_name(endpoint: Endpoint, old_name: str, actor: User | None, **_: 
         Analysis.objects.filter(id=analysis.id).update(judges=judges)
     changed: dict[Study, None] = {}
     for condition in Condition.objects.select_related("study"):
-        if (values := with_endpoints_renamed(condition.values, {old_name: endpoint.name})) != condition.values:
-            Condition.objects.filter(id=condition.id).update(values=values)
+        names = {old_name: endpoint.name}
+        if (values := with_endpoints_renamed(condition.values, names)) != condition.values:  # All its games agree.
+            others = {
+                part: own | {"values": with_endpoints_renamed(own["values"], names)}
+                for part, own in condition.other_games.items()
+            }
+            Condition.objects.filter(id=condition.id).update(values=values, other_games=others)
             changed[condition.study] = None
     change = f"{RENAMING}“{old_name}” renamed “{endpoint.name}”"
     reason = "The site renamed an endpoint, and the conditions that use it followed."
     for study in Study.objects.filter(id__in=[each.id for each in changed]):
         design_changed(actor, study, change, reason, check=False)
+
+
+def _may_ask_a_model(values: dict[str, Any]) -> bool:
+    return bool(values.get("agents") or values.get("replace_dropouts"))
 
 
 def uses_of(endpoint: Endpoint) -> list[str]:
@@ -61,7 +70,7 @@ def uses_of(endpoint: Endpoint) -> list[str]:
         elif (
             endpoint.is_default
             and not values.get("endpoint")
-            and (values.get("agents") or values.get("replace_dropouts"))
+            and any(map(_may_ask_a_model, (own for _, own in condition.stored_games)))
         ):
             uses.append(f"{use}, as the site's default")
     for choice in FigureChoice.objects.filter(endpoint=endpoint).select_related("study"):
@@ -80,7 +89,7 @@ def uses_of(endpoint: Endpoint) -> list[str]:
     asked = Q(id__in=calling) | Q(seats__interviews__fallback__endpoint=endpoint)
     called = Session.objects.filter(asked).values("study")
     played = Study.objects.filter(Q(id__in=seated) | Q(id__in=sent) | Q(id__in=called))
-    return uses + [f"the record of the sessions of “{study}”" for study in played]
+    return list(dict.fromkeys(uses)) + [f"the record of the sessions of “{study}”" for study in played]
 
 
 @receiver(endpoint_deleting)

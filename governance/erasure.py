@@ -4,8 +4,8 @@ The participant's row stays under its pseudonym, with their consent, outcome and
 """
 
 import re
-from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from datetime import datetime, timedelta
 
 from django.db import transaction
@@ -16,6 +16,7 @@ from analysis.site.runs import drop_cached, forget
 from calls import throttle
 from governance import copies, notes
 from governance.field_classes import erasures
+from governance.gate import endpoint_ids
 from governance.purge import purge
 from payments import journal as pay_journal
 from payments import ledger
@@ -59,33 +60,34 @@ def erase(actor: User | None, participant: Participant, keep_id_for_pay: bool = 
 
 def erase_rows(actor: User | None, person: Participant, source: Source, keep_id: bool = False) -> Withdrawal:
     """The part of an erasure that is one transaction. `purge` must follow it."""
-    seats = Seat.objects.filter(participant=person)
+    seats = Seat.objects.filter(participant=person).order_by("session__part_number")
     seat = seats.first()
     # What can be done beforehand is, so that the transaction is short. A session that has ended no longer changes.
-    has_ended, earlier = bool(seat and seat.session.ended_at), copies.reach(seat)
+    has_ended, earlier = bool(seat and not seat.session.games.filter(ended_at=None)), copies.reach(list(seats))
     if seat and not Withdrawal.objects.filter(participant=person).exists():
         drop_cached(person.study)
-    with _locked(seat) as session:
+    with _locked(seat) as games, ExitStack() as sparing:
         lock(person)  # one erasure of a person at a time
         if seat is None and seats.exists():  # they were seated just now
             return erase_rows(actor, person, source, keep_id)
-        if session:
-            _leave_game(session, seats.get())
-            events.disinherit(session, seats.get())
-        texts, exposed, interviews, _ = earlier if has_ended else copies.reach(seat, earlier)
+        _leave_games(games, person)
+        texts, exposed, interviews, _ = earlier if has_ended else copies.reach(list(seats.all()), earlier)
         reached = {"notes": notes.erase_notes(person, texts)}
-        with erased.sparing_unscored(seat):
-            reached |= {name: part(person) for name, part in PARTS.items()}
+        for own in seats.all():
+            events.disinherit(games[own.session_id], own)
+            sparing.enter_context(erased.sparing_unscored(own))
+        reached |= {name: part(person) for name, part in PARTS.items()}
+        sparing.close()
         reached["copies"] = copies.erase_exposed(exposed) + copies.erase_interview_copies(interviews)
-        if session:
-            hiding.drop_replies(session)
+        for game in games.values():
+            hiding.drop_replies(game)
         reached["identifiers"] = 0 if keep_id else RecruitmentId.objects.filter(participant=person).delete()[0]
         _leave_path(person, source)
         withdrawal, is_new = Withdrawal.objects.get_or_create(
             participant=person, defaults={"source": source, "at": timezone.now()}
         )
         link = RecruitmentId.objects.filter(participant=person)
-        if is_new and keep_id and _promises_limit(person.study, session):
+        if is_new and keep_id and _promises_limit(person.study, seat and seat.session):
             link.update(kept_until=withdrawal.at + ID_KEPT_FOR_PAY)
         found_more = any(reached[part] for part in ("chat", "notes", "identifiers"))
         if withdrawal.purged_at and found_more:
@@ -99,9 +101,9 @@ def erase_rows(actor: User | None, person: Participant, source: Source, keep_id:
             journal.record(journal.ERASURE, participant=person.pseudonym, source=source, **kept)
         if is_new or source != Source.PARTICIPANT or reached["identifiers"]:
             audit.record(actor, ERASED, person.study, withdrawal=withdrawal.id, by=source, rows=reached)
-    if seat and session and not session.ended_at:
+    for game in (each for each in games.values() if each.status in Session.PLAYING):
         copies.erase_exposed(exposed)  # a scripted player answers without a lock
-        engine.advance(seat.session_id)
+        engine.advance(game.id)
     return withdrawal
 
 
@@ -136,26 +138,26 @@ def delete_ids(study: Study, people: Collection[int]) -> int:
 
 
 @contextmanager
-def _locked(seat: Seat | None) -> Iterator[Session | None]:
-    """A transaction in which the seat's session stands still, and no worker stores a reply for it."""
-    with short_transaction():
-        if seat is None:
-            yield None
-            return
+def _locked(seat: Seat | None) -> Iterator[dict[int, Session]]:
+    """A transaction in which the games of the seat's session stand still, and no worker stores a reply for them."""
+    with short_transaction(), ExitStack() as locks:
+        games = list(seat.session.games) if seat else []
         # In the workers' order: the endpoint, then the session.
-        design = seat.session.design
-        named = [each["endpoint_id"] for each in (*design.get("models", ()), design.get("fallback")) if each]
-        seated = Seat.objects.filter(session=seat.session_id).values("endpoint")
-        for endpoint in Endpoint.objects.filter(Q(id__in=named) | Q(id__in=seated)).order_by("id"):
+        named = {pk for game in games for pk in endpoint_ids(game)}
+        seated = Seat.objects.filter(session__in=games).values("endpoint")
+        for endpoint in Endpoint.objects.filter(Q(id__in=named) | Q(id__in=seated)).order_by("id") if games else ():
             throttle.locked(endpoint)
-        with rounds.locked(seat.session_id) as session:
-            yield session
+        yield {game.id: locks.enter_context(rounds.locked(game.id)) for game in games}
 
 
-def _leave_game(session: Session, seat: Seat) -> None:
-    if departures.is_playing(seat):
-        rounds.leave(session, seat, Seat.Departure.WITHDRAWN, timezone.now())
-        rounds.end_if_deserted(session, timezone.now())
+def _leave_games(games: Mapping[int, Session], person: Participant) -> None:
+    """Leaving the game at hand also gives up their seats in later ones."""
+    for seat in Seat.objects.filter(participant=person).order_by("session__part_number"):
+        game = games[seat.session_id]
+        if departures.is_playing(seat) or (game.status == Session.Status.WAITING and not seat.left_at):
+            rounds.leave(game, seat, Seat.Departure.WITHDRAWN, timezone.now())
+            rounds.end_if_deserted(game, timezone.now())
+            return
 
 
 def _leave_path(person: Participant, source: Source) -> None:

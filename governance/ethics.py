@@ -39,7 +39,7 @@ def ethics_report(study: Study) -> dict[str, Any]:
         "amendments": history.amendments(study),
         "differs_from_last_version": differs_from_last_version(study),
         "flow": _flow(people),
-        "sessions": list(sessions.order_by("status").values("status", "end_reason").annotate(count=Count("id"))),
+        "sessions": _endings(sessions),
         "exclusions": _exclusions(sessions),
         "exclusion_history": history.exclusions(study, list(sessions)),
         "consent_versions": list(versions.values("number", "created_at", "sha256", "providers", "consented")),
@@ -91,12 +91,22 @@ def _flow(people: QuerySet[Participant]) -> dict[str, Any]:
         "invited_only": people.count() - arrived.count(),
         "arrived": arrived.count(),
         "consented": people.filter(consents__isnull=False).distinct().count(),
-        "played": people.filter(seat__isnull=False).count(),
+        "played": people.filter(seat__isnull=False).distinct().count(),
         "debriefed": people.exclude(debriefed_at=None).count(),
         "outcomes": {outcome: outcomes[outcome] for outcome in Participant.Outcome.values},
         "on_the_way": {step: steps[step] for step in Participant.Step.values if steps[step]},
         "screening_faults": dict(faults.most_common()),
     }
+
+
+def _endings(sessions: QuerySet[Session]) -> Rows:
+    """A session of several games counts once, and stands as the first of them that has not finished."""
+    standing: dict[str, tuple[str, str]] = {}
+    for name, status, reason in sessions.order_by("-part_number").values_list("name", "status", "end_reason"):
+        if status != Session.Status.FINISHED or name not in standing:
+            standing[name] = status, reason
+    counts = sorted(Counter(standing.values()).items())
+    return [{"status": status, "end_reason": reason, "count": count} for (status, reason), count in counts]
 
 
 def _withdrawals(people: QuerySet[Participant]) -> Rows:
@@ -115,9 +125,9 @@ def _exclusions(sessions: QuerySet[Session]) -> Rows:
     return [
         *(
             dict(row, player=None, pseudonym=None)
-            for row in sessions.exclude(excluded_at=None).values(**marks, in_session=F("name"))
+            for row in sessions.filter(first=None).exclude(excluded_at=None).values(**marks, in_session=F("name"))
         ),
-        *(dict(row) for row in seats.values(**marks, **names)),
+        *{(row["in_session"], row["player"]): dict(row) for row in seats.values(**marks, **names)}.values(),
     ]
 
 
@@ -138,14 +148,14 @@ def _providers(study: Study, sessions: QuerySet[Session]) -> Rows:
     agents = played_by_models(Seat.objects.filter(session__in=with_people)).order_by("endpoint", "model")
     used = [
         (row["endpoint"], row["model"], f"agents in {row['count']} session{'s' * (row['count'] != 1)}")
-        for row in agents.values("endpoint", "model").annotate(count=Count("session", distinct=True))
+        for row in agents.values("endpoint", "model").annotate(count=Count("session__name", distinct=True))
     ]
     spare = ModelCall.objects.alias(of=CALLING_SESSION).filter(of__in=with_people, is_fallback=True)
-    spare = spare.order_by("endpoint", "model")
-    used += [
-        (row["endpoint"], row["model"], f"fallback in {row['count']} session{'s' * (row['count'] != 1)}")
-        for row in spare.values("endpoint", "model").annotate(count=Count(CALLING_SESSION, distinct=True))
-    ]
+    calls = spare.order_by("endpoint", "model").values_list("endpoint", "model", CALLING_SESSION).distinct()
+    names = dict(sessions.values_list("id", "name"))
+    served = dict.fromkeys((endpoint, model, names[game]) for endpoint, model, game in calls)
+    for (endpoint, model), count in Counter(each[:2] for each in served).items():
+        used.append((endpoint, model, f"fallback in {count} session{'s' * (count != 1)}"))
     judged = study.audit_entries.filter(action=audit.TEXTS_JUDGED).values_list("details", flat=True)
     used += sorted({(each["endpoint"], each["model"], "judge") for each in judged})
     moved = study.audit_entries.filter(action=audit.APPROVAL_LAPSED).values_list("details", flat=True)

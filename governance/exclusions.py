@@ -19,7 +19,7 @@ EXCLUDED, LIFTED = "excluded", "exclusion lifted"
 
 
 def exclude(actor: User | None, row: Session | Seat, reason: str) -> None:
-    """Leave a session or a player out of the results."""
+    """Leave a session or a player out of the results, in all of the session's games."""
     reason = reason.strip()
     if not reason or len(reason) > MAX_REASON or "\0" in reason:
         raise InputError(f"Give a reason for the exclusion, in at most {MAX_REASON} characters.")
@@ -35,7 +35,8 @@ def include(actor: User | None, row: Session | Seat) -> None:
 def _mark(actor: User | None, row: Session | Seat, at: datetime | None, reason: str) -> None:
     session = row if isinstance(row, Session) else row.session
     require(actor, Right.RUN, session.study)
-    unmarked = type(row).objects.filter(id=row.id, excluded_at__isnull=at is not None)
+    whole = session.games if row is session else Seat.objects.filter(session__in=session.games, name=row.name)
+    unmarked = whole.filter(excluded_at__isnull=at is not None)
     former = locking(unmarked).values_list("exclusion_reason", flat=True).first()
     if not unmarked.update(excluded_at=at, exclusion_reason=reason):
         raise InputError(f"{row} is {'already' if at else 'not'} excluded.")

@@ -15,7 +15,8 @@ from studies.models import Consent, Endpoint
 
 def endpoint_ids(session: Session) -> set[int]:
     """The ids of all endpoints to which the session's frozen design may send a prompt."""
-    return {model["endpoint_id"] for model in (*session.design["models"], session.design.get("fallback")) if model}
+    models = (*session.design.get("models", ()), session.design.get("fallback"))
+    return {model["endpoint_id"] for model in models if model}
 
 
 @receiver(session_opening)

@@ -16,10 +16,12 @@ from sessions.models import Seat, Turn
 from studies import audit
 from studies.access import Right, may, require
 from studies.models import Participant, RecruitmentId, User, Withdrawal
+from studies.parts import has_parts
 
 ANSWER = ("row", "number", "text", "answered_at")
 TURN = ("round", "status", "text", "draft", "told", "values", "payoff", "answered_at")
 WAVE = ("opens_at", "closes_at", "pay", "began_at", "finished_at", "submission_status", "reward")
+SEAT = ("total", "departure", "left_at", "excluded_at", "exclusion_reason")
 SUBMISSION = ("verdict", "submission_status", "return_requested", "asked_at")
 
 
@@ -32,6 +34,8 @@ def personal_copy(actor: User | None, participant: Participant) -> dict[str, Any
     personal = [field.attname for field in Participant._meta.fields if class_of(field) is FieldClass.PSEUDONYMOUS]
     pay, answers = owed(participant), participant.answers
     ids = RecruitmentId.objects.filter(participant=participant)
+    seats = Seat.objects.filter(participant=participant).order_by("session__part_number")
+    part = {"part": F("seat__session__part")} if has_parts(study) else {}
     copy = {
         "study": study.name,
         "participant": Participant.objects.values(*personal).get(id=participant.id),
@@ -45,12 +49,10 @@ def personal_copy(actor: User | None, participant: Participant) -> dict[str, Any
         "screening": Screening.objects.filter(participant=participant)
         .values("sentence", "descriptions", "goal", "faults", "verdict", "submitted_at")
         .first(),
-        "seat": Seat.objects.filter(participant=participant)
-        .values("total", "departure", "left_at", "excluded_at", "exclusion_reason", started_at=F("session__started_at"))
-        .first(),
+        "seat": seats.values(*SEAT, started_at=F("session__started_at")).first(),
         "turns": list(_turns(participant)),
         "answers": list(answers.filter(seat=None).values(*ANSWER, asked=F("question__text"))),
-        "probes": list(answers.exclude(seat=None).values("round", *ANSWER, asked=F("question__text"))),
+        "probes": list(answers.exclude(seat=None).values("round", *ANSWER, **part, asked=F("question__text"))),
         "ratings": list(participant.ratings.values("judged", "willingness", "answered_at", round=F("turn__round"))),
         "chat": list(participant.messages.values("from_researcher", "text", "sent_at")),
         "flags": list(participant.flags.values("kind", "round", "at")),
@@ -62,6 +64,9 @@ def personal_copy(actor: User | None, participant: Participant) -> dict[str, Any
     }
     if waves := list(participant.wave_visits.values(*WAVE, part=F("wave__title"))):
         copy["later_waves"] = waves
+    if part:
+        games = seats.values(*SEAT, "ready_at", "waited", part=F("session__part"), started_at=F("session__started_at"))
+        copy["seats"] = list(games)
     if actor and shows_id and ids.exists():
         audit.record(actor, audit.IDENTIFIERS_VIEWED, study, page="one person's data")
     # A participant who downloads their own copy again and again must not be able to flood the log.
@@ -72,11 +77,13 @@ def personal_copy(actor: User | None, participant: Participant) -> dict[str, Any
 
 
 def _turns(participant: Participant) -> Iterator[dict[str, object]]:
-    turns = Turn.objects.filter(seat__participant=participant).select_related("seat")
-    for turn in turns.order_by("round", "step_number", "repeat"):
+    turns = Turn.objects.filter(seat__participant=participant).select_related("seat").annotate(part=F("session__part"))
+    for turn in turns.order_by("session__part_number", "round", "step_number", "repeat"):
         row = {name: getattr(turn, name) for name in TURN} | {
             name: turn.values.get(name) for name in KEYS_OF_EVERY_TURN
         }
+        if turn.part:
+            row["part"] = turn.part
         if turn.step:
             row |= {"step": turn.step, "group": turn.group, "role": turn.role, "committed": turn.seat.role == COMMITTED}
         if turn.message:

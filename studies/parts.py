@@ -76,3 +76,9 @@ def has_parts(study: Study) -> bool:
     if study.origin == Study.Origin.IMPORTED:
         return study.sessions.exclude(part="").exists()
     return study.parts.exists()
+
+
+def games_of(study: Study) -> set[str]:
+    """Return the names of the games that the study's conditions play."""
+    listed = study.parts.exclude(game="").values_list("game", flat=True).order_by()
+    return set(study.conditions.values_list("game", flat=True).order_by().union(listed))

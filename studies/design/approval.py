@@ -50,7 +50,7 @@ class Clearance:
             raise InputError("The study has no consent form. Publish one before real participants take part.")
 
     def check_recruiting(self, conditions: Iterable[GameSettings], find: Callable[[str], Endpoint]) -> None:
-        """Refuse a study that may not yet ask anyone to consent."""
+        """Refuse a study that may not yet ask anyone to consent. Give the settings of every game of each condition."""
         if self.is_demo:
             return
         kinds = {(*each.deceptions, *sorted(each.endpoint_names)): each for each in conditions if each.humans}
@@ -83,7 +83,8 @@ def check_design(study: Study, settings: GameSettings, endpoints: Iterable[Endpo
 @once_per_request
 def check_recruiting(study: Study) -> None:
     """Before anyone is asked to consent."""
-    for condition in (conditions := study.conditions.all()):
-        schema_of(condition.game)
+    conditions = study.conditions.all()
+    for game, _ in (game for condition in conditions for game in condition.stored_games):
+        schema_of(game)
     if study.origin != Study.Origin.DEMO:
-        Clearance.of(study).check_recruiting((each.settings for each in conditions), find_endpoint)
+        Clearance.of(study).check_recruiting((game for each in conditions for game in each.all_settings), find_endpoint)

@@ -12,6 +12,7 @@ from studies.access import Right, require
 from studies.design.study_file import as_toml, dump_study, in_full, loaded_on_trial, parse_study_file
 from studies.locks import lock
 from studies.models import Amendment, FrozenDesign, Study, User
+from studies.parts import games_of
 from studies.schema import SCHEMAS
 from studies.signals import design_saved
 
@@ -59,7 +60,7 @@ def _require_loadable(study: Study, design: str, latest: Amendment | FrozenDesig
 
     A fault that an earlier release let into a frozen design does not hold up its other amendments.
     """
-    games = set(study.conditions.values_list("game", flat=True))
+    games = games_of(study)
     if study.origin == Study.Origin.IMPORTED or not games <= SCHEMAS.keys():
         return
     if (problem := _why_unloadable(design)) and not (latest and problem == _why_unloadable(latest.design)):

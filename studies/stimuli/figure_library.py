@@ -108,9 +108,8 @@ def add_figures(actor: User | None, study: Study, drawn: Sequence[File], skipped
 
 def _backgrounds(study: Study) -> list[str]:
     """The conditions' backgrounds, and the one for measuring figures if that is set or there is no other."""
-    used = {
-        values["background"] for values in study.conditions.values_list("values", flat=True) if "background" in values
-    }
+    games = (values for condition in study.conditions.all() for _, values in condition.stored_games)
+    used = {values["background"] for values in games if "background" in values}
     used |= set(FigureChoice.objects.filter(study=study).values_list("background", flat=True))
     return sorted(used) or [FigureChoice().background]
 
@@ -177,8 +176,8 @@ def _store(study: Study, new: dict[str, bytes]) -> None:
 
 def names_in_use(study: Study) -> set[str]:
     conditions = list(study.conditions.all())
-    pictures = (name for condition in conditions for name in condition.settings.picture_names)
-    return {*(condition.values.get("figure", "") for condition in conditions), *pictures}
+    pictures = (name for each in conditions for settings in each.all_settings for name in settings.picture_names)
+    return {*(values.get("figure", "") for each in conditions for _, values in each.stored_games), *pictures}
 
 
 @transaction.atomic

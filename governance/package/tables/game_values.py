@@ -13,6 +13,7 @@ from sessions import conversation_rows
 from sessions.game import GAMES, games_named
 from sessions.values import Value
 from studies.models import Study
+from studies.parts import games_of
 
 TYPES = {bool: Type.BOOLEAN, int: Type.INTEGER, float: Type.NUMBER, str: Type.STRING}
 FIELDS = {float: FloatField, str: TextField}
@@ -21,7 +22,7 @@ FIELDS = {float: FloatField, str: TextField}
 def games_in(study: Study) -> Collection[str]:
     """The games that the study has played, or else those that it is going to play."""
     played = {*study.sessions.values_list(Cast(KT("design__game"), TextField()), flat=True).order_by().distinct()}
-    return played or {game for each in study.conditions.all() for game, _ in each.stored_games} or GAMES.keys()
+    return played or games_of(study) or GAMES.keys()
 
 
 def has_steps(study: Study) -> bool:
