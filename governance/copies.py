@@ -49,9 +49,9 @@ def reach(seats: Collection[Seat], earlier: Reach | None = None) -> Reach:
         exposed = exposure(game, seat, texts, talk, known)
         found.texts.update(texts)
         found.turns.update(exposed)
-        carried = _carried(texts, exposed, talk)
-        asked = Interview.objects.filter(seat__session=game, seat__kind=Seat.Kind.AGENT)
-        for each in asked.select_related("questionnaire") if found.texts else ():
+        asked = Interview.objects.filter(seat__session=game, seat__kind=Seat.Kind.AGENT).select_related("questionnaire")
+        carried = _carried(texts, exposed, talk) if asked or game != games[-1] else {}
+        for each in asked if found.texts else ():
             shown = talk.shown_after(each.seat_id, each.round)
             found.interviews[each] = known[each.seat_id].union(*(carried[pk] for pk in shown & carried.keys()))
         for pk, player in talk.seats.items() if carried and game != games[-1] else ():

@@ -47,11 +47,22 @@ def _visit(parts: Sequence[Part]) -> list[tuple[str, bool]]:
     return [(part.name, part.is_counterbalanced) for part in waves(parts)[0]]
 
 
+def _keep_promised_waves(study: Study, stored: Sequence[Part], parts: Sequence[Part]) -> None:
+    """Once people have been asked to a wave, no part may move into it or out of it. A new part may still join it."""
+    asked = study.parts.filter(visits__participant__is_rehearsal=False)
+    before, after = ({part.id: wave[0] for wave in waves(each)[1:] for part in wave} for each in (stored, parts))
+    for part in (each for each in parts if each.id and before.get(each.id) != after.get(each.id)):
+        for first in (each for each in (before.get(part.id), after.get(part.id)) if each in asked):
+            raise InputError(f"People have been asked to the wave “{first}”, so “{part}” must stay where it is.")
+
+
 def _store(study: Study, parts: Sequence[Part], games: Mapping[Condition, Mapping[str, Values]] | None = None) -> None:
     """Save the parts in this order. If their games change, `games` has each condition's settings by part."""
     check_sequence(parts)
-    if _visit(parts) != _visit(list(study.parts.all())):
+    stored = list(study.parts.all())
+    if _visit(parts) != _visit(stored):
         visit_changing.send(Study, study=study)
+    _keep_promised_waves(study, stored, parts)
     study.parts.exclude(id__in=[part.id for part in parts if part.id]).delete()
     for position, part in enumerate(parts):
         part.position = position

@@ -38,7 +38,7 @@ def _provider(endpoint: Endpoint) -> str:
 def providers_of(study: Study) -> list[str]:
     """Who runs the models that any condition uses or that the protocol approves."""
     named = {_provider(endpoint) for endpoint in approved_endpoints(study)}
-    for settings in (condition.settings for condition in study.conditions.all()):
+    for settings in (each for condition in study.conditions.all() for each in condition.all_settings):
         # No session can open with an endpoint that is missing, and the form gains a version once it exists.
         for endpoint in filter(None, map(Endpoint.named, settings.endpoint_names if settings.humans else ())):
             behind = pinned_providers(endpoint.url, settings.request_fields)

@@ -13,6 +13,7 @@ from studies.languages import language_of
 from studies.models import Study, Wording
 from studies.models.protocol import DesignVersion
 from studies.participants.singulars import in_singular
+from studies.parts import games_of
 from studies.placeholders import PLACEHOLDER, fill, unknown_placeholders
 from studies.request_cache import once_per_request
 from studies.schema import SettingsError, unknown_name
@@ -36,7 +37,7 @@ def add(groups: Mapping[str, Mapping[str, str]], games: Iterable[str]) -> None:
 
 def keys_of(study: Study) -> list[str]:
     """The texts that its participants can meet, and any others that it has reworded, group by group."""
-    games, own = set(study.conditions.values_list("game", flat=True)), set(study.wording.values_list("key", flat=True))
+    games, own = games_of(study), set(study.wording.values_list("key", flat=True))
     own = {key.rpartition(":")[2] for key in own}
     return [key for key in by_key(GROUPS) if key in own or key not in GAMES_OF or GAMES_OF[key] & games]
 
