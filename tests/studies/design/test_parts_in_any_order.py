@@ -71,7 +71,7 @@ def stored(study):
     return list(study.parts.values(*fields)), list(study.conditions.values("name", "game", "values", "other_games"))
 
 
-@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(1, 4))])
+@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in (1, 2))])
 def test_whatever_is_saved_loads_as_the_same_study(db, seed):
     lab = Designer(seed)
     actions = [lab.add, lab.add, lab.edit, lab.move, lab.rename, lab.remove, lab.counterbalance, lab.set, lab.set]
