@@ -6,6 +6,7 @@ from pathlib import Path
 
 from django.conf import settings
 from django.db import OperationalError, connection
+from django.db.models import Q
 from django.utils import timezone
 
 from analysis.site.runs import forget_scores
@@ -57,7 +58,8 @@ def clear_free_space() -> bool:
 
 
 def _rewrite() -> bool:
-    running = Session.objects.filter(status=Session.Status.RUNNING, purpose=Session.Purpose.LIVE)
+    is_between_games = Q(status=Session.Status.WAITING, paused_at=None, seats__isnull=False)
+    running = Session.objects.filter(Q(status=Session.Status.RUNNING) | is_between_games, purpose=Session.Purpose.LIVE)
     in_lobby = Participant.objects.filter(step=Participant.Step.LOBBY, seen_at__gte=timezone.now() - PRESENCE)
     is_played = running.exists() or in_lobby.exists()
     rewrites = not is_played or _pragma("page_count") * _pragma("page_size") < QUICK_BYTES

@@ -192,7 +192,8 @@ def test_no_part_leaves_a_wave_to_which_people_were_asked(make_parts):
 def test_rehearsals_follow_a_new_name_and_go_with_a_removed_part(make_parts):
     condition = make_parts(ONE, TWO)
     open_session(None, condition)
-    start_session(None, open_session(None, condition, "rehearsal"), [Participant.objects.create(study=condition.study)])
+    rehearser = Participant.objects.create(study=condition.study, is_rehearsal=True)
+    start_session(None, open_session(None, condition, "rehearsal"), [rehearser])
     parts.rename_part(second := Part.objects.get(name="two"), "second")
     assert {(each.part, *each.design["parts"]) for each in Session.objects.all()} == {
         (name, "one", "second") for name in ("one", "second")
