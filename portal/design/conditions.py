@@ -78,6 +78,15 @@ def _form_for(request: HttpRequest, condition: Condition) -> type[ConditionForm]
     return condition_form(condition, part, without=varied)
 
 
+def _quotable(study: Study, part: str) -> dict[str, str]:
+    """Return the text of each earlier question that agents answer, by the placeholder of its answer."""
+    return {
+        ANSWER + key: question.text
+        for key, question in Outline(study).before(part).items()
+        if question.questionnaire.agents and question.questionnaire.part_id and question.kind != question.Kind.MATRIX
+    }
+
+
 def _page_context(request: HttpRequest, condition: Condition, form: ConditionForm) -> Context:
     game, study = game_in(form.source, form.part), condition.study
     query = {key: request.GET[key] for key in ("part", "all") if key in request.GET}
@@ -85,7 +94,6 @@ def _page_context(request: HttpRequest, condition: Condition, form: ConditionFor
     parts = [part for part in study.parts.all() if part.is_game]
     title = next((str(part) for part in parts if part.name == game.part), f"{as_label(game.game)} game")
     varied = varied_settings(game)
-    earlier = Outline(study).before(game.part)
     main, *folds = sections(form, game, varied, UPLOADS)
     return {
         "title": title if condition.id else f"New condition: {title}",
@@ -99,7 +107,7 @@ def _page_context(request: HttpRequest, condition: Condition, form: ConditionFor
         "conditions": list(study.conditions.only("name", "study")) if condition.id else [],
         "is_for_all": "all" in query and bool(condition.id),
         "varied": [form.editors[name]["label"] for name in varied],
-        "answers": {ANSWER + key: each.text for key, each in earlier.items() if each.kind != each.Kind.MATRIX},
+        "answers": _quotable(study, game.part),
         "preview": _preview(study, game.game, form.settings or game.settings),
         "preview_url": admin_url("studies_condition_preview", **source | query),
     }

@@ -74,7 +74,8 @@ def test_tables_are_edited_with_no_syntax_and_untouched_ones_stay(live_server, t
     team.condition.delete()
     condition = make_condition(study=team.study, name="B", agents=1, **TABLES)
     question = {"key": "why", "kind": "text", "text": "Why?"}
-    building.build(team.study, {"stage": "before", "title": "First", "questions": [question]})
+    part = parts.add_part(team.study, Part(kind="questionnaire", title="First"), index=0)
+    building.build(team.study, {"part": part.name, "agents": True, "questions": [question]})
     before, address = json.dumps(condition.values, sort_keys=True), admin_url("studies_condition_change", condition.id)
     page.context.add_cookies(
         [{"name": "sessionid", "value": team.client("owner").cookies["sessionid"].value, "url": live_server.url}]
