@@ -219,7 +219,7 @@ WHITENOISE_USE_FINDERS = True
 WHITENOISE_MAX_AGE = 3600  # about a visit. A file that a script or a stylesheet names has no date in its address.
 warnings.filterwarnings("ignore", "StreamingHttpResponse must consume synchronous iterators")  # Files are small.
 MEDIA_ROOT = HOME / "files"
-DATA_UPLOAD_MAX_NUMBER_FIELDS = 3000  # The form of a questionnaire with 200 questions.
+DATA_UPLOAD_MAX_NUMBER_FIELDS = 4000  # The form of a questionnaire with 200 questions.
 DATA_UPLOAD_MAX_NUMBER_FILES = 500  # A folder of figures.
 
 PROLIFIC_URL = (os.environ.get("COMMONGROUND_PROLIFIC_URL") or "https://api.prolific.com").rstrip("/")

@@ -55,6 +55,10 @@ def _translated(part: Any, language: str) -> Any:
     return translated(part, language) if isinstance(part, str) else part
 
 
+def template_in(name: str, language: str) -> dict[str, Any]:
+    return dict(_translated(TEMPLATES[name], language))
+
+
 @transaction.atomic
 def build(study: Study, table: object, where: str = "questionnaire", *, is_probe: bool = False) -> Questionnaire:
     """A questionnaire from a table of a study file. Its keys override those of the template that it names."""
@@ -112,7 +116,7 @@ def _heading(table: object, where: str, is_probe: bool, language: str) -> tuple[
     if (template := values.pop("template", None)) is not None:
         if template not in TEMPLATES:
             raise SettingsError({f"{where}.template": f"The templates are {', '.join(TEMPLATES)}."})
-        values = _translated(TEMPLATES[template], language) | values
+        values = template_in(template, language) | values
     if "part" in values and not is_probe:
         values["stage"] = PART
     questions = values.pop("questions", [])

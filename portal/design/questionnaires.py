@@ -1,25 +1,23 @@
 """The questionnaire builder, and the answers."""
 
 from collections.abc import Iterable
-from itertools import count
 from typing import Any
 
 from django import forms
 from django.contrib import admin
-from django.db import models
-from django.db.models import Field, QuerySet
-from django.http import HttpRequest, HttpResponse
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.shortcuts import redirect, render
 from django.urls import URLPattern
 from django.utils.html import format_html
 
 from portal.admin.hub import admin_url, is_played, study_page, url_of
-from portal.admin.merging import MergingFormSet
 from portal.admin.own_pages import Context, SignedIn, page, route
 from portal.admin.saving import saving
 from portal.admin.scoping import DeletedObjects, ScopedAdmin, ScopedInline, scoped_or_404
 from portal.admin.study_parts import BackToStudy
 from portal.design.consent import DesignForm
+from portal.design.question_forms import HeadingForm, QuestionForm, QuestionFormSet, editor_context
 from portal.speaking import speak
 from questionnaires import building
 from questionnaires.forms import QuestionnaireForm
@@ -46,67 +44,19 @@ class TemplateForm(DesignForm):
         self.order_fields(["template"])
 
 
-class RoundsField(forms.Field):
-    def prepare_value(self, value: object) -> object:
-        return ", ".join(map(str, value)) if isinstance(value, list) else value
-
-    def to_python(self, value: str | None) -> list[int]:
-        try:
-            return [int(each) for each in (value or "").replace(",", " ").split()]
-        except ValueError:
-            raise forms.ValidationError("Write whole numbers, such as: 1, 5, 10.") from None
-
-
 def _is_frozen(row: object) -> bool:
     """Whether the questionnaire has answers, as `with_answered` annotates it. One that is being added has none."""
     return bool(getattr(row, "is_answered", False))
 
 
-class QuestionFormSet(MergingFormSet):
-    def add_fields(self, form: forms.ModelForm[Question], index: int | None) -> None:
-        """Django would refuse to delete a question that has answers. They are a rehearsal's, and go with the save."""
-        super().add_fields(form, index)
-        form.hand_clean_DELETE = lambda: None  # type: ignore[attr-defined]
-
-    def clean(self) -> None:
-        super().clean()
-        shown = [form.instance.pk for form in self.initial_forms if form.instance.pk]
-        unseen = set(self.get_queryset().exclude(pk__in=shown).values_list("key", flat=True))
-        for form in self.forms:
-            if form.cleaned_data.get("key") in unseen and not form.cleaned_data.get("DELETE"):
-                form.add_error("key", "Someone else added a question with this key while you had the page open.")
-
-    def save(self, commit: bool = True) -> list[Question]:
-        """Rows are saved one by one, so a key that may pass to another question is set free first."""
-        last = max((form.cleaned_data.get("position") or 0 for form in self.forms), default=0)
-        places = count(max([last, *self.get_queryset().values_list("position", flat=True)]) + 1)
-        for form in self.forms:
-            if form.instance.position is None:
-                form.instance.position = next(places)
-        for form in self.initial_forms:
-            if {"key", "DELETE"} & set(form.changed_data):
-                Question.objects.filter(pk=form.instance.pk).update(key=f"-{form.instance.pk}")
-        return super().save(commit)
-
-
 class QuestionInline(ScopedInline, admin.StackedInline[Question, Questionnaire]):
     model, change_right, extra = Question, Right.DESIGN, 0
-    formset = QuestionFormSet
+    form, formset = QuestionForm, QuestionFormSet
     max_num = building.MAX_QUESTIONS
-    fields = [("key", "kind"), "text", ("required", "position"), "options", "rows", ("minimum", "maximum")]
-    formfield_overrides = {models.TextField: {"widget": forms.Textarea({"rows": 5, "cols": 60})}}
-
-    class Media:
-        js = ["questions.js"]
+    fields = ["text", *(key for key in building.QUESTION_KEYS if key != "text"), "position"]
 
     def _may_change(self, request: HttpRequest, obj: Questionnaire | None) -> bool:
         return super()._may_change(request, obj) and not _is_frozen(obj)
-
-    def formfield_for_dbfield(self, db_field: Field, request: HttpRequest, **kwargs: Any) -> forms.Field | None:
-        if db_field.name == "position":  # a question without one goes last
-            return forms.IntegerField(required=False, min_value=0, max_value=10_000)
-        wide = {"widget": forms.TextInput({"size": 80})} if db_field.name == "text" else {}
-        return super().formfield_for_dbfield(db_field, request, **kwargs | wide)
 
 
 @admin.register(Questionnaire)
@@ -114,9 +64,7 @@ class QuestionnaireAdmin(BackToStudy[Questionnaire]):
     change_right, is_design = Right.DESIGN, True
     list_display = ["title", "study", "stage", "state"]
     list_filter = ["study"]
-    fields = ["study", "stage", "title", "introduction", "rates_rounds", "agents", "rounds", "seconds", "state"]
-    readonly_fields = ["state"]
-    formfield_overrides = QuestionInline.formfield_overrides
+    form, change_form_template = HeadingForm, "admin/questionnaires/editor.html"
     inlines = [QuestionInline]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Questionnaire]:
@@ -125,10 +73,30 @@ class QuestionnaireAdmin(BackToStudy[Questionnaire]):
     def _may_change(self, request: HttpRequest, obj: Questionnaire | None) -> bool:
         return super()._may_change(request, obj) and not _is_frozen(obj)
 
-    def formfield_for_dbfield(self, db_field: Field, request: HttpRequest, **kwargs: Any) -> forms.Field | None:
-        if db_field.name == "rounds":
-            return RoundsField(required=False, help_text=f"{db_field.help_text} Such as: 1, 5, 10.")
-        return super().formfield_for_dbfield(db_field, request, **kwargs)
+    def has_delete_permission(self, request: HttpRequest, obj: Questionnaire | None = None) -> bool:
+        """A part is removed on the timeline."""
+        return super().has_delete_permission(request, obj) and not (obj and obj.stage == building.PART)
+
+    def get_fields(self, request: HttpRequest, obj: Questionnaire | None = None) -> list[Any]:
+        placed = [] if obj and obj.stage == building.PART else ["stage", "part", "rates_rounds", "rounds", "seconds"]
+        return ["study", "title", "introduction", "agents", "tries", "on_failure", *placed]
+
+    def render_change_form(self, request: HttpRequest, context: Context, *args: Any, **kwargs: Any) -> HttpResponse:
+        form = context["adminform"].form
+        if not form.instance.pk:
+            form.instance.stage = form["stage"].value()
+        context |= editor_context(form.chosen_study, form.instance) | {"state": self.state(form.instance)}
+        return super().render_change_form(request, context, *args, **kwargs)
+
+    def save_model(self, request: HttpRequest, obj: Questionnaire, *args: Any, **kwargs: Any) -> None:
+        super().save_model(request, obj, *args, **kwargs)
+        building.name_part(obj)
+
+    def response_post_save_add(self, request: HttpRequest, obj: Questionnaire) -> HttpResponseRedirect:
+        back = "studies_timeline" if obj.study.parts.exists() else "studies_study_change"
+        return HttpResponseRedirect(admin_url(back, obj.study_id))
+
+    response_post_save_change = response_post_save_add
 
     def get_changeform_initial_data(self, request: HttpRequest) -> Context:
         is_probe = request.GET.get("stage") == building.PROBE
@@ -144,7 +112,7 @@ class QuestionnaireAdmin(BackToStudy[Questionnaire]):
     def save_formset(
         self, request: HttpRequest, form: forms.ModelForm[Questionnaire], formset: QuestionFormSet, change: bool
     ) -> None:
-        if change and (formset.has_changed() or "stage" in form.changed_data):
+        if change and (formset.has_changed() or {"stage", "tries"} & set(form.changed_data)):
             building.prepare_change(form.instance)
         formset.save()
 
@@ -172,7 +140,7 @@ class QuestionnaireAdmin(BackToStudy[Questionnaire]):
                 freeze.design_changed(request.user, study, f"questionnaire “{made}” added", form.data.get("reason", ""))
                 return redirect(request.path)
         rows = [(each, self.state(each)) for each in building.with_answered(study.questionnaires.all())]
-        has_room = study.questionnaires.exclude(stage=building.PROBE).count() < 2
+        has_room = study.questionnaires.exclude(stage__in=(building.PROBE, building.PART)).count() < 2
         return page(
             request, "admin/path/questionnaires.html", "Questionnaires", study, form=form, rows=rows, has_room=has_room
         )

@@ -171,7 +171,7 @@ class Question(models.Model):
         constraints = [models.UniqueConstraint(fields=["questionnaire", "key"], name="one_question_per_key")]
 
     def __str__(self) -> str:
-        return self.key
+        return self.text
 
     @property
     def option_list(self) -> list[str]:

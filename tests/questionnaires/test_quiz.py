@@ -94,3 +94,22 @@ def test_agents_get_the_same_tries_and_explanations(make_condition, endpoint, lo
     found = [(row["question"], row["answer"]) for row in results.answers(sweep.sessions.all())]
     assert sorted(each for each in found if each[0] in keys) == sorted(2 * list(zip(keys, outcome, strict=True)))
     assert set(keys) < {each["key"] for each in asked.of_study(study)}
+
+
+@pytest.mark.slow
+def test_a_quiz_with_a_dependent_question_in_a_browser(at_quiz, live_server, page):
+    follow_up = {"key": "why", "kind": "text", "text": "Why?", "show_if": {"question": "pay", "options": ["Speed"]}}
+    person = at_quiz(questions=[QUESTIONS[0] | {"shuffle_options": True}, follow_up, QUESTIONS[1]])
+    page.goto(live_server.url + person.path)
+    assert not page.get_by_label("Why?").is_visible()
+    page.get_by_label("Speed").check()
+    page.get_by_label("Why?").fill("It seemed so.")
+    page.get_by_label("How many rounds?").fill("12")
+    page.get_by_role("button", name="Check my answers").click()
+    page.get_by_text("Only a match earns points.").wait_for()
+    page.screenshot(path="/tmp/q3.png", full_page=True)
+    page.get_by_label("Agreeing").check()
+    assert not page.get_by_label("Why?").is_visible()
+    with page.expect_navigation():
+        page.get_by_role("button", name="Check my answers").click()
+    assert marks(person) == [(1, "Speed", False), (2, "Agreeing", True)] and person.row.answers.count() == 2

@@ -6,7 +6,7 @@ from questionnaires.models import Answer
 from studies.design import freeze
 from studies.models import Participant
 
-DELETED = "Someone else deleted the question “two”"
+DELETED = "Someone else deleted the question “Question two?”"
 
 
 @pytest.fixture
@@ -84,7 +84,7 @@ def test_an_edited_question_that_was_deleted_meanwhile_can_be_added_back(questio
     first, second = builder(), builder()
     first.save(**row(1, DELETE="on"))
     refused = second.save(**row(1, text="Mine?"))
-    assert DELETED in refused.text and "two" not in stored(questionnaire)
+    assert "deleted the question “Mine?”" in refused.text and "two" not in stored(questionnaire)
     assert refused.save().is_saved and list(stored(questionnaire).values())[1] == "Mine?"
 
 
@@ -121,15 +121,52 @@ def test_questions_are_moved_with_buttons(questionnaire, team, live_server, page
     cookie = team.client("owner").cookies["sessionid"].value
     page.context.add_cookies([{"name": "sessionid", "value": cookie, "url": live_server.url}])
     page.goto(live_server.url + admin_url("questionnaires_questionnaire_change", questionnaire.id))
-    for number, key in ((3, "unwanted"), (4, "new")):
-        page.get_by_text("Add another Question").click()
-        page.fill(f"#id_questions-{number}-key", key)
-    page.select_option("#id_questions-4-kind", "text")
+    for _ in range(2):
+        page.get_by_role("button", name="Free text").click()
     page.fill("#id_questions-4-text", "New?")
     for _ in range(3):
         page.locator("#questions-4").get_by_role("button", name="Move up").click()
     page.locator("#questions-0").get_by_role("button", name="Move down").click()
-    page.locator("#questions-3 .inline-deletelink").click()
+    page.locator("#questions-3").get_by_role("button", name="Remove").click()
     with page.expect_navigation():
         page.click("[name=_save]")
     assert list(stored(questionnaire)) == ["new", "one", "two", "three"]
+
+
+@pytest.mark.slow
+def test_a_quiz_and_a_rating_are_built_by_picking(team, live_server, page):
+    Answer.objects.all().delete()
+    team.study.questionnaires.all().delete()
+    questions = [{"key": "name", "kind": "text", "text": "Your pet's name?"}]
+    building.build(team.study, {"stage": "before", "title": "You", "questions": questions})
+    quiz = building.build(team.study, {"title": "Quiz"})
+    cookie = team.client("owner").cookies["sessionid"].value
+    page.context.add_cookies([{"name": "sessionid", "value": cookie, "url": live_server.url}])
+    page.goto(live_server.url + admin_url("questionnaires_questionnaire_change", quiz.id) + "?quiz=1")
+    first, second, third = (page.locator(f"#questions-{number}") for number in range(3))
+    first.get_by_label("The question").fill("What earns points?")
+    first.get_by_label("Options, one").fill("Speed\nAgreing")
+    first.get_by_role("checkbox", name="Agreing").check()
+    first.get_by_label("Options, one").fill("Speed\nAgreeing")
+    assert not first.get_by_label("Lowest").is_visible()
+    page.get_by_role("button", name="Quiz question").click()
+    second.get_by_label("The question").fill("How many rounds?")
+    second.get_by_label("Kind").select_option("number")
+    page.get_by_role("button", name="Rating", exact=True).click()
+    third.get_by_label("The question").fill("I like ")
+    third.get_by_label("Insert an earlier").select_option(label="Your pet's name?")
+    third.get_by_role("button", name="Depends on").click()
+    third.get_by_label("Show it only if").select_option(label="What earns points?")
+    third.locator(".dependency").get_by_role("checkbox", name="Agreeing").check()
+    page.screenshot(path="/tmp/q1.png", full_page=True)
+    page.click("[name=_save]")
+    assert second.get_by_text("Say which answer is right.").inner_text()
+    page.screenshot(path="/tmp/q2.png", full_page=True)
+    second.get_by_role("textbox", name="Right answer").fill("12")
+    with page.expect_navigation():
+        page.click("[name=_save]")
+    assert list(quiz.questions.values_list("key", "text", "correct", "show_if")) == [
+        ("earns_points", "What earns points?", "Agreeing", None),
+        ("many_rounds", "How many rounds?", "12", None),
+        ("i_like", "I like {answer.name}", "", {"question": "earns_points", "options": ["Agreeing"]}),
+    ]
