@@ -10,6 +10,7 @@ from django.db.models import F
 
 from governance.field_classes import FieldClass, class_of
 from payments.ledger import owed
+from questionnaires.earlier import with_wording
 from questionnaires.models import Screening
 from sessions.game import COMMITTED, KEYS_OF_EVERY_TURN
 from sessions.models import Seat, Turn
@@ -19,6 +20,8 @@ from studies.models import Participant, RecruitmentId, User, Withdrawal
 from studies.parts import has_parts
 
 ANSWER = ("row", "number", "text", "answered_at")
+ATTEMPT = ("try_number", "number", "text", "is_right", "answered_at")
+DISPLAY = ("round", "is_shown", "option_order", "row_order")
 TURN = ("round", "status", "text", "draft", "told", "values", "payoff", "answered_at")
 WAVE = ("opens_at", "closes_at", "pay", "began_at", "finished_at", "submission_status", "reward")
 SEAT = ("total", "departure", "left_at", "excluded_at", "exclusion_reason")
@@ -51,8 +54,8 @@ def personal_copy(actor: User | None, participant: Participant) -> dict[str, Any
         .first(),
         "seat": seats.values(*SEAT, started_at=F("session__started_at")).first(),
         "turns": list(_turns(participant)),
-        "answers": list(answers.filter(seat=None).values(*ANSWER, asked=F("question__text"))),
-        "probes": list(answers.exclude(seat=None).values("round", *ANSWER, **part, asked=F("question__text"))),
+        "answers": with_wording(participant, answers.filter(seat=None), ANSWER),
+        "probes": with_wording(participant, answers.exclude(seat=None).annotate(**part), ("round", *ANSWER, *part)),
         "ratings": list(participant.ratings.values("judged", "willingness", "answered_at", round=F("turn__round"))),
         "chat": list(participant.messages.values("from_researcher", "text", "sent_at")),
         "flags": list(participant.flags.values("kind", "round", "at")),
@@ -67,6 +70,10 @@ def personal_copy(actor: User | None, participant: Participant) -> dict[str, Any
     if part:
         games = seats.values(*SEAT, "ready_at", "waited", part=F("session__part"), started_at=F("session__started_at"))
         copy["seats"] = list(games)
+    if attempts := with_wording(participant, participant.attempts.all(), ATTEMPT):
+        copy["quiz_attempts"] = attempts
+    if displays := list(participant.displays.values(*DISPLAY, key=F("question__key"))):
+        copy["displays"] = displays
     if actor and shows_id and ids.exists():
         audit.record(actor, audit.IDENTIFIERS_VIEWED, study, page="one person's data")
     # A participant who downloads their own copy again and again must not be able to flood the log.

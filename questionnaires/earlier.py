@@ -1,13 +1,14 @@
 """A player's earlier answers, for the questions, pages, prompts and groups that are made from them."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from functools import cache
 
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 from django.dispatch import receiver
 
 from questionnaires import placeholders
 from questionnaires.lookup import questions_of
-from questionnaires.models import Answer, Question, Questionnaire
+from questionnaires.models import Answer, Attempt, Question, Questionnaire
 from questionnaires.numbers import write_number
 from questionnaires.references import Outline
 from sessions import signals
@@ -94,6 +95,24 @@ def page_text(player: Player, part: Part, settings: GameSettings | None = None) 
     """Return a page's Markdown with its placeholders filled. An unsaved participant makes it a preview."""
     values = _values(player, part.study, set(PLACEHOLDER.findall(part.text)), part, settings)
     return placeholders.fill(part.text, values, is_markdown=isinstance(player, Participant))
+
+
+def with_wording(
+    participant: Participant, rows: QuerySet[Answer] | QuerySet[Attempt], columns: Sequence[str]
+) -> list[dict[str, object]]:
+    """Return these columns of a person's answers, each with the question as it was `asked` of them."""
+
+    @cache
+    def values(questionnaire: Questionnaire, seat: Seat | None, number: int) -> dict[str, str]:
+        return values_for(participant, questionnaire, seat.session.at(number).settings if seat else None)
+
+    found = []
+    for row in rows.select_related("question__questionnaire__study", "seat__session"):
+        asked = placeholders.fill(
+            row.question.text, values(row.question.questionnaire, row.seat, getattr(row, "round", 0))
+        )
+        found.append({name: getattr(row, name) for name in columns} | {"asked": asked})
+    return found
 
 
 @receiver(signals.answers_quoted)

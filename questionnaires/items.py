@@ -7,6 +7,7 @@ from random import Random
 from django import forms
 
 from questionnaires.models import Attempt, Question
+from studies.placeholders import answers_in
 
 
 @dataclass
@@ -49,7 +50,9 @@ class Item:
             return blank | {"text" if self.listed.kind == Question.Kind.TEXT else "number": value}
         position = self.option_order[int(value) - 1]
         code = self.listed.codes[position - 1]  # as in the codebook, whatever fills a placeholder
-        label = self.question.option_list[position - 1]
+        listed = self.listed.option_list[position - 1]
+        # Labels are exported at every level, so one that quotes the player's own words is stored without them.
+        label = listed if answers_in(listed) else self.question.option_list[position - 1]
         return {"number": code, "position": None if code == position else position, "text": label}
 
     def meaning(self, value: str | float) -> tuple[float | None, str]:

@@ -10,7 +10,7 @@ from questionnaires.models import Question, Questionnaire
 from questionnaires.models.design import QUIZ_KEYS
 from studies.models import Part, Study
 from studies.parts import AFTER, always_before, parts_of, waves
-from studies.placeholders import ANSWER, PLACEHOLDER
+from studies.placeholders import ANSWER, PLACEHOLDER, answers_in
 from studies.schema import unknown_name
 from studies.signals import design_saved, study_created
 
@@ -96,9 +96,11 @@ class Outline:
                         yield f"{where} quotes “{question.text}”, which must be in a part that agents answer too."
 
     def _of_quoted(self, names: set[str], earlier: Mapping[str, Question]) -> Iterator[str]:
-        for name in sorted(names):
-            if name.startswith(ANSWER) and (problem := self._of_key(name.removeprefix(ANSWER), earlier, "page")):
-                yield f"{{{name}}} quotes {problem}"
+        for key in sorted(name.removeprefix(ANSWER) for name in names if name.startswith(ANSWER)):
+            if problem := self._of_key(key, earlier, "page"):
+                yield f"The text quotes the answer to {problem}"
+            elif answers_in(earlier[key].options):
+                yield f"The text quotes the answer to “{earlier[key].text}”, whose options quote another answer."
 
     def _of_key(self, key: str, earlier: Mapping[str, Question], unit: str) -> str:
         if key in earlier:

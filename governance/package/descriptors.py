@@ -7,6 +7,7 @@ from typing import Any
 from governance.package.columns import LEVELS, Column, Level, Row, Type
 from governance.package.table import OF_A_GAME, Table
 from questionnaires.models import Question
+from questionnaires.placeholders import fill, values_in_study
 from studies.models import Study
 
 CODEBOOK = [Column(name, name, None) for name in ("table", "column", "type", "label", "scale", "values", "sensitivity")]
@@ -55,8 +56,10 @@ def codebook(study: Study, resources: Sequence[Resource]) -> Iterator[Row]:
                 "sensitivity": next((mark for mark, applies in marks.items() if applies), ""),
             }
     questions = Question.objects.filter(questionnaire__study=study).select_related("questionnaire__part")
-    for question in questions.order_by("questionnaire", "position", "id"):
-        yield from _question_rows(question)
+    values = values_in_study(study, questions := questions.order_by("questionnaire", "position", "id"))
+    for question in questions:
+        for row in _question_rows(question):
+            yield row | {name: fill(row[name], values) for name in ("label", "values")}
 
 
 def _coded(categories: Iterable[tuple[Any, str]]) -> str:

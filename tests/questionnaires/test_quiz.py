@@ -3,9 +3,14 @@ import json
 import pytest
 
 from benchmarks.loopback import prompt_text
+from governance import erasure
+from governance.package.columns import Level
+from governance.package.descriptors import codebook
+from governance.package.tables import in_package, quizzes
+from governance.personal_copy import personal_copy
 from questionnaires import asked, building, results
 from questionnaires.forms import QuestionnaireForm
-from questionnaires.models import Attempt
+from questionnaires.models import Attempt, Display
 from sessions.sweeps import sweeps
 from studies.participants.wording import GROUPS
 
@@ -67,6 +72,27 @@ def test_after_the_last_try_the_right_answers_are_shown_and_nothing_changes(at_q
     assert person.row.answers.get(question__key="pay").text == "Speed"
 
 
+def exported(table, study):
+    assert table in in_package(study)
+    return list(table.rows(study, table.columns_in(study, Level.FULL)))
+
+
+def test_tries_and_orders_are_exported_given_to_the_person_and_erased(at_quiz):
+    person = at_quiz(questions=[QUESTIONS[0] | {"shuffle_options": True, "text": "What pays in {rounds} rounds?"}])
+    row, study = person.row, person.row.study
+    place = QuestionnaireForm(row, study.questionnaires.get(), GROUPS, None).items["pay"].options.index("Speed") + 1
+    person.send(**{"q-pay": place})
+    [tried], [shown] = exported(quizzes.ATTEMPTS, study), exported(quizzes.DISPLAYS, study)
+    assert tried.items() >= {"participant": row.pseudonym, "option": "Speed", "number": 1, "correct": False}.items()
+    assert (shown["shown"], shown["option_order"], shown["row_order"]) == (True, ["1 2", "2 1"][place - 1], None)
+    assert shown["rehearsal"] is shown["excluded"] is False
+    wording, copy = f"What pays in {study.conditions.get().settings.rounds} rounds?", personal_copy(None, row)
+    assert copy["answers"][0]["asked"] == copy["quiz_attempts"][0]["asked"] == wording
+    assert [each["label"] for each in codebook(study, [])] == [wording] == [asked.of_study(study)[0]["text"]]
+    erasure.erase(None, row)
+    assert not Attempt.objects.exists() and not Display.objects.exists()
+
+
 def test_a_quiz_can_screen_out(at_quiz):
     person = at_quiz(tries=1, on_failure="screen_out")
     assert "the study ends here for you" in person.page
@@ -89,7 +115,8 @@ def test_agents_get_the_same_tries_and_explanations(make_condition, endpoint, lo
     quiz_of(study, agents=True, tries=3, on_failure="screen_out")
     sweep = sweeps.create(None, study, sweeps.Budget())
     run_agents()
-    assert Attempt.objects.count() == 2 * 3 * outcome[2]
+    tried = exported(quizzes.ATTEMPTS, study)
+    assert len(tried) == 2 * 3 * outcome[2] and all(row["agent"] and row["player"] for row in tried)
     keys = ("quiz_score", "quiz_passed", "quiz_tries")
     found = [(row["question"], row["answer"]) for row in results.answers(sweep.sessions.all())]
     assert sorted(each for each in found if each[0] in keys) == sorted(2 * list(zip(keys, outcome, strict=True)))

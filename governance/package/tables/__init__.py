@@ -4,6 +4,7 @@ from governance.package.table import Table
 from governance.package.tables import conversations, design, interviews, oversight, people, planned, play, results
 from governance.package.tables.game_values import has_conversation
 from governance.package.tables.parts import PARTS
+from governance.package.tables.quizzes import ATTEMPTS, DISPLAYS, used_in
 from governance.package.tables.waves import WAVES
 from studies.models import Study
 
@@ -37,6 +38,8 @@ TABLES = [
     *OF_CONVERSATIONS,
     PARTS,
     WAVES,
+    ATTEMPTS,
+    DISPLAYS,
     design.DESIGNS,
     people.LEDGER,
     oversight.PROTOCOL,
@@ -51,4 +54,4 @@ TABLES = [
 
 def in_package(study: Study) -> list[Table]:
     of_parts = [PARTS] * study.parts.exists() + [WAVES] * study.parts.exclude(after_days=0).exists()
-    return [*PACKAGE, *OF_CONVERSATIONS * has_conversation(study), *of_parts]
+    return [*PACKAGE, *OF_CONVERSATIONS * has_conversation(study), *of_parts, *used_in(study)]
