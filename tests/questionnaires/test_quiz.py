@@ -74,7 +74,7 @@ def test_after_the_last_try_the_right_answers_are_shown_and_nothing_changes(at_q
 
 def exported(table, study):
     assert table in in_package(study)
-    return list(table.rows(study, table.columns_in(study, Level.FULL)))
+    return list(table.rows(study, table.columns_in(study, Level.IDENTIFIED)))
 
 
 def test_tries_and_orders_are_exported_given_to_the_person_and_erased(at_quiz):
