@@ -134,7 +134,6 @@ def test_a_quiz_with_a_dependent_question_in_a_browser(at_quiz, live_server, pag
     page.get_by_label("How many rounds?").fill("12")
     page.get_by_role("button", name="Check my answers").click()
     page.get_by_text("Only a match earns points.").wait_for()
-    page.screenshot(path="/tmp/q3.png", full_page=True)
     page.get_by_label("Agreeing").check()
     assert not page.get_by_label("Why?").is_visible()
     with page.expect_navigation():

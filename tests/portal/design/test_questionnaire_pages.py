@@ -158,10 +158,8 @@ def test_a_quiz_and_a_rating_are_built_by_picking(team, live_server, page):
     third.get_by_role("button", name="Depends on").click()
     third.get_by_label("Show it only if").select_option(label="What earns points?")
     third.locator(".dependency").get_by_role("checkbox", name="Agreeing").check()
-    page.screenshot(path="/tmp/q1.png", full_page=True)
     page.click("[name=_save]")
     assert second.get_by_text("Say which answer is right.").inner_text()
-    page.screenshot(path="/tmp/q2.png", full_page=True)
     second.get_by_role("textbox", name="Right answer").fill("12")
     with page.expect_navigation():
         page.click("[name=_save]")
