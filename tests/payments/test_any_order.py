@@ -84,6 +84,7 @@ class Lab(RuleBasedStateMachine):
     def open_study(self, seats, rounds, prorates):
         lab = self.make_lab(draft=False, seats=seats, rounds=rounds, drop_after=2, pacing=self.pacing)
         self.study, self.owner = lab.study, lab.owner
+        self.design()
         for stage in ("before", "after"):
             asked = self.study.questionnaires.create(stage=stage, title="About you", rates_rounds=stage == "after")
             asked.questions.create(key=f"mood_{stage}", kind="text", text="How are you?")
@@ -94,6 +95,9 @@ class Lab(RuleBasedStateMachine):
             self.study.prolific_token.delete()
             self.study.prolific_studies.all().delete()
         return lobby.open_next(None, self.study)
+
+    def design(self):
+        """A study with parts adds them here."""
 
     def pick(self, rows, number):
         rows = list(rows.order_by("id"))
@@ -217,7 +221,7 @@ class Lab(RuleBasedStateMachine):
     @rule()
     def abort(self):
         with suppress(InputError):
-            controls.abort(None, self.study.sessions.get(), "Enough.")
+            controls.abort(None, self.study.sessions.firsts().get(), "Enough.")
 
     def look_at_prolific(self):
         """Without a token they record what has changed there. With one, the site has to look for itself."""
@@ -474,10 +478,10 @@ def test_the_promises_hold_after_an_erasure_at_each_page(make_lab, prolific, clo
         assert person.withdrawal
 
 
-def try_orders(examples, steps, *arguments, **options):
+def try_orders(examples, steps, *arguments, lab=Lab, **options):
     reached = Counter()
     run_state_machine_as_test(
-        seed(1)(lambda: Lab(*arguments, reached, **options)),
+        seed(1)(lambda: lab(*arguments, reached, **options)),
         settings=settings(
             max_examples=examples,
             stateful_step_count=steps,
