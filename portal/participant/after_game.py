@@ -4,7 +4,7 @@ from django.http import HttpResponse
 from django.utils import timezone
 
 from payments.ledger import account_of
-from portal.participant import route, shared_computer
+from portal.participant import route, shared_computer, waves
 from portal.participant.before_game import form_page, rules_of
 from portal.participant.play.pages import play_page
 from portal.participant.visit import Visit
@@ -76,27 +76,34 @@ def exit_page(visit: Visit) -> HttpResponse:
     if why == Participant.Outcome.SCREENED_OUT and participant.attempts.exists():
         why = "quiz_failed"
     Participant.objects.filter(id=participant.id, completed_at=None).update(completed_at=timezone.now())
+    later = waves.visits_of(visit)
+    if page := waves.open_page(visit, later):
+        return page
     account = account_of(participant)
     pay = account.owed
     is_real = not participant.is_rehearsal and visit.study.origin != visit.study.Origin.DEMO
-    return visit.show(
-        "exit",
-        title=words[f"{why}_title"],
-        body=words[why],
-        code="REHEARSAL" if participant.is_rehearsal else completion_code(visit.study, participant.completion_outcome),
-        pay=pay,
-        parts=[
-            (words[name], amount) for name in ("base_fee", "bonus", "waiting_pay") if (amount := getattr(pay, name))
+    context = {
+        "title": words[f"{why}_title"],
+        "body": words[why],
+        "code": "REHEARSAL"
+        if participant.is_rehearsal
+        else completion_code(visit.study, participant.completion_outcome),
+        "pay": pay,
+        "parts": [
+            (words[name], amount)
+            for name in ("base_fee", "bonus", "waiting_pay", "wave_pay")
+            if (amount := getattr(pay, name))
         ],
-        must_collect=is_real
+        "must_collect": is_real
         and participant.source == Participant.Source.OPEN
         and (account.unpaid > 0 or not pay.is_final),
-        should_return=account.should_return if pay.is_final else account.is_paid_by_bonus,
-        has_more_coming=account.unpaid > 0,
-        return_url=return_url(participant),
-        return_label=words.get(participant.source),
-        plays_again=visit.recruitment.plays_at_once,
-    )
+        "should_return": account.should_return if pay.is_final else account.is_paid_by_bonus,
+        "has_more_coming": account.unpaid > 0,
+        "return_url": return_url(participant),
+        "return_label": words.get(participant.source),
+        "plays_again": visit.recruitment.plays_at_once,
+    }
+    return visit.show("exit", **context | waves.on_last_page(visit, later))
 
 
 def leave_page(visit: Visit) -> HttpResponse:

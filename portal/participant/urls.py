@@ -5,6 +5,7 @@ from portal.participant import background, probes, views
 urlpatterns = [
     path("", views.home, name="home"),
     path("join/<slug:slug>/", views.join, name="join"),
+    path("join/<slug:slug>/<int:wave>/", views.join, name="join-wave"),
     path("p/<slug:token>/", views.step, name="step"),
     path("p/<slug:token>/leave/", views.leave, name="leave"),
     path("p/<slug:token>/consent/", views.consent_copy, name="consent-copy"),

@@ -12,7 +12,8 @@ from governance import erasure
 from governance.personal_copy import personal_copy
 from language.errors import InputError
 from payments.prolific.arrivals import check_arrival
-from portal.participant import after_game, before_game, shared_computer
+from payments.prolific.waves import arrive
+from portal.participant import after_game, before_game, shared_computer, waves
 from portal.participant.too_large import refuses_too_large
 from portal.participant.visit import Visit, participant_of
 from portal.speaking import speak
@@ -54,7 +55,7 @@ def home(request: HttpRequest) -> HttpResponse:
 @require_http_methods(["GET", "POST"])
 @never_cache
 @request_cache()
-def join(request: HttpRequest, slug: str) -> HttpResponse:
+def join(request: HttpRequest, slug: str, wave: int | None = None) -> HttpResponse:
     """Resume whoever the link's id names, ask who is there if only a cookie does, and admit anyone else."""
     studies = Study.objects.exclude(origin=Study.Origin.IMPORTED).prefetch_related("conditions")
     study = get_object_or_404(studies, slug=slug)
@@ -65,6 +66,7 @@ def join(request: HttpRequest, slug: str) -> HttpResponse:
             return shared_computer.ask_who(request, participant)
         if request.method == "POST":
             return redirect(request.get_full_path())
+        arrive(participant, link, wave)
         if participant is None:
             check_recruiting(study)
             strangers.check_visitor(study, request.user)
@@ -141,9 +143,12 @@ def consent_copy(request: HttpRequest, token: str) -> HttpResponse:
 @never_cache
 def calendar(request: HttpRequest, token: str) -> HttpResponse:
     participant = participant_of(token)
-    if participant.slot is None:
+    if request.GET.get("of") == "waves":
+        content = waves.calendar_file(participant)
+    elif participant.slot:
+        content = booking.calendar_file(participant, participant.slot)
+    else:
         raise Http404
-    content = booking.calendar_file(participant, participant.slot)
     return _download(HttpResponse(content, content_type="text/calendar; charset=utf-8"), "study.ics")
 
 

@@ -1,6 +1,7 @@
 """Booking a time slot."""
 
-from datetime import timedelta
+from collections.abc import Mapping
+from datetime import datetime, timedelta
 
 from django.db import transaction
 from django.db.models import Count, Q
@@ -48,17 +49,21 @@ def is_missed(slot: TimeSlot | None) -> bool:
 
 def calendar_file(participant: Participant, slot: TimeSlot) -> bytes:
     """One event. Its id is the participant's, so a calendar replaces it after a change of slot."""
-    title, link = words(participant.study)["booking"]["event"], participant.link
-    event = Event.new(
-        uid=f"{participant.pseudonym}@commonground",
-        summary=title,
-        description=link,
-        start=slot.starts_at,
-        end=slot.starts_at + timedelta(minutes=slot.minutes),
-    )
-    event.add("url", link)
-    reminder = Alarm()
-    for name, value in (("action", "DISPLAY"), ("description", title), ("trigger", -EARLY)):
-        reminder.add(name, value)
-    event.add_component(reminder)
-    return bytes(Calendar.new(prodid="-//Commonground//EN", subcomponents=[event]).to_ical())
+    times = {participant.pseudonym: (slot.starts_at, timedelta(minutes=slot.minutes))}
+    return calendar_of(participant, words(participant.study)["booking"]["event"], times, reminder=EARLY)
+
+
+def calendar_of(
+    participant: Participant, title: str, times: Mapping[str, tuple[datetime, timedelta]], reminder: timedelta
+) -> bytes:
+    """Return a calendar whose events lead to their personal link. `times` has each one's start and length, by id."""
+    calendar, link = Calendar.new(prodid="-//Commonground//EN"), participant.link
+    for uid, (start, length) in times.items():
+        event = Event.new(uid=f"{uid}@commonground", summary=title, description=link, start=start, end=start + length)
+        event.add("url", link)
+        alarm = Alarm()
+        for name, value in (("action", "DISPLAY"), ("description", title), ("trigger", -reminder)):
+            alarm.add(name, value)
+        event.add_component(alarm)
+        calendar.add_component(event)
+    return bytes(calendar.to_ical())

@@ -23,6 +23,7 @@ MAX_TEXT = 20_000
 GROUPS: dict[str, dict[str, str]] = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
 DEFAULTS = {f"{group}.{name}": text for group, texts in GROUPS.items() for name, text in texts.items()}
 GAMES_OF: dict[str, set[str]] = {}  # the games that use a text, unless all do
+OF_WAVES = ("wave.", "exit.wave_pay", "closed.not_asked")  # Only a study with a later wave uses these.
 
 
 def add(groups: Mapping[str, Mapping[str, str]], games: Iterable[str]) -> None:
@@ -39,7 +40,9 @@ def keys_of(study: Study) -> list[str]:
     """The texts that its participants can meet, and any others that it has reworded, group by group."""
     games, own = games_of(study), set(study.wording.values_list("key", flat=True))
     own = {key.rpartition(":")[2] for key in own}
-    return [key for key in by_key(GROUPS) if key in own or key not in GAMES_OF or GAMES_OF[key] & games]
+    unused = () if study.parts.exclude(after_days=0).exists() else OF_WAVES
+    used = {key for key in DEFAULTS if (key not in GAMES_OF or GAMES_OF[key] & games) and not key.startswith(unused)}
+    return [key for key in by_key(GROUPS) if key in own or key in used]
 
 
 def placeholders_of(key: str) -> list[str]:

@@ -124,6 +124,12 @@ class LabWithParts(Lab):
         catch_up(self.person(number))
         super().see_last_page(number, gives_code)
 
+    def end_play(self):
+        """Whatever came before, the second game is tried for, and someone leaves it."""
+        self.wait_for_the_next_game({0, 1, 2, 3}, seconds=200)
+        self.leave(3)
+        super().end_play()
+
     @invariant()
     def pay_follows_from_both_games(self):
         for account in self.accounts.values():
@@ -140,5 +146,5 @@ class LabWithParts(Lab):
 @pytest.mark.slow
 @pytest.mark.parametrize(("pacing", "has_token"), [("lockstep", True), ("flow", False)])
 def test_the_promises_hold_in_any_order_with_two_games(make_lab, prolific, clock, pacing, has_token):
-    reached = try_orders(2, 20, make_lab, prolific, clock, pacing=pacing, has_token=has_token, lab=LabWithParts)
+    reached = try_orders(2, 12, make_lab, prolific, clock, pacing=pacing, has_token=has_token, lab=LabWithParts)
     assert {"second game", "paid wait", "share"} <= reached

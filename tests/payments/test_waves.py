@@ -131,6 +131,7 @@ def test_the_withdrawn_erased_and_unfinished_are_not_asked(make_study, seated, p
     assert not midway.row.answers.exists() and not owed(midway.row).wave_pay and states(study) == ["missed", "due"]
 
 
+@pytest.mark.slow
 def test_retention_waits_for_a_wave_within_the_protocol(finished, clock):
     study, (back, gone) = finished
     Protocol.objects.update(keep_responses_days=8)
