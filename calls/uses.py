@@ -165,8 +165,8 @@ class Use(ABC, Generic[J]):
     def warm_up(self) -> None:  # noqa: B027
         """A worker is about to serve the use."""
 
-    def planned(self, condition: Condition) -> Iterable[tuple[chat.Request, int]]:
-        """For estimates: the longest request of each kind, and how often one session sends it."""
+    def planned(self, condition: Condition) -> Iterable[tuple[chat.Request, float]]:
+        """For estimates: the longest request of each kind, and how often a session sends it for that game."""
         return ()
 
 

@@ -12,7 +12,7 @@ from sessions.seating.seats import draw_seats
 from sessions.values import Cell
 from studies.design.study_file import StudyFile
 from studies.models import Study
-from studies.schema import validate_settings
+from studies.design.game_settings import GameValues
 
 FILE = "baseline.csv"
 
@@ -20,10 +20,11 @@ FILE = "baseline.csv"
 def write_baseline(file: StudyFile, out: Path) -> Path:
     study = Study(**file.study)
     rows = [
-        {"condition": condition["name"], "run": run, **row}
+        {"condition": condition["name"], "run": run, **({"part": game.part} if game.part else {}), **row}
         for condition in file.conditions
         for run in range(1, study.sessions_per_condition + 1)
-        for row in _rows(study, condition, run)
+        for game in file.games_of(condition)
+        for row in _rows(study, game, run)
     ]
     if not rows:
         raise InputError("No condition of this study plays a game that has a baseline.")
@@ -38,15 +39,14 @@ def write_baseline(file: StudyFile, out: Path) -> Path:
     return out / FILE
 
 
-def _rows(study: Study, condition: Mapping[str, Any], run: int) -> Iterator[dict[str, Cell]]:
-    settings = validate_settings(condition["game"], {k: v for k, v in condition.items() if k not in ("name", "game")})
+def _rows(study: Study, game: GameValues, run: int) -> Iterator[dict[str, Cell]]:
     design = {
-        "game": condition["game"],
-        "settings": settings.model_dump(mode="json"),
+        "game": game.game,
+        "settings": game.settings.model_dump(mode="json"),
         "study_seed": study.seed,
         "models": [{"endpoint_id": None, "model": ""}],
     }
-    session = Session(purpose=Session.Purpose.SIMULATION, run=run, design=design)
+    session = Session(purpose=Session.Purpose.SIMULATION, run=run, part=game.part, design=design)
     seats = draw_seats(session, [])
     game_of(session).arrange(session, seats)
     return game_of(session).baseline(session, seats)

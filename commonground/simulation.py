@@ -5,6 +5,7 @@ import json
 import signal
 import sys
 import time
+from collections.abc import Iterable
 from contextlib import ExitStack, suppress
 from dataclasses import asdict, replace
 from datetime import datetime, timedelta
@@ -15,6 +16,8 @@ from typing import Any, TypedDict
 from urllib.parse import urlsplit
 
 from django.db import InterfaceError, OperationalError, connection, transaction
+from django.db.models.functions import Coalesce
+from django.forms import model_to_dict
 from django.utils import timezone
 
 from commonground import run_folder
@@ -34,8 +37,7 @@ from sessions.models import Session, Sweep
 from sessions.sweeps import progress, stops, sweeps
 from sessions.sweeps.sweeps import Budget
 from studies.design.study_file import SECTIONS, StudyFile, dump_study, load_study
-from studies.models import Endpoint, Study
-from studies.schema import validate_settings
+from studies.models import Endpoint, Part, Study
 
 POLL_SECONDS = 0.25
 REPORT_SECONDS = 10
@@ -113,9 +115,19 @@ def _digest(value: object) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True, default=str).encode()).hexdigest()
 
 
+def _described(parts: Iterable[Part]) -> list[dict[str, object]]:
+    """A questionnaire has its own title, which the file's other sections hold."""
+    ignored = ["id", "study", "position"]
+    return [
+        model_to_dict(part, exclude=ignored + ["title"] * (part.kind == Part.Kind.QUESTIONNAIRE)) for part in parts
+    ]
+
+
 def _fingerprint(file: StudyFile, planned: Estimate) -> Design:
     models = [use.model or local_model.DEFAULT_MODEL for use in planned.uses]
     sections = {key: _digest(content) for key, content in file.sections.items()}
+    if file.listed:
+        sections["parts"] = _digest(_described(file.listed))
     return {"design": _digest([file.study, file.conditions, models]), "sections": sections}
 
 
@@ -185,15 +197,13 @@ def _new_study(file: StudyFile) -> Study:
 def _loaded_study(file: StudyFile) -> Study | None:
     """The study that this very file was loaded as, unless it was simulated before."""
     study = Study.objects.filter(**file.study, sweeps=None).first()
-    wanted = [
-        (each["name"], validate_settings(each["game"], {k: v for k, v in each.items() if k not in ("name", "game")}))
-        for each in file.conditions
-    ]
+    wanted = [((each["name"], game.part), game.settings) for each in file.conditions for game in file.games_of(each)]
     if study is None or study.sessions_per_condition != file.study.get("sessions_per_condition", 1):
         return None
     # What the file leaves open stays as the condition began.
     unsaid = {name: values.when_new.keys() - values.model_fields_set for name, values in wanted}
-    stored = [(each.name, each.settings.model_dump(exclude=unsaid.get(each.name))) for each in study.conditions.all()]
+    games = {(each.name, game.part): game.settings for each in study.conditions.all() for game in each.games}
+    stored = [(name, values.model_dump(exclude=unsaid.get(name))) for name, values in games.items()]
     same = stored == [(name, values.model_dump(exclude=unsaid[name])) for name, values in wanted]
     return study if same and study.seed == file.study.get("seed", 1) and _has_sections(study, file) else None
 
@@ -202,6 +212,7 @@ def _loaded_study(file: StudyFile) -> Study | None:
 def _has_sections(study: Study, file: StudyFile) -> bool:
     anew = Study.objects.get(id=_new_study(file).id)
     same = all(SECTIONS[key].dump(study) == SECTIONS[key].dump(anew) for key in file.sections)
+    same &= _described(study.parts.all()) == _described(anew.parts.all())
     transaction.set_rollback(True)
     return same
 
@@ -269,14 +280,16 @@ def _write_answers(study: Study, sessions: set[str], out: Path) -> None:
 
 def _write_results(sweep: Sweep, out: Path) -> None:
     sweep.refresh_from_db()
-    if finished := list(sweep.sessions.filter(status=Session.Status.FINISHED)):
+    unfinished = sweep.sessions.exclude(status=Session.Status.FINISHED).values("name")
+    if finished := list(sweep.sessions.exclude(name__in=unfinished).order_by(Coalesce("first", "id"), "id")):
         with run_folder.writing(out, TURNS) as file:
             transcript.write_csv(finished, file)
         if not (out / STUDY).exists():  # It is written at the start, before anyone can edit the study.
             with run_folder.writing(out, STUDY) as file:
                 file.write(dump_study(sweep.study, codes=False))
-        say(f"Wrote {len(finished):,} of {sweep.sessions.count():,} sessions to {out / TURNS}.")
-        _write_answers(sweep.study, {session.name for session in finished}, out)
+        names = {game.name for game in finished}
+        say(f"Wrote {len(names):,} of {sweep.sessions.firsts().count():,} sessions to {out / TURNS}.")
+        _write_answers(sweep.study, names, out)
         run_folder.write_answers(out, finished)
     if calls := progress.outcomes(sweep):
         by_outcome = ", ".join(f"{number:,} {outcome}" for outcome, number in calls.items())

@@ -20,12 +20,18 @@ AFTER_PROBES = Q(opened_at__isnull=False) & (Q(step_number=0) | Q(status=Status.
 GRACE = timedelta(seconds=3)  # for an answer that was sent as the time ran out
 
 
-def _probes_of(study_id: int) -> list[Questionnaire]:
-    return [probe for probe in questionnaires_of(study_id, Questionnaire.Stage.PROBE) if questions_of(probe)]
+def is_asked_in(probe: Questionnaire, part: str) -> bool:
+    """A probe that names no game is asked in all."""
+    return probe.part is None or probe.part.name == part
+
+
+def _probes_of(session: Session) -> list[Questionnaire]:
+    probes = questionnaires_of(session.study_id, Questionnaire.Stage.PROBE)
+    return [probe for probe in probes if questions_of(probe) and is_asked_in(probe, session.part)]
 
 
 def probes_after(session: Session, number: int) -> list[Questionnaire]:
-    return [probe for probe in _probes_of(session.study_id) if number in probe.rounds]
+    return [probe for probe in _probes_of(session) if number in probe.rounds]
 
 
 @receiver(signals.session_opening)
@@ -34,7 +40,8 @@ def make_time(session: Session, **_: object) -> None:
     pauses: Counter[str] = Counter()
     asked = session.study.questionnaires.exclude(questions=None)
     for probe in asked.filter(stage=Questionnaire.Stage.PROBE):
-        pauses.update({str(number + 1): probe.seconds for number in probe.rounds})
+        if is_asked_in(probe, session.part):
+            pauses.update({str(number + 1): probe.seconds for number in probe.rounds})
     planned = {"pauses": dict(pauses), "interviews": asked.filter(agents=True).exists()}
     design = {key: value for key, value in (session.design | planned).items() if value or key not in planned}
     if design != session.design:
@@ -50,7 +57,7 @@ def _next_turn(seat: Seat) -> QuerySet[Turn]:
 def due(seat: Seat) -> tuple[int, list[Questionnaire]]:
     """The round that a person is to be asked about now, and the probes that they have not handed in."""
     session, number = seat.session, seat.session.settings.rounds
-    if not _probes_of(session.study_id):
+    if not _probes_of(session):
         return number, []
     if turn := _next_turn(seat).first():
         number = turn.round - 1

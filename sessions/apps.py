@@ -33,3 +33,4 @@ class SessionsConfig(AppConfig):
         import_module("sessions.seating.design_edits")
         import_module("sessions.seating.departures")
         import_module("sessions.seating.waiting_room")
+        import_module("sessions.agents.early_seats")

@@ -28,7 +28,7 @@ FIELDS = {
     "status": "status",
     "rehearsal": "is_rehearsal",
 }
-UNPLAYED = (Session.Status.LOBBY, Session.Status.CANCELLED)
+UNPLAYED = (Session.Status.LOBBY, Session.Status.WAITING, Session.Status.CANCELLED)
 MODEL_GROUPS = ("Agents", "Prompts")
 
 
@@ -61,7 +61,8 @@ def _identity(record: Record) -> str:
         values, has_people = in_play(settings), settings.humans > 0
     probe_times = design.get("pauses", {}) if has_people else {}
     models = [each["model"] for each in _models_of(design)]
-    return json.dumps([design["game"], values, models, probe_times], sort_keys=True)
+    grouping = [design.get("regroup", False), design.get("match", {})]
+    return json.dumps([design["game"], values, models, probe_times, grouping], sort_keys=True)
 
 
 def numbered(records: Iterable[Record]) -> Iterator[Record]:

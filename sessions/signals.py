@@ -11,7 +11,7 @@ session_opening = Signal()
 
 # Inside the transaction that makes the change. `seat_left` is sent with `seat` too.
 seat_left = Signal()
-players_seated = Signal()  # sent with the first game, once everyone has their seat in every game
+agents_seated = Signal()  # sent with the first game, and again when people join them there
 game_begun = Signal()
 session_ended = Signal()  # sent for each game
 turns_settled = Signal()  # sent with `turns` and `seats` too
@@ -30,6 +30,10 @@ answers_wanted = Signal()
 
 # Prompts quote the `names` of answers, such as "answer.support". The one receiver returns their texts by id of `seats`.
 answers_quoted = Signal()
+
+# Sent with an agent's `seat` and a time `until`, or None. Its one receiver returns, by the name of each questionnaire,
+# what that agent was asked and had answered by then, in words for a model.
+answers_recalled = Signal()
 
 # From the clock, about once a second and with no arguments, for whatever else can be overdue or lost.
 clock_ticked = Signal()

@@ -170,6 +170,9 @@ class GameSettings(BaseModel):
         "Kinds of agent, dealt evenly. Each column, such as Age, can be inserted into a prompt.",
         max_length=persona_table.MAX_PERSONAS,
     )
+    remember_parts: bool = setting(
+        True, "Agents", "Remember earlier parts", "In a study with parts, agents are told what they saw and did before."
+    )
     fallback_endpoint: str = setting(
         "", "Agents", "Fallback endpoint", "Takes over a turn whose own endpoint hangs or fails. Each use is recorded."
     )

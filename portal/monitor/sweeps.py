@@ -118,7 +118,7 @@ class ModelCallAdmin(LongListAdmin):
     @admin.display(description="Turn")
     def place(self, call: ModelCall) -> str:
         turn = _turn_of(call)
-        return f"{turn.session.name}, round {turn.round}, {turn.seat.name}"
+        return ", ".join(filter(None, (turn.session.name, turn.session.part, f"round {turn.round}", turn.seat.name)))
 
     @admin.display(description="Endpoint")
     def server(self, call: ModelCall) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from itertools import chain
 
 from django.db import transaction
 from django.utils import timezone
@@ -19,7 +20,7 @@ from studies import audit
 from studies.access import Right, require
 from studies.endpoints import adjust, find_endpoint, require_superuser
 from studies.models import Condition, Endpoint, Study, User
-from studies.schema import DEFAULT_GAME, GameSettings, validate_settings
+from studies.schema import DEFAULT_GAME, GameSettings, stored_settings, validate_settings
 
 LONGEST_WAIT = 90
 SLOW_FOR_CHAT = 5  # seconds, in which a person types a short message
@@ -42,14 +43,15 @@ def check_condition(actor: User | None, condition: Condition) -> list[str]:
     Returns the warnings, and raises InputError if its agents could not play.
     """
     require(actor, Right.RUN, condition.study)
-    settings = condition.settings
-    warnings = [warning for _, warning in settings.warnings()]
+    warnings = [warning for settings in condition.all_settings for _, warning in settings.warnings()]
     usable_models(condition)
     uses = list(uses_of(condition))
-    if uses and settings.fallback_endpoint:
-        spare = find_endpoint(settings.fallback_endpoint)
-        uses.append(replace(uses[0], endpoint=spare, model=settings.fallback_model or spare.model))
+    for first in {use.condition.part: use for use in reversed(uses)}.values():
+        if (settings := first.condition.settings).fallback_endpoint:
+            spare = find_endpoint(settings.fallback_endpoint)
+            uses.append(replace(first, endpoint=spare, model=settings.fallback_model or spare.model))
     for use in uses:
+        settings = use.condition.settings
         try:
             endpoint = _usable(use)
         except InputError:  # A further request, such as a questionnaire's, cannot fit. The checklist should know.
@@ -60,7 +62,7 @@ def check_condition(actor: User | None, condition: Condition) -> list[str]:
             raise InputError(f"The endpoint {endpoint.name!r} failed its check. {' '.join(report.problems)}")
         warnings += report.warnings
         needed = -(-settings.most_agents // endpoint.concurrency) * report.seconds
-        if settings.humans and GAMES[condition.game].has_conversation(settings) and needed > SLOW_FOR_CHAT:
+        if settings.humans and GAMES[use.condition.game].has_conversation(settings) and needed > SLOW_FOR_CHAT:
             warnings.append(
                 f"At this speed, an agent would need about {needed:.0f} s for a message late in a conversation. "
                 "People type short ones faster, so it may seem slow or stand out."
@@ -89,13 +91,20 @@ def usable_models(condition: Condition, find: Callable[[str], Endpoint] = find_e
 
     Only `find` makes queries.
     """
-    settings = condition.settings
+    found = (_usable_in_game(condition, *game, find) for game in condition.stored_games)
+    return list(dict.fromkeys(chain.from_iterable(found)))
+
+
+def _usable_in_game(
+    condition: Condition, game: str, values: dict[str, object], find: Callable[[str], Endpoint]
+) -> list[tuple[Endpoint, str]]:
+    settings = stored_settings(game, values)
     endpoints = {name: find(name) for name in sorted(settings.endpoint_names)}
     models = [(endpoints[name], model or endpoints[name].model) for name, model in models_of(settings)]
     request = chat.Request([])
     if any(endpoint.context_tokens for endpoint, _ in models):
         # Every picture counts as the same number of tokens.
-        prompt, image = longest_prompt(condition.game, settings), b"picture" if settings.shown_figure else None
+        prompt, image = longest_prompt(game, settings), b"picture" if settings.shown_figure else None
         request = longest_request_with(settings, prompt, image, [b"picture"] * len(prompt.pictures))
     return [(_usable(Use(condition, endpoint, model, request, 0)), model) for endpoint, model in models]
 
@@ -107,7 +116,7 @@ def check_study(actor: User | None, study: Study) -> list[str]:
     warnings = []
     for condition in study.conditions.all():
         usable_models(condition)
-        if untried := set(models_of(condition.settings)) - tried:
+        if untried := {model for settings in condition.all_settings for model in models_of(settings)} - tried:
             warnings += check_condition(actor, condition)
             tried |= untried
     if not tried:

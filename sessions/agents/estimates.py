@@ -10,6 +10,7 @@ from calls import spending
 from calls.uses import USES
 from language import chat, endpoint_check, prompt_size
 from language.errors import InputError
+from sessions.agents import memory
 from sessions.agents.prompts import longest_request
 from sessions.engine.views import prompt_for
 from sessions.game import GAMES, Game, View, quoted
@@ -28,7 +29,7 @@ LINE_BYTES = 50  # around the text of a message: its speaker, the quotes and a h
 
 @dataclass(frozen=True)
 class Use:
-    """One condition's use of one model. Without an endpoint yet, there is no price and no known context.
+    """The use of one model in one game of a condition. Without an endpoint there is no price or known context.
 
     `growth` is how many tokens a real prompt can have beyond the bound on `request`. `spare` is how many more calls
     than `calls` an uneven deal of personas can bring to the model.
@@ -211,10 +212,16 @@ def _agent_turns(game: Game[GameSettings], settings: GameSettings) -> int:
 
 
 def uses_of(condition: Condition, sessions: int = 1) -> Iterator[Use]:
-    settings = condition.settings
-    if not settings.uses_models:
-        return
+    """Yield the uses of all the condition's games. The `condition` of each is the copy for its game."""
+    for game in condition.games:
+        if game.settings.uses_models:
+            yield from _uses_in_game(game, sessions)
+
+
+def _uses_in_game(condition: Condition, sessions: int) -> Iterator[Use]:
+    settings, recalled = condition.settings, memory.most_growth(condition)
     request = longest_request(condition.study, condition.game, settings)
+    request = memory.preceded(request, memory.sample(condition, condition.part))
     game, phases = GAMES[condition.game], [phase.settings for phase in settings.phases()]
     further = [each for use in USES.values() for each in use.planned(condition) if each[1]]
     is_uneven = any(map(personas.model_of, settings.personas)) and len(settings.models) > 1
@@ -227,7 +234,7 @@ def uses_of(condition: Condition, sessions: int = 1) -> Iterator[Use]:
             use = Use(condition, endpoint, model or (endpoint.model if endpoint else ""), sent, calls * share)
             is_own = len(settings.models) == 1 and use.is_capped
             growth = max(_growth(game, each, _text_tokens(each, use.reply_tokens, is_own)) for each in phases)
-            yield replace(use, growth=growth, spare=calls - use.calls if is_uneven else 0)
+            yield replace(use, growth=growth + recalled, spare=calls - use.calls if is_uneven else 0)
 
 
 def estimate(study: Study) -> Estimate:
@@ -243,4 +250,5 @@ def require_fit(use: Use) -> None:
             f"Condition {use.condition.name!r}: the longest prompt (about {use.prompt_tokens:,} tokens) and its reply "
             f"({use.reply_tokens:,}) cannot fit the model's context of {context:,} tokens. Use fewer seats, "
             "neighbours, words or rounds shown, or a model with a longer context."
+            + " Pages of text and the memory of earlier parts count too." * bool(use.condition.part)
         )

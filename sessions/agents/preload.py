@@ -29,7 +29,8 @@ def await_model(endpoint: Endpoint) -> None:
 
 def is_needed(local: Endpoint) -> bool:
     """Whether the local model's agents are playing, or somebody is on the way to a game that may have them."""
-    if Seat.objects.filter(session__status=Session.Status.RUNNING, endpoint=local).exists():
+    seated = Seat.objects.filter(session__status__in=(Session.Status.WAITING, Session.Status.RUNNING), endpoint=local)
+    if seated.exclude(session__status=Session.Status.WAITING, session__sweep__isnull=False).exists():
         return True
     since = timezone.now() - LATELY
     coming = Participant.objects.filter(Q(seen_at__gt=since) | Q(consented_at__gt=since), step__in=BEFORE_A_GAME)
@@ -37,7 +38,7 @@ def is_needed(local: Endpoint) -> bool:
     used: set[str] = set()
 
     def look_at(study: Study) -> None:
-        settings = [each.settings for each in study.conditions.all()]
+        settings = [game for each in study.conditions.all() for game in each.all_settings]
         used.update(name for each in settings if each.most_agents for name, _ in each.models)
 
     jobs.for_each("Looking which models are needed", Study.objects.filter(id__in=coming.values("study")), look_at)

@@ -21,7 +21,8 @@ Outcome = ModelCall.Outcome
 
 def withdrawals(session: Session) -> int:
     """How many of the session's people have had their texts erased. A reply may quote a prompt built before that."""
-    return Withdrawal.objects.filter(participant__seat__session=session).count() if session.is_attended else 0
+    erased = Withdrawal.objects.filter(participant__seat__session__in=session.games).distinct()
+    return erased.count() if session.is_attended else 0
 
 
 def pause(session: Session, cause: str) -> None:

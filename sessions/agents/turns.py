@@ -15,6 +15,7 @@ from language import chat, replies
 from language.chat_errors import ChatError
 from language.errors import InputError
 from sessions import engine, talk
+from sessions.agents import memory
 from sessions.agents.prompts import image_of, request_for
 from sessions.agents.seat_jobs import SeatJob, SeatUse
 from sessions.engine import clock, embedders, isolation, scripted
@@ -47,7 +48,7 @@ class TurnJob(SeatJob):
         self._read = partial(game.read_reply, self.settings, self.view)
         prompt = prompt_for(game, self.settings, self.view, self.seat.persona)
         pictures = pngs_of(self.session.study, self.settings, prompt.pictures) if prompt.pictures else []
-        return request_for(self.settings, prompt, self.image, pictures)
+        return memory.preceded(request_for(self.settings, prompt, self.image, pictures), memory.account(self.seat))
 
     def repair(self, draw: ModelCall) -> chat.Request | None:
         game, settings = game_of(self.session), self.settings

@@ -34,7 +34,7 @@ UNCHECKED = "An edit gave this session other models than those that were checked
 NO_PEOPLE = "An edit left its condition with no seat for a person."
 
 
-def _entered(study: Study) -> QuerySet[Participant]:
+def entered(study: Study) -> QuerySet[Participant]:
     """The people who may have read the settings of the next session, and are still on their way to it."""
     lately = timezone.now() - MAY_COME_BACK
     reading = Q(step__in=[Step.BEFORE, Step.INSTRUCTIONS]) & (Q(seen_at__gte=lately) | Q(consented_at__gte=lately))
@@ -45,20 +45,20 @@ def _entered(study: Study) -> QuerySet[Participant]:
 def follow_edits(study: Study, is_first_consent: bool = False, **_: object) -> None:
     """Runs under the study's row lock. Only the first sessions, which those people could fill, keep their design."""
     sessions = list(open_sessions(study).select_related("condition__study"))
-    entered = 0 if is_first_consent else _entered(study).count()
+    coming = 0 if is_first_consent else entered(study).count()
     for session in sessions:
         alert = session.alert.removeprefix(KEPT)
         if _is_outdated(session):
-            if entered <= 0:
+            if coming <= 0:
                 _take_edit(session)
                 continue
             alert = KEPT + alert
         if alert != session.alert:
             Session.objects.filter(id=session.id, status=Session.Status.LOBBY).update(alert=alert[:1000])
-        entered -= session.settings.humans
-    if entered > 0 and _lowers_a_fee(study):
+        coming -= session.settings.humans
+    if coming > 0 and _lowers_a_fee(study):
         raise InputError(
-            f"People who were told the higher fee are on their way to a game, and {entered:,} of them have no open "
+            f"People who were told the higher fee are on their way to a game, and {coming:,} of them have no open "
             "session. Open sessions for them first, which then keep that fee, or wait until they have left."
         )
 
@@ -96,6 +96,8 @@ def _take_edit(opened: Session) -> None:
     first, *later = in_order(frozen_games(opened.condition, session.purpose), session.run, session.design.get("order"))
     session.alert = UNCHECKED if _models([first, *later]) - _models(left) else session.alert.removeprefix(KEPT)
     session.later.all().delete()
+    session.seats.all().delete()
+    first.design |= {key: session.design[key] for key in session.design.keys() & {"interviews"}}
     for name in FROZEN_FIELDS:
         setattr(session, name, getattr(first, name))
     session.save(update_fields=[*FROZEN_FIELDS, "alert"])
@@ -109,6 +111,6 @@ def follow_once_deserted(**_: object) -> None:
 
 
 def _catch_up(study: Study) -> None:
-    if not _entered(study).exists():
+    if not entered(study).exists():
         with transaction.atomic():
             follow_edits(lock(study))

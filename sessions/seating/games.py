@@ -44,10 +44,15 @@ def seat_players(session: Session, people: Sequence[Participant]) -> None:
     fewest = max(settings.min_humans, 2 - machines) if session.purpose == Session.Purpose.LIVE else 1
     if session.is_attended and len(people) < fewest:
         raise InputError(f"The session needs at least {fewest} of its {settings.humans} people to start.")
-    Seat.objects.bulk_create(draw_all(games, people))
+    # The seats may be there already, with none of the people in them, if the agents were asked questions early.
+    Seat.objects.bulk_create(
+        draw_all(games, people), update_conflicts=True, unique_fields=["session", "name"], update_fields=["participant"]
+    )
+    if len(people) < settings.humans:
+        Seat.objects.filter(session__in=games, kind=Seat.Kind.HUMAN, participant=None).delete()
     session.status = Status.WAITING
     session.save(update_fields=["status"])
-    signals.players_seated.send(Session, session=session)
+    signals.agents_seated.send(Session, session=session)
 
 
 def begin(game: Session) -> bool:

@@ -11,6 +11,7 @@ from django.db.models import Max
 
 from language.errors import InputError
 from sessions import signals
+from sessions.agents.memory import page_text
 from sessions.engine import rounds
 from sessions.models import Session, Sweep
 from sessions.seating import games
@@ -18,7 +19,7 @@ from studies import audit
 from studies.access import Right, require
 from studies.endpoints import find_endpoint
 from studies.locks import lock
-from studies.models import Condition, Participant, Study, User
+from studies.models import Condition, Part, Participant, Study, User
 from studies.parts import order_of
 from studies.schema import GameSettings
 from studies.stimuli.figures import find_figure
@@ -119,7 +120,8 @@ def in_order(frozen: Sequence[Session], run: int, order: int | None = None) -> D
 def places_of(study: Study, order: int) -> dict[str, dict[str, object]]:
     """Return, by name, what each game of a study with parts freezes of its place in the sequence."""
     parts = order_of(study, order)
-    shared = {"parts": [part.name for part in parts], "order": order}
+    pages = {str(number): page_text(part) for number, part in enumerate(parts, 1) if part.kind == Part.Kind.PAGE}
+    shared = {"parts": [part.name for part in parts], "order": order, "pages": pages}
     return {part.name: shared | {key: getattr(part, key) for key in OF_PART} for part in parts if part.is_game}
 
 

@@ -65,9 +65,12 @@ class Progress:
 
 
 def progress(sweep: Sweep) -> Progress:
-    counts = sweep.sessions.aggregate(sessions=Count("id"), ended=Count("ended_at"))
-    talks = any(game_of(first).has_conversation(first.settings) for first in sweep.sessions.all()[:1])
-    return Progress(sweep, counts["sessions"], counts["ended"], _backoff(sweep), talks)
+    counts = sweep.sessions.aggregate(
+        sessions=Count("name", distinct=True), unended=Count("name", distinct=True, filter=Q(ended_at=None))
+    )
+    games = [game for first in sweep.sessions.all()[:1] for game in first.games]
+    talks = any(game_of(game).has_conversation(game.settings) for game in games)
+    return Progress(sweep, counts["sessions"], counts["sessions"] - counts["unended"], _backoff(sweep), talks)
 
 
 def _backoff(sweep: Sweep) -> str:
@@ -93,7 +96,7 @@ def notices(sweep: Sweep) -> list[str]:
     """What a researcher should know before using the sweep's data."""
     # In a conversation only the asks count, since nobody is asked to answer the seat's own turn.
     turns = Turn.objects.filter(Q(seen=None) | Q(asked__isnull=False), session__sweep=sweep)
-    by_session = turns.values_list("session")
+    by_session = turns.values_list("session__name")
     counts = list(by_session.annotate(failed=Count("id", filter=Q(status=Turn.Status.FAILED)), turns=Count("id")))
     failed = sum(failed for _, failed, _ in counts)
     found = [advice] if (advice := stops.way_on(sweep)) else []

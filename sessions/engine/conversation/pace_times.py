@@ -125,7 +125,7 @@ def _earlier(
 
     They are read once for each conversation. `opened_at` tells apart turns that had the same id before a restore.
     """
-    live = Q(session__condition=session.condition_id, session__purpose=Session.Purpose.LIVE)
+    live = Q(session__condition=session.condition_id, session__part=session.part, session__purpose=Session.Purpose.LIVE)
     seats = Seat.objects.filter(Q(session=session) | live).order_by("-id").values_list("id", flat=True)
     people = [*seats.filter(kind=Seat.Kind.HUMAN, session=session), *seats.filter(kind=Seat.Kind.HUMAN)[:RECENT_SEATS]]
     turns = Turn.objects.filter(step=own.step, **({} if role is None else {"role": role}))
