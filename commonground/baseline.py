@@ -1,18 +1,17 @@
 """`simulate --baseline`: what a game's theory expects of the seats that a sweep would draw, with no endpoint."""
 
 import csv
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 from language.errors import InputError
 from sessions.game import game_of
 from sessions.models import Session
 from sessions.seating.seats import draw_seats
 from sessions.values import Cell
+from studies.design.game_settings import GameValues
 from studies.design.study_file import StudyFile
 from studies.models import Study
-from studies.design.game_settings import GameValues
 
 FILE = "baseline.csv"
 

@@ -118,9 +118,7 @@ def _digest(value: object) -> str:
 def _described(parts: Iterable[Part]) -> list[dict[str, object]]:
     """A questionnaire has its own title, which the file's other sections hold."""
     ignored = ["id", "study", "position"]
-    return [
-        model_to_dict(part, exclude=ignored + ["title"] * (part.kind == Part.Kind.QUESTIONNAIRE)) for part in parts
-    ]
+    return [model_to_dict(part, exclude=ignored + ["title"] * (part.kind == Part.Kind.QUESTIONNAIRE)) for part in parts]
 
 
 def _fingerprint(file: StudyFile, planned: Estimate) -> Design:

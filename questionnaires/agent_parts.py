@@ -152,7 +152,9 @@ def _probes(probe: Questionnaire, settings: GameSettings, first_round: int) -> i
 
 def _agents_ever(settings: GameSettings) -> int:
     """Count the agents of one game, with those that its events bring in."""
-    counts = [(each.settings.free_agents, each.settings.agents - each.settings.free_agents) for each in settings.phases()]
+    counts = [
+        (each.settings.free_agents, each.settings.agents - each.settings.free_agents) for each in settings.phases()
+    ]
     pairs = zip([(0, 0), *counts], counts, strict=False)
     return sum(max(now - then, 0) for before, after in pairs for then, now in zip(before, after, strict=True))
 

@@ -1,67 +1,39 @@
-"""Agents' probes and questionnaires as a use of the queue: when they are due, what is sent, and what is stored.
+"""Agents' probes and questionnaires as a use of the queue: what is sent, and what is stored.
 
 An interview is built from settled turns, so it can be asked at any later time, and no round waits for it.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
+from datetime import datetime
 
-from django.db.models import DateTimeField, F, Max, QuerySet, Value
+from django.db import transaction
+from django.db.models import DateTimeField, Exists, F, OuterRef, Q, QuerySet, Value
 from django.db.models.functions import Cast
 from django.dispatch import receiver
 
 from calls import uses
-from calls.models import ModelCall, UsedFor
+from calls.models import Lease, ModelCall, UsedFor
 from language import chat
 from language.chat_errors import ChatError, Fault
 from language.errors import InputError
+from questionnaires import agent_parts
 from questionnaires.agent_form import AgentForm, Incomplete, repairing
 from questionnaires.forms import QuestionnaireForm
 from questionnaires.models import FallbackInterview, Interview, Questionnaire
+from questionnaires.numbers import write_number
 from sessions import signals
-from sessions.agents.prompts import figure_of, image_of, longest_prompt
+from sessions.agents import memory
+from sessions.agents.prompts import image_of
 from sessions.agents.seat_jobs import SeatJob, SeatUse, pause
 from sessions.engine import isolation
 from sessions.engine.views import prompts_of, turn_before_play
-from sessions.game import GAMES, game_of
-from sessions.models import Seat, Session, Sweep, Turn
+from sessions.models import Seat, Session, Sweep
 from sessions.sweeps import stops
 from studies.design import approval
 from studies.models import Condition, Endpoint, Study
-from studies.schema import GameSettings
 from studies.signals import data_changed
 
 Stage, Status = Questionnaire.Stage, Interview.Status
-
-
-def _for_agents(study_id: int) -> QuerySet[Questionnaire]:
-    return Questionnaire.objects.filter(study=study_id, agents=True).exclude(questions=None)
-
-
-@receiver(signals.turns_settled)
-def queue_during_game(session: Session, turns: Sequence[Turn], seats: Mapping[int, Seat], **_: object) -> None:
-    asked = [turn for turn in turns if seats[turn.seat_id].endpoint_id]
-    if not (asked and session.design.get("interviews")):
-        return
-    # A seat that was added to its group, such as a mediator, is no member and is not asked.
-    asked = [turn for turn in asked if seats[turn.seat_id].role not in session.settings.added_roles]
-    first, due = game_of(session).first_round, []
-    for questionnaire in _for_agents(session.study_id):
-        for turn in asked:
-            if turn.round in questionnaire.rounds:
-                due.append(Interview(seat_id=turn.seat_id, questionnaire=questionnaire, round=turn.round))
-            elif questionnaire.stage == Stage.BEFORE and turn.round == (seats[turn.seat_id].first_round or first):
-                due.append(Interview(seat_id=turn.seat_id, questionnaire=questionnaire, round=turn.round - 1))
-    Interview.objects.bulk_create(due, ignore_conflicts=True)
-
-
-@receiver(signals.session_ended)
-def queue_after_game(session: Session, **_: object) -> None:
-    for questionnaire in _for_agents(session.study_id).filter(stage=Stage.AFTER):
-        played = session.turns.own().exclude(settled_at=None).exclude(seat__endpoint=None)
-        played = played.exclude(seat__role__in=session.settings.added_roles)
-        last = played.values_list("seat").annotate(Max("round"))
-        due = [Interview(seat_id=seat, questionnaire=questionnaire, round=number) for seat, number in last]
-        Interview.objects.bulk_create(due, ignore_conflicts=True)
 
 
 def form_of(interview: Interview) -> AgentForm:
@@ -71,22 +43,36 @@ def form_of(interview: Interview) -> AgentForm:
 
 
 def request_of(interview: Interview) -> chat.Request:
-    seat, number = interview.seat, interview.round + 1
-    following = turn_before_play(seat, number)
-    return form_of(interview).request(
-        prompts_of(seat.session, [following])[0], image_of(seat.session), seat.session.study
-    )
+    seat, session, form = interview.seat, interview.seat.session, form_of(interview)
+    questionnaire = interview.questionnaire
+    if interview.round == agent_parts.NO_ROUND or not agent_parts.comes_with_game(questionnaire, session.settings):
+        request = agent_parts.request_without_game(form, seat.persona, session.study)
+    else:
+        following = turn_before_play(seat, interview.round + 1)
+        request = form.request(prompts_of(session, [following])[0], image_of(session), session.study)
+    part = None if questionnaire.stage == Stage.PROBE else questionnaire.name
+    return memory.preceded(request, memory.account(seat, part))
 
 
-def _interviews(questionnaire: Questionnaire, settings: GameSettings, first_round: int) -> int:
-    """How many one session has. Each seat that an event brings in answers a questionnaire too."""
-    phases = settings.phases()
-    if questionnaire.stage == Stage.PROBE:
-        played = [number for number in questionnaire.rounds if first_round <= number <= settings.rounds]
-        return sum([each for each in phases if each.start <= number][-1].settings.agents for number in played)
-    counts = [(each.settings.free_agents, each.settings.agents - each.settings.free_agents) for each in phases]
-    pairs = zip([(0, 0), *counts], counts, strict=False)
-    return sum(max(now - then, 0) for before, after in pairs for then, now in zip(before, after, strict=True))
+@receiver(signals.answers_recalled)
+def recall_answers(seat: Seat, until: datetime | None, **_: object) -> dict[str, str]:
+    """Probes stay private, also from the agent that answered them."""
+    own = Interview.objects.filter(seat__session__in=seat.session.games, seat__name=seat.name, try_number=1)
+    recalled = {}
+    for interview in own.exclude(questionnaire__stage=Stage.PROBE).select_related("seat__session", "questionnaire"):
+        form, answers = form_of(interview).blank, []
+        for item, row in form.places.values():
+            answer = form.saved.get((item.question.id, row))
+            if answer and not (until and answer.answered_at > until):
+                asked = f"{item.question.text} {item.question.row_list[row - 1]}" if row else item.question.text
+                answers.append((asked, answer.text or write_number(answer.number or 0)))
+        recalled[interview.questionnaire.name] = memory.answers_in_words(answers)
+    return recalled
+
+
+def _is_needless(interview: Interview) -> bool:
+    """Whether the agent's earlier answers have ruled out every question."""
+    return not interview.questionnaire.questions.filter(show_if={}).exists() and not form_of(interview).names
 
 
 class InterviewJob(SeatJob):
@@ -142,6 +128,13 @@ class InterviewJob(SeatJob):
         """An alert about a turn matters more, so it stays."""
         Session.objects.filter(id=self.session.id, alert="").update(alert=f"{self.topic}: {message}"[:1000])
 
+    @transaction.atomic
+    def pass_over(self) -> None:
+        """End the job with no call."""
+        Lease.objects.filter(used_for=Interviews.used_for, key=self.key).delete()
+        if self._close(Status.ANSWERED):
+            Sweep.objects.filter(id=self.budget or 0).update(done_turns=F("done_turns") + 1)
+
     def _close(self, status: Interview.Status) -> bool:
         is_first = bool(Interview.objects.filter(id=self.key, status=Status.WAITING).update(status=status))
         # The session's end has asked for an analysis, which may have run before these answers were there.
@@ -165,11 +158,22 @@ class Interviews(SeatUse[InterviewJob]):
         return Interview.objects.all()
 
     def unanswered(self) -> QuerySet[Interview]:
-        return Interview.objects.filter(status=Status.WAITING).annotate(due=Cast(Value(None), DateTimeField()))
+        """A questionnaire can build on the one before, so a seat gets them in order. A further try comes first."""
+        waiting = Interview.objects.filter(status=Status.WAITING)
+        own = waiting.filter(seat=OuterRef("seat")).exclude(questionnaire__stage=Stage.PROBE)
+        is_held_up = Exists(own.filter(Q(id__lt=OuterRef("id")) | Q(try_number__gt=1)))
+        ready = waiting.filter(Q(questionnaire__stage=Stage.PROBE) | Q(try_number__gt=1) | ~is_held_up)
+        return ready.annotate(due=Cast(Value(None), DateTimeField()))
 
     def load(self, keys: Sequence[int]) -> list[list[InterviewJob]]:
         found = Interview.objects.filter(id__in=keys).select_related("seat__session", "questionnaire", "fallback")
-        return [[InterviewJob(interview)] for interview in found]
+        jobs = []
+        for interview in found:
+            if _is_needless(interview):
+                InterviewJob(interview).pass_over()
+            else:
+                jobs.append([InterviewJob(interview)])
+        return jobs
 
     def set_aside(self, group: Sequence[InterviewJob], doing: str, error: Exception) -> None:
         cause = str(error) if isinstance(error, InputError) else isolation.cause(doing, error)
@@ -179,15 +183,8 @@ class Interviews(SeatUse[InterviewJob]):
             elif job.fail(cause):
                 Sweep.objects.filter(id=job.session.sweep_id or 0).update(done_turns=F("done_turns") + 1)
 
-    def planned(self, condition: Condition) -> Iterator[tuple[chat.Request, int]]:
-        settings = condition.settings
-        widest = max((each.settings for each in settings.phases()), key=lambda each: each.max_tokens)
-        for questionnaire in _for_agents(condition.study_id):
-            form = AgentForm(questionnaire, widest)
-            request = form.request(
-                longest_prompt(condition.game, settings), figure_of(condition.study, settings), condition.study
-            )
-            yield request, _interviews(questionnaire, settings, GAMES[condition.game].first_round)
+    def planned(self, condition: Condition) -> Iterator[tuple[chat.Request, float]]:
+        return agent_parts.planned(condition)
 
 
 uses.register(Interviews())

@@ -250,5 +250,6 @@ def require_fit(use: Use) -> None:
             f"Condition {use.condition.name!r}: the longest prompt (about {use.prompt_tokens:,} tokens) and its reply "
             f"({use.reply_tokens:,}) cannot fit the model's context of {context:,} tokens. Use fewer seats, "
             "neighbours, words or rounds shown, or a model with a longer context."
-            + " Pages of text and the memory of earlier parts count too." * bool(use.condition.part)
+            + " Pages of text and the memory of earlier parts count too."
+            * bool(use.condition.part)
         )
