@@ -152,9 +152,8 @@ def _probes(probe: Questionnaire, settings: GameSettings, first_round: int) -> i
 
 def _agents_ever(settings: GameSettings) -> int:
     """Count the agents of one game, with those that its events bring in."""
-    counts = [
-        (each.settings.free_agents, each.settings.agents - each.settings.free_agents) for each in settings.phases()
-    ]
+    phases = [phase.settings for phase in settings.phases()]
+    counts = [(each.free_agents, each.agents - each.free_agents) for each in phases]
     pairs = zip([(0, 0), *counts], counts, strict=False)
     return sum(max(now - then, 0) for before, after in pairs for then, now in zip(before, after, strict=True))
 

@@ -23,7 +23,7 @@ def seat_all_early(**_: object) -> None:
 
 
 def seat_early(study: Study) -> None:
-    """Only sessions that those people could fill are seated. An agent's answer costs a call, and freezes its question."""
+    """Only sessions that those people could fill are seated, as an answer costs a call and freezes its question."""
     people = entered(study).count()
     for opened in open_sessions(study):
         if people <= 0:

@@ -69,7 +69,9 @@ def test_a_sweep_plays_every_part_once_as_estimated_and_resumes_to_the_same_data
     played = []
     for each in (whole, cut):
         transcript.write_csv(list(each.sessions.all()), file := StringIO())
-        played.append(sorted((row["part"], row["player"], row["text"]) for row in csv.DictReader(StringIO(file.getvalue()))))
+        played.append(
+            sorted((row["part"], row["player"], row["text"]) for row in csv.DictReader(StringIO(file.getvalue())))
+        )
     assert played[0] == played[1] and len(played[0]) == 12
 
 
