@@ -26,10 +26,8 @@ ASKING = {
     Questionnaire.Stage.PROBE: "This is the game as you see it now:",
     Questionnaire.Stage.AFTER: "The game is over. This is how you would have seen it next:",
 }
-INSTEAD = (
-    "Do not play that turn, and set aside the form of reply that the game asks for. "
-    "Answer these questions for yourself. No other player sees your answers."
-)
+INSTEAD = "Do not play that turn, and set aside the form of reply that the game asks for."
+PRIVATE = "Answer these questions for yourself. No other player sees your answers."
 REPLY = "Reply with one JSON object that has these keys, and nothing else: {}."
 REPAIR = "That could not be read. {} Give the same answers again, as the JSON object that was asked for."
 QUIZ = "This is a quiz, which is passed when every answer is right. Tries left: {}."
@@ -60,10 +58,12 @@ class AgentForm:
         return self.blank.places[self.names[key]][0]
 
     def request(self, game: Prompt, image: bytes | None, study: Study) -> chat.Request:
-        """`game` is what the agent's next turn would be sent."""
+        """`game` is what the agent's next turn would be sent. Where no game is shown, it has only a system prompt."""
         shown, keys = self.blank.questionnaire, list(self.names)
+        asking = ASKING.get(Questionnaire.Stage(shown.stage), ASKING[Questionnaire.Stage.AFTER])
         parts = [
-            *(ASKING[Questionnaire.Stage(shown.stage)], f"<game>\n{game.user}\n</game>", INSTEAD, shown.introduction),
+            *((asking, f"<game>\n{game.user}\n</game>", f"{INSTEAD} {PRIVATE}") if game.user else [PRIVATE]),
+            shown.introduction,
             "\n".join(map(self._line, keys)),
             *self._about_quiz(),
             REPLY.format(", ".join(map(quoted, keys))),

@@ -19,7 +19,7 @@ from sessions.agents import memory
 from sessions.agents.prompts import image_of, request_for
 from sessions.agents.seat_jobs import SeatJob, SeatUse
 from sessions.engine import clock, embedders, isolation, scripted
-from sessions.engine.views import prompt_for, views_of
+from sessions.engine.views import prompt_for, quoted_answers, views_of
 from sessions.game import Move, View, clean_text, game_of
 from sessions.models import FallbackTurn, Seat, Session, Sweep, Turn
 from sessions.models.play import TALKING
@@ -36,6 +36,7 @@ class TurnJob(SeatJob):
     settings: GameSettings
     view: View
     image: bytes | None
+    answers: dict[str, str]  # its own earlier ones that the prompts quote
     _read: Callable[[str], Move]
 
     def __init__(self, turn: Turn) -> None:
@@ -46,7 +47,8 @@ class TurnJob(SeatJob):
     def request(self) -> chat.Request:
         game = game_of(self.session)
         self._read = partial(game.read_reply, self.settings, self.view)
-        prompt = prompt_for(game, self.settings, self.view, self.seat.persona)
+        with also_filling(self.answers):
+            prompt = prompt_for(game, self.settings, self.view, self.seat.persona)
         pictures = pngs_of(self.session.study, self.settings, prompt.pictures) if prompt.pictures else []
         return memory.preceded(request_for(self.settings, prompt, self.image, pictures), memory.account(self.seat))
 
@@ -56,7 +58,7 @@ class TurnJob(SeatJob):
             return None
         try:
             reply = replies.answer_text(draw.reply, draw.finish_reason)
-            with also_filling(personas.words_of(settings, self.seat.persona)):
+            with also_filling(personas.words_of(settings, self.seat.persona) | self.answers):
                 prompt = game.repair_prompt(settings, self.view, reply)
         except (replies.Unreadable, InputError):
             return None
@@ -155,8 +157,10 @@ class AgentTurns(SeatUse[TurnJob]):
     def prepare(self, group: Sequence[TurnJob]) -> None:
         super().prepare(group)
         session = group[0].session
-        image = _image_of(session, session.created_at)
-        for job, view in zip(group, views_of(session, [job.turn for job in group]), strict=True):
+        image, turns = _image_of(session, session.created_at), [job.turn for job in group]
+        answers = quoted_answers(session, turns)
+        for job, view in zip(group, views_of(session, turns), strict=True):
+            job.answers = answers.get(job.seat.id, {})
             job.settings, job.view, job.image = session.at(job.turn.round).settings, view, image
             job.allow(game_of(session).seconds_for(job.settings, job.turn.step, job.turn.role))
 

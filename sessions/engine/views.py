@@ -80,14 +80,14 @@ def turn_before_play(seat: Seat, number: int) -> Turn:
 
 def prompts_of(session: Session, turns: Sequence[Turn]) -> list[Prompt]:
     views = zip(turns, views_of(session, turns), strict=True)
-    game, answers, prompts = game_of(session), _quoted_answers(session, turns), []
+    game, answers, prompts = game_of(session), quoted_answers(session, turns), []
     for turn, view in views:
         with also_filling(answers.get(turn.seat_id, {})):
             prompts.append(prompt_for(game, session.at(turn.round).settings, view, turn.seat.persona))
     return prompts
 
 
-def _quoted_answers(session: Session, turns: Sequence[Turn]) -> dict[int, dict[str, str]]:
+def quoted_answers(session: Session, turns: Sequence[Turn]) -> dict[int, dict[str, str]]:
     """Return the agents' own earlier answers that the prompts quote, by seat."""
     phases = [phase.settings for phase in session.phases] if session.part else []
     names = {name for each in phases for key in each.prompt_settings() for name in answers_in(getattr(each, key))}
