@@ -271,8 +271,9 @@ def _write_answers(study: Study, sessions: set[str], out: Path) -> None:
     for table in (interviews.PROBES, interviews.AGENT_ANSWERS):
         columns = [column for column in table.columns_in(study, Level.PSEUDONYMISED) if not column.is_clock]
         if rows := [row for row in table.rows(study, columns) if row["session"] in sessions]:
+            key = [name for name in table.key if name in rows[0]]  # Only a study with parts has `part`.
             with run_folder.writing(out, name := f"{table.name}.csv") as file:
-                write_csv(file.buffer, columns, sorted(rows, key=itemgetter(*table.key)))
+                write_csv(file.buffer, columns, sorted(rows, key=itemgetter(*key)))
             say(f"Wrote {len(rows):,} answers to {out / name}.")
 
 

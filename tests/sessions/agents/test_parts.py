@@ -1,11 +1,13 @@
 """Agents in a study with parts: the order of their questionnaires, their memory, and sweeps."""
 
 import csv
+import json
 from io import StringIO
+from random import Random
 
 import pytest
 
-from benchmarks.loopback import Answer, prompt_text
+from benchmarks.loopback import Answer, example_of, prompt_text
 from calls.attempts import prompt_hash
 from language.prompt_size import text_of
 from questionnaires import agent_parts
@@ -33,6 +35,12 @@ def survey(name, **more):
     return {"name": name, "agents": True, "questions": [question | more.pop("question", {})]} | more
 
 
+def by_prompt(body):
+    """A model that always gives the same reply to the same prompt."""
+    schema = body.get("response_format", {}).get("json_schema", {}).get("schema")
+    return schema and json.dumps(example_of(schema, Random(prompt_text(body))))
+
+
 def request_of(turn):
     TURNS.prepare([job := TurnJob(turn)])
     return job.request()
@@ -50,7 +58,8 @@ def sweep_of(condition, run_agents, **caps):
 
 
 @pytest.mark.slow
-def test_a_sweep_plays_every_part_once_as_estimated_and_resumes_to_the_same_data(endpoint, make_parts, run_agents):
+def test_a_sweep_plays_every_part_once_as_estimated_and_resumes_to_the_same_data(make_parts, run_agents, loopback):
+    loopback.respond = by_prompt
     probe = {"part": "names", "rounds": [1], "questions": survey("probed")["questions"]}
     parts = [PAGE, survey("early"), TALK, survey("middle"), NAMES, survey("late", after_days=7)]
     design = {"counterbalance": ["talk", "names"], "sessions": 2, "sections": {"probes": [probe]}, **AGENTS}
@@ -94,7 +103,7 @@ def test_an_earlier_answer_is_in_the_prompt_of_the_game_and_can_rule_a_questionn
     endpoint, make_parts, run_agents, loopback
 ):
     ruled_out = survey("more", question={"show_if": {"question": "early", "options": ["No"]}})
-    game = NAMES | {"language_prompt": "You said {answer.early}."}
+    game = NAMES | {"system_prompt": "You said {answer.early}."}
     condition = make_parts(survey("early"), ruled_out, game, personas=[{"job": "nurse"}], **AGENTS)
     start_session(None, open_session(None, condition, Session.Purpose.SIMULATION))
     loopback.script.extend([Answer('{"early": "Yes"}')] * 2)

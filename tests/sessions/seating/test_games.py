@@ -87,7 +87,7 @@ def test_someone_who_leaves_between_games_keeps_their_wait_and_gets_no_turn(make
     controls.remove_player(None, one.seats.get(name="P2"), Seat.Departure.WITHDRAWN)
     assert games.begin(two) and {turn.seat.name for turn in two.turns.all()} == {"P1", "P3", "P4"}
     left = Seat.objects.get(left_at__isnull=False)
-    assert (left.session, left.waited.seconds, left.participant.outcome) == (two, 2, "withdrawn")
+    assert (left.session, left.waited.seconds, left.departure) == (two, 2, "withdrawn")
     assert names(three) == ["P1", "P3", "P4"]
 
 
