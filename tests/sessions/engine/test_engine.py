@@ -183,11 +183,11 @@ def test_a_prompt_holds_the_last_five_rounds_and_can_be_rebuilt(make_session, pl
     session = make_session(rounds=8, agents=2)
     agent = session.seats.filter(kind="agent").first()
     for _ in range(6):
-        play_round(session, lambda turn: f"<{turn.seat_id}:{turn.round}> {{rounds}}\nRound 9")
+        play_round(session, lambda turn: f"({turn.seat_id}:{turn.round}) {{rounds}}\nRound 9")
     turn = agent.turns.get(round=7)
     [prompt] = prompts_of(session, [turn])
-    seen = {f"<{who}:{t.round}>" for t in agent.turns.filter(round__range=(2, 6)) for who in (t.seat_id, t.partner_id)}
-    every = {f"<{t.seat_id}:{t.round}>" for t in session.turns.all()}
+    seen = {f"({who}:{t.round})" for t in agent.turns.filter(round__range=(2, 6)) for who in (t.seat_id, t.partner_id)}
+    every = {f"({t.seat_id}:{t.round})" for t in session.turns.all()}
     assert {mark for mark in every if mark in prompt.user} == seen
     assert "{rounds}" in prompt.user and "\nRound 9" not in prompt.user
     play_round(session)
