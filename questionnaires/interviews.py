@@ -3,7 +3,7 @@
 An interview is built from settled turns, so it can be asked at any later time, and no round waits for it.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
 
 from django.db import transaction
@@ -16,7 +16,7 @@ from calls.models import Lease, ModelCall, UsedFor
 from language import chat
 from language.chat_errors import ChatError, Fault
 from language.errors import InputError
-from questionnaires import agent_parts
+from questionnaires import agent_parts, earlier
 from questionnaires.agent_form import AgentForm, Incomplete, repairing
 from questionnaires.forms import QuestionnaireForm
 from questionnaires.models import FallbackInterview, Interview, Questionnaire
@@ -30,7 +30,7 @@ from sessions.engine.views import prompts_of, turn_before_play
 from sessions.models import Seat, Session, Sweep
 from sessions.sweeps import stops
 from studies.design import approval
-from studies.models import Condition, Endpoint, Study
+from studies.models import Condition, Endpoint, Part, Study
 from studies.signals import data_changed
 
 Stage, Status = Questionnaire.Stage, Interview.Status
@@ -54,11 +54,12 @@ def request_of(interview: Interview) -> chat.Request:
     return memory.preceded(request, memory.account(seat, part))
 
 
-@receiver(signals.answers_recalled)
-def recall_answers(seat: Seat, until: datetime | None, **_: object) -> dict[str, str]:
+@receiver(signals.parts_recalled)
+def recall(seat: Seat, pages: Mapping[str, str], until: datetime | None, **_: object) -> dict[str, str]:
     """Probes stay private, also from the agent that answered them."""
     own = Interview.objects.filter(seat__session__in=seat.session.games, seat__name=seat.name, try_number=1)
-    recalled = {}
+    study = seat.session.study
+    recalled = {name: earlier.page_text(seat, Part(study=study, name=name, text=text)) for name, text in pages.items()}
     for interview in own.exclude(questionnaire__stage=Stage.PROBE).select_related("seat__session", "questionnaire"):
         form, answers = form_of(interview).blank, []
         for item, row in form.places.values():
@@ -72,7 +73,7 @@ def recall_answers(seat: Seat, until: datetime | None, **_: object) -> dict[str,
 
 def _is_needless(interview: Interview) -> bool:
     """Whether the agent's earlier answers have ruled out every question."""
-    return not interview.questionnaire.questions.filter(show_if={}).exists() and not form_of(interview).names
+    return not earlier.has_questions_for(interview.seat, interview.questionnaire)
 
 
 class InterviewJob(SeatJob):

@@ -31,9 +31,9 @@ answers_wanted = Signal()
 # Prompts quote the `names` of answers, such as "answer.support". The one receiver returns their texts by id of `seats`.
 answers_quoted = Signal()
 
-# Sent with an agent's `seat` and a time `until`, or None. Its one receiver returns, by the name of each questionnaire,
-# what that agent was asked and had answered by then, in words for a model.
-answers_recalled = Signal()
+# Sent with an agent's `seat`, the texts of `pages` by name, and a time `until` or None. Its one receiver returns, by
+# part, each page with its placeholders filled, and what the agent was asked and had answered by then.
+parts_recalled = Signal()
 
 # From the clock, about once a second and with no arguments, for whatever else can be overdue or lost.
 clock_ticked = Signal()

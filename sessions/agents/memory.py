@@ -56,14 +56,16 @@ def _account(seat: Seat, part: str | None) -> str:
     games = {game.part: game for game in session.games}
     # An answer that came after the game began is left out, so that every turn of it has the same account.
     until = session.started_at if part is None else None
-    answers = signals.answers_recalled.send(Session, seat=seat, until=until)[0][1] if remembers else {}
+    earlier = _earlier(session, part or session.part)
+    pages = {name: page for name, page in earlier if page}
+    texts = signals.parts_recalled.send(Session, seat=seat, pages=pages, until=until)[0][1]
     memories = []
-    for name, page in _earlier(session, part or session.part):
+    for name, page in earlier:
         if name in games:
             is_told = remembers and name != session.part  # A questionnaire comes with the seat's own game anyway.
             memories.append(Memory(Kind.GAME, _played(games[name], seat.name) if is_told else ""))
         else:
-            memories.append(Memory(Kind.PAGE, page) if page else Memory(Kind.QUESTIONNAIRE, answers.get(name, "")))
+            memories.append(Memory(Kind.PAGE if page else Kind.QUESTIONNAIRE, texts.get(name, "")))
     return _joined(memories, remembers=remembers)
 
 

@@ -103,14 +103,15 @@ def test_an_earlier_answer_is_in_the_prompt_of_the_game_and_can_rule_a_questionn
     endpoint, make_parts, run_agents, loopback
 ):
     ruled_out = survey("more", question={"show_if": {"question": "early", "options": ["No"]}})
+    page = {"name": "page", "text": "{answer.early}, for {rounds} round."}
     game = NAMES | {"system_prompt": "You said {answer.early}."}
-    condition = make_parts(survey("early"), ruled_out, game, personas=[{"job": "nurse"}], **AGENTS)
+    condition = make_parts(survey("early"), ruled_out, page, game, personas=[{"job": "nurse"}], **AGENTS)
     start_session(None, open_session(None, condition, Session.Purpose.SIMULATION))
     loopback.script.extend([Answer('{"early": "Yes"}')] * 2)
     run_agents()
     assert loopback.count == 2 and 'job: "nurse"' in prompt_text(loopback.requests[0])
     games.begin_all_unattended()
-    assert 'You said "Yes".' in prompt_in("names")
+    assert "You said Yes." in prompt_in("names") and '"Yes, for 1 round."' in prompt_in("names")
 
 
 def test_a_live_session_asks_its_agents_while_people_are_on_their_way_and_never_waits(
