@@ -115,6 +115,6 @@ def write_answers(out: Path, sessions: Iterable[Session]) -> None:
     """Write the answers that can be outcomes, in the format that `analyse --answers` reads."""
     if rows := results.answers(sessions):
         with writing(out, ANSWERS) as file:
-            writer = csv.DictWriter(file, results.ANSWER_COLUMNS)
+            writer = csv.DictWriter(file, list(rows[0]))
             writer.writeheader()
             writer.writerows(rows)

@@ -2,18 +2,18 @@
 
 import csv
 import json
-from io import StringIO
 from random import Random
 
 import pytest
 
 from benchmarks.loopback import Answer, example_of, prompt_text
 from calls.attempts import prompt_hash
+from commonground.simulation import _write_results
 from language.prompt_size import text_of
 from questionnaires import agent_parts
 from questionnaires.models import Answer as StoredAnswer
 from questionnaires.models import Interview
-from sessions import engine, transcript
+from sessions import engine
 from sessions.agents import early_seats, memory
 from sessions.agents.estimates import estimate
 from sessions.agents.turns import TURNS, TurnJob
@@ -58,7 +58,9 @@ def sweep_of(condition, run_agents, **caps):
 
 
 @pytest.mark.slow
-def test_a_sweep_plays_every_part_once_as_estimated_and_resumes_to_the_same_data(make_parts, run_agents, loopback):
+def test_a_sweep_plays_every_part_once_as_estimated_and_resumes_to_the_same_data(
+    make_parts, run_agents, loopback, tmp_path
+):
     loopback.respond = by_prompt
     probe = {"part": "names", "rounds": [1], "questions": survey("probed")["questions"]}
     parts = [PAGE, survey("early"), TALK, survey("middle"), NAMES, survey("late", after_days=7)]
@@ -76,12 +78,16 @@ def test_a_sweep_plays_every_part_once_as_estimated_and_resumes_to_the_same_data
     sweeps.resume(None, stopped, sweeps.Budget())
     run_agents()
     played = []
-    for each in (whole, cut):
-        transcript.write_csv(list(each.sessions.all()), file := StringIO())
-        played.append(
-            sorted((row["part"], row["player"], row["text"]) for row in csv.DictReader(StringIO(file.getvalue())))
-        )
-    assert played[0] == played[1] and len(played[0]) == 12
+    for each in (sweep, stopped):
+        (out := tmp_path / str(each.id)).mkdir()
+        _write_results(each, out)
+        tables = (csv.DictReader((out / name).read_text().splitlines()) for name in ("turns.csv", "answers.csv"))
+        played.append([[row | {"session": row["session"][-3:]} for row in table] for table in tables])
+    (turns, answers), again = played
+    assert [(row["part"], row["player"], row["text"]) for row in turns] == [
+        (row["part"], row["player"], row["text"]) for row in again[0]
+    ]
+    assert (len(turns), len(answers)) == (12, 16) and answers == again[1]
 
 
 @pytest.mark.parametrize("remembers", [True, False])
