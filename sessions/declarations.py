@@ -22,7 +22,7 @@ from sessions.game import GAMES, Curve, Game, Seats, game_of
 from sessions.models import Seat, Session, Turn
 from sessions.values import Value
 from studies import jobs
-from studies.models import Condition, GameDeclaration, Study
+from studies.models import Condition, Part, GameDeclaration, Study
 from studies.schema import SCHEMAS, GameSettings, PointSettings
 
 Declared = dict[str, Any]
@@ -40,13 +40,15 @@ def missing_games(studies: QuerySet[Study]) -> list[tuple[int, str]]:
     """Each study's id with each game that it has played, or is designed to play, and that is not installed."""
     designed = Condition.objects.filter(study__in=studies).exclude(game__in=list(GAMES)).values_list("study", "game")
     played = Session.objects.filter(study__in=studies).annotate(game=GAME_PLAYED).exclude(game__in=list(GAMES))
-    return sorted(designed.order_by().union(played.order_by().values_list("study", "game")))
+    listed = Part.objects.filter(study__in=studies).exclude(game__in=["", *GAMES]).values_list("study", "game")
+    return sorted(designed.order_by().union(listed.order_by(), played.order_by().values_list("study", "game")))
 
 
 def store_all() -> None:
     """Store the declaration of every game in use. One that is gone and has none is described from its data."""
     played = Session.objects.values_list(GAME_PLAYED, flat=True).order_by().distinct()
-    for name in sorted({*played, *Condition.objects.values_list("game", flat=True)}):
+    listed = Part.objects.exclude(game="").values_list("game", flat=True)
+    for name in sorted({*played, *listed, *Condition.objects.values_list("game", flat=True)}):
         jobs.attempt(f"Storing what the game {name!r} declares", None, partial(_store_one, name))
 
 

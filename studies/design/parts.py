@@ -77,7 +77,7 @@ def _save(condition: Condition, values: Mapping[str, Values]) -> None:
 
 @transaction.atomic
 def use_parts(study: Study) -> list[Part]:
-    """Return the stored parts. In a study that has none, its game becomes the first, with all that was played."""
+    """Return the stored parts. In a study that has none, its game becomes the first, and keeps the probes."""
     if parts := _listed(study):
         return parts
     games = sorted(set(study.conditions.values_list("game", flat=True)))
@@ -88,6 +88,7 @@ def use_parts(study: Study) -> list[Part]:
         raise InputError("An imported study was played elsewhere, so it cannot be given parts.")
     for game in games:
         part = Part.objects.create(study=study, kind=Part.Kind.GAME, game=game, name=_free_name(game, []))
+        study.questionnaires.filter(stage="probe").update(part=part)
         part_renamed.send(Study, study=study, old_name="", name=part.name)
     return list(study.parts.all())
 

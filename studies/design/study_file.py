@@ -23,7 +23,6 @@ from studies.design.game_settings import GameValues, agreed
 from studies.design.part_rules import check_matches, order_warnings
 from studies.design.toml_text import read_toml
 from studies.models import Part, Study, User
-from studies.parts import AFTER, BEFORE, in_sequence
 from studies.schema import SCHEMAS, SettingsError, unknown_name
 
 MAX_BYTES = 20_000_000
@@ -55,14 +54,6 @@ class StudyFile:
     conditions: list[dict[str, Any]]
     sections: dict[str, Any] = field(default_factory=dict)
     listed: list[Part] = field(default_factory=list)  # its [[parts]], unsaved
-
-    @property
-    def parts(self) -> list[Part]:
-        """What `parts_of` would give once the file is loaded, except that a template's title is not known."""
-        tables = self.sections.get("questionnaires")
-        tables = [each for each in tables if isinstance(each, dict)] if isinstance(tables, list) else []
-        staged = ((each.get("stage", AFTER), str(each.get("title", ""))) for each in tables)
-        return in_sequence(Study(), self.listed, (each for each in staged if each[0] in (BEFORE, AFTER)))
 
     def games_of(self, condition: Mapping[str, Any]) -> list[GameValues]:
         """What one of its conditions gives each game, as listed."""
@@ -106,7 +97,7 @@ def warnings_of(file: StudyFile) -> list[str]:
     """What can be played but may not be meant, each once."""
     games = (game for condition in file.conditions for game in file.games_of(condition))
     found = (f"{g.part}: {warning}" if g.part else warning for g in games for _, warning in g.settings.warnings())
-    return [*dict.fromkeys(found), *order_warnings(file.parts, Study(**file.study).sessions_per_condition)]
+    return [*dict.fromkeys(found), *order_warnings(file.listed, Study(**file.study).sessions_per_condition)]
 
 
 def load_study(actor: User | None, file: StudyFile) -> Study:

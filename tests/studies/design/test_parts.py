@@ -97,7 +97,6 @@ def test_a_file_with_every_kind_of_part_is_written_back_as_it_was_read():
     text = f'{BOTH}defaults.seats = 3\nquestionnaires = [{{title = "End"}}]\n{SURVEY}{MATCHED}{GAMES}{LATER}'
     study = load(text)
     assert names(parts_of(study)) == ["views", "chat", "talk", "names", "after", "thanks"]
-    assert names(parse_study_file(dump_study(study)).parts) == names(parts_of(study))
     again = in_full(dump_study(reloaded(study)))
     assert again | {"slug": "s"} == in_full(dump_study(study))
     assert again["parts"][0]["questions"][0]["key"] == "support" and again["parts"][-1]["pay"] == "1.50"
@@ -159,6 +158,18 @@ def test_each_game_keeps_its_settings_while_parts_are_added_moved_renamed_and_re
     assert values(reloaded(study), "rounds") == [[2], [3], [1]]
     with pytest.raises(InputError, match="at least one game"):
         parts.remove_part(study.parts.get())
+
+
+def test_a_study_that_gains_parts_keeps_its_questionnaires_and_its_probes_in_their_game():
+    study = load("""
+        defaults = {game = "opinion", seats = 6}
+        questionnaires = [{title = "End", questions = [{key = "why", kind = "text", text = "Why?"}]}]
+        probes = [{rounds = [9], questions = [{key = "sure", kind = "text", text = "Is it so? {statement}"}]}]""")
+    parts.add_part(study, Part(kind="game", game="naming"), values={"rounds": 2})
+    design_changed(None, study, "parts")
+    copy = reloaded(study)
+    assert names(parts_of(copy)) == ["opinion", "naming", "after"]
+    assert copy.questionnaires.get(stage="probe").part.name == "opinion"
 
 
 def test_a_change_to_a_frozen_studys_parts_is_an_amendment():
