@@ -87,7 +87,7 @@ def erase_rows(actor: User | None, person: Participant, source: Source, keep_id:
             participant=person, defaults={"source": source, "at": timezone.now()}
         )
         link = RecruitmentId.objects.filter(participant=person)
-        if is_new and keep_id and _promises_limit(person.study, seat and seat.session):
+        if is_new and keep_id and _promises_limit(person.study, seat.session if seat else None):
             link.update(kept_until=withdrawal.at + ID_KEPT_FOR_PAY)
         found_more = any(reached[part] for part in ("chat", "notes", "identifiers"))
         if withdrawal.purged_at and found_more:

@@ -127,7 +127,7 @@ def _exclusions(sessions: QuerySet[Session]) -> Rows:
             dict(row, player=None, pseudonym=None)
             for row in sessions.filter(first=None).exclude(excluded_at=None).values(**marks, in_session=F("name"))
         ),
-        *{(row["in_session"], row["player"]): dict(row) for row in seats.values(**marks, **names)}.values(),
+        *{(row["in_session"], row["player"]): row for row in map(dict, seats.values(**marks, **names))}.values(),
     ]
 
 

@@ -153,4 +153,5 @@ def _table(part: Part) -> Table:
     if part.is_game:
         table |= {"game": part.game, "regroup": part.regroup, "wait_minutes": part.wait_minutes}
         return table | ({"match": json.loads(json.dumps(part.match, sort_keys=True))} if part.match else {})
-    return table | ({"text": part.text} if part.kind == Part.Kind.PAGE else {"questions": []})
+    own: Table = {"text": part.text} if part.kind == Part.Kind.PAGE else {"questions": []}
+    return table | own
