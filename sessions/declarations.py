@@ -22,7 +22,7 @@ from sessions.game import GAMES, Curve, Game, Seats, game_of
 from sessions.models import Seat, Session, Turn
 from sessions.values import Value
 from studies import jobs
-from studies.models import Condition, Part, GameDeclaration, Study
+from studies.models import Condition, GameDeclaration, Part, Study
 from studies.schema import SCHEMAS, GameSettings, PointSettings
 
 Declared = dict[str, Any]
