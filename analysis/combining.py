@@ -12,7 +12,7 @@ from analysis.inference.findings import findings
 from analysis.installed import analyses, analysis_of, by_game, by_part
 from analysis.options import Options, read_groups
 from analysis.report.parts import some
-from analysis.results import LeftOut, SessionResult, StudyResult
+from analysis.results import LeftOut, SessionResult, StudyResult, fixed_groups, order_of
 from analysis.summaries import conditions, waves
 from analysis.summaries.groups import Averager, group_name, groups_of
 from analysis.summaries.parts import orders
@@ -61,7 +61,7 @@ def _of_games(analysed: Analysed) -> Iterator[Tree]:
     for part in by_part(analysed.sessions):
         played.setdefault(part.name, []).extend(part.sessions)
     for part, sessions in played.items():
-        own = _of_groups(analysed, sessions)
+        own = _of_groups(analysed, sessions) if part or any(map(fixed_groups, sessions)) else analysed
         games = {game.name: results for game, results in by_game(own.sessions)}
         always = [name for name, game in analyses().items() if game.in_every_result and not part]
         for name in sorted({*games, *always}):
@@ -76,8 +76,6 @@ def _of_games(analysed: Analysed) -> Iterator[Tree]:
 
 def _of_groups(analysed: Analysed, sessions: Sequence[SessionResult]) -> Analysed:
     """Return the study as one part's game is shown it, with each fixed group as a session of its own."""
-    if not any("groups" in one or "title" in one for one in sessions):
-        return analysed
     session_of = {own["name"]: one["name"] for one in sessions for own in groups_of(one)}
     results = [own for one in sessions for own in groups_of(one)]
     factors = {
@@ -96,7 +94,7 @@ def _by_session(added: Tree, sessions: Sequence[SessionResult]) -> Tree:
     """Return what a game added to each group as additions to its session: each group's own, and their mean."""
     found = {one["name"]: added[one["name"]] for one in sessions if one["name"] in added}
     for one in sessions:
-        groups = one.get("groups", {})
+        groups = fixed_groups(one)
         if own := {name: added[group_name(one, name)] for name in groups if group_name(one, name) in added}:
             found[one["name"]] = Averager(groups, one["rounds"]).mean(own, "") | {"groups": own}
     return found
@@ -133,7 +131,7 @@ def _notes(analysed: Analysed) -> list[str]:
         notes.append(f"With {len(groups)} conditions, each is compared only with {against!r}.")
     orders = order_factor(results, analysed.factors)
     if any(
-        len({sum(one.get("order") == level for one in own) for level in set(levels.values())}) > 1
+        len({sum(order_of(one) == level for one in own) for level in set(levels.values())}) > 1
         for levels in orders.values()
         for own in groups.values()
     ):

@@ -15,10 +15,16 @@ from studies.schema import unknown_name
 def contrast_titles(changes: Changes, offered: Mapping[str, str]) -> dict[str, str]:
     """Return the title of the outcome of each change whose two sides are among the `offered` outcomes."""
     return {
-        f"changes.{name}.mean": f"“{offered[after]}” minus “{offered[before]}”"
+        f"changes.{name}.mean": _title(offered[before], offered[after])
         for name, (before, after) in changes.items()
         if before in offered and after in offered
     }
+
+
+def _title(before: str, after: str) -> str:
+    """Each side's title is that of its part, a colon, and that of its measure."""
+    (first, _, measure), (second, _, other) = before.rpartition(": "), after.rpartition(": ")
+    return f"{measure} (“{second}” minus “{first}”)" if first and measure == other else f"“{after}” minus “{before}”"
 
 
 def check_contrast(name: str, pair: list[str], offered: Mapping[str, str]) -> None:

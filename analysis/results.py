@@ -282,6 +282,18 @@ def games_of(session: SessionResult) -> dict[str, SessionResult]:
     return {name: own for name, own in session["parts"].items() if own} if "parts" in session else {"": session}
 
 
+def fixed_groups(session: SessionResult) -> dict[str, SessionResult]:
+    """Return the result of each fixed group. A game played without them may have a measure of its own by that name."""
+    groups = session.get("groups")
+    is_split = isinstance(groups, dict) and all(isinstance(own, dict) and "group_of" in own for own in groups.values())
+    return groups if groups and is_split else {}
+
+
+def order_of(session: SessionResult) -> str | None:
+    """Return the order of the session's parts, if the sessions differ in it."""
+    return session.get("order") if "parts" in session else None
+
+
 def dig(node: object, path: str) -> object:
     """The value at a dotted path that a game or a plan names, or None where any step of it is null or absent.
 

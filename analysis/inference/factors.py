@@ -9,7 +9,7 @@ from analysis.design import StudyDesign
 from analysis.options import Options
 from analysis.reading.cells import as_text
 from analysis.reading.transcript import known_columns
-from analysis.results import Level, SessionResult
+from analysis.results import Level, SessionResult, order_of
 from analysis.summaries.session import in_order
 from language.errors import InputError
 from language.tables import MISSING, header_key, parse_number
@@ -89,7 +89,7 @@ def all_factors(groups: Mapping[str, Sequence[SessionResult]], design: StudyDesi
 
 def order_factor(sessions: Sequence[SessionResult], others: Factors) -> Factors:
     """The order of the parts as a factor, if the sessions differ in it and no other factor repeats it."""
-    levels = dict(sorted(((one["name"], one["order"]) for one in sessions if "order" in one), key=itemgetter(1)))
+    levels = dict(sorted(((one["name"], one["order"]) for one in sessions if order_of(one)), key=itemgetter(1)))
     if not levels or (ORDER in others and same_groups(levels, others[ORDER])):
         return {}
     return {f"{ORDER} of parts" if ORDER in others else ORDER: levels}

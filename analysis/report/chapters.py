@@ -8,7 +8,7 @@ from analysis.game import GameAnalysis
 from analysis.installed import by_part
 from analysis.part_paths import joined, split
 from analysis.report.parts import Findings, count
-from analysis.results import SessionResult, StudyResult
+from analysis.results import SessionResult, StudyResult, fixed_groups
 from analysis.summaries.groups import group_name
 from analysis.summaries.undefined import Tree, merged, under
 
@@ -36,9 +36,9 @@ class Chapter(NamedTuple):
 
 def chapters(result: StudyResult) -> Iterator[Chapter]:
     for part, game, sessions in by_part(result["sessions"].values()):
-        is_plain = not part and not any("groups" in one for one in sessions)
+        is_plain = not part and not any(fixed_groups(one) for one in sessions)
         own = result if is_plain else _of_part(result, part, sessions)
-        yield Chapter(part, sessions[0].get("title", ""), game, Findings(own, game.name))
+        yield Chapter(part, sessions[0]["title"] if part else "", game, Findings(own, game.name))
 
 
 def _of_part(result: StudyResult, part: str, played: Sequence[SessionResult]) -> StudyResult:
@@ -53,7 +53,7 @@ def _of_part(result: StudyResult, part: str, played: Sequence[SessionResult]) ->
             undefined[new + key.removeprefix(old)] = result["undefined"][key]
 
     for one in played:
-        groups = {group_name(one, name): (own, f"groups.{name}.") for name, own in one.get("groups", {}).items()}
+        groups = {group_name(one, name): (own, f"groups.{name}.") for name, own in fixed_groups(one).items()}
         for name, (own, branch) in (groups or {one["name"]: (one, "")}).items():
             sessions[name] = own
             move_reasons(f"sessions.{one['name']}.{prefix}{branch}", f"sessions.{name}.")

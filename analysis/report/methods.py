@@ -9,7 +9,7 @@ from analysis.report.chapters import chapters
 from analysis.report.opening import layout, sessions_each
 from analysis.report.parts import Findings, Row, count, some
 from analysis.report.planned import confidence, is_against_zero, is_of_zero, why_untested
-from analysis.results import games_of
+from analysis.results import fixed_groups, games_of, order_of
 
 SETTINGS = {"network": "network", "identity": "partners' identity", "pacing": "pacing"}
 OF_AGENTS = {"temperature": "temperature", "max_tokens": "most tokens in a reply", "retries": "retries"}
@@ -76,12 +76,12 @@ def _settings(found: Findings, titles: dict[str, str]) -> str:
 
 
 def _parts(found: Findings) -> Iterator[str]:
-    if any("groups" in own for one in found.sessions for own in games_of(one).values()):
+    if any(fixed_groups(own) for one in found.sessions for own in games_of(one).values()):
         yield (
             "Each fixed group was measured by itself. A session's value is the mean over its groups, and is undefined "
             "if one of them has none."
         )
-    if any("order" in one for one in found.sessions):
+    if any(order_of(one) for one in found.sessions):
         yield "The order of the parts was a factor of the exploratory tests, and all other tests pooled the orders."
     if any("part_contrasts" in one for one in found.sessions):
         yield "A contrast between parts was taken within each session."

@@ -8,7 +8,7 @@ from analysis.report.attrition import failed_turns, unequal_losses
 from analysis.report.chance import inside_chance
 from analysis.report.chapters import chapters
 from analysis.report.parts import Findings, count, some
-from analysis.results import dig
+from analysis.results import dig, order_of
 
 # How the notes begin that belong under "Left out", and not among the warnings.
 REHEARSALS = "Rehearsals were left out"
@@ -20,12 +20,20 @@ def sessions_each(found: Findings) -> str:
     return (f"{sizes[0]:,} to " if len(sizes) > 1 else "") + count(sizes[-1], "session")
 
 
+def _mid_sentence(label: str) -> str:
+    """A label that begins with a part's title keeps its capital."""
+    return f"“{label}”" if ": " in label or not label[1:].islower() else label.lower()
+
+
 def layout(found: Findings) -> str:
     """The conditions and factors, as a phrase."""
     design = found.design
     names = [each["name"] for each in design["conditions"]]
     factors = [each for each in design["factors"] if not found.is_order(each["name"])]
-    levels = [f"{found.label(each['name'])} ({some(list(map(level_label, each['levels'])))})" for each in factors]
+    levels = [
+        f"{_mid_sentence(found.label(each['name']))} ({some(list(map(level_label, each['levels'])))})"
+        for each in factors
+    ]
     if design["crossed"]:
         return f"a {' × '.join(str(len(each['levels'])) for each in factors)} design of {' by '.join(levels)}"
     if factors and [each["name"] for each in factors] != ["condition"]:
@@ -36,10 +44,11 @@ def layout(found: Findings) -> str:
 def design(found: Findings) -> list[str]:
     games = f"The {' and the '.join(found.games.get('', ()))} game"
     if parts := found.result.get("parts"):
-        games = " and ".join(f"“{own['title']}” (the {found.games[name][0]} game)" for name, own in parts.items())
+        *others, last = (f"“{own['title']}” (the {found.games[name][0]} game)" for name, own in parts.items())
+        games = " and ".join(filter(None, [", ".join(others), last]))
     control, frozen = found.design["control"], found.design["frozen_hash"]
     lines = [f"{games}, in {layout(found)}, with {sessions_each(found)} per condition."]
-    if orders := {one["order"] for one in found.sessions if "order" in one}:
+    if orders := {one["order"] for one in found.sessions if order_of(one)}:
         lines.append(f"The sessions took the parts in {len(orders)} orders.")
     lines += [f"The control is {control}."] if control else []
     if frozen:

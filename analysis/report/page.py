@@ -111,7 +111,11 @@ def render_report(result: StudyResult, title: str, progress: Callable[[int, int,
 def _listed(values: Mapping[str, object]) -> str:
     plain = {name: ", ".join(value) if isinstance(value, list) else value for name, value in values.items()}
     titles = {name: field.title for name, field in Options.model_fields.items()}
-    return "; ".join(f"{titles.get(name, name)}: {value}" for name, value in plain.items() if value not in (None, ""))
+    return "; ".join(
+        f"{titles.get(name) or name.replace('_', ' ')}: {value}"
+        for name, value in plain.items()
+        if value not in (None, "")
+    )
 
 
 def _with_phases(exhibit: Exhibit, found: Findings) -> Exhibit:

@@ -13,7 +13,7 @@ from typing_extensions import TypeVar
 from analysis.design import AnalysisPlan
 from analysis.labels import OTHERS, in_words, setting_label
 from analysis.options import Options
-from analysis.results import Curve, Estimate, Kind, SessionResult, StudyResult, games_of
+from analysis.results import Curve, Estimate, Kind, SessionResult, StudyResult, games_of, order_of
 
 if TYPE_CHECKING:
     from analysis.figures.canvas import Draw
@@ -143,7 +143,7 @@ class Findings(Generic[S_co, R_co]):
 
     def is_order(self, factor: str) -> bool:
         """Whether the factor is the order of the parts."""
-        orders = {one.get("order") for one in self.sessions}
+        orders = {order_of(one) for one in self.sessions}
         return any(each["name"] == factor and orders.issuperset(each["levels"]) for each in self.design["factors"])
 
     def name(self, session: SessionResult) -> str:

@@ -7,11 +7,11 @@ from analysis.installed import by_part
 from analysis.report import inference
 from analysis.report.attrition import BIASED, WIDEST_GAP
 from analysis.report.parts import Exhibit, Findings, ReportSection, Row, count
-from analysis.results import WaveReturn
+from analysis.results import WaveReturn, order_of
 
 
 def order_section(found: Findings) -> ReportSection:
-    played = Counter((one["condition"], one["order"]) for one in found.sessions if "order" in one)
+    played = Counter((one["condition"], one["order"]) for one in found.sessions if order_of(one))
     orders = sorted({order for _, order in played})
     rows: list[Row] = [{"Order": order, **{name: played[name, order] for name in found.conditions}} for order in orders]
     reading = "The sessions of each condition that took each order."

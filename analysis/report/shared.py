@@ -4,11 +4,11 @@ from analysis.report.attrition import attrition_exhibits
 from analysis.report.parts import Exhibit, Findings, ReportSection, Row, count
 from analysis.report.planned import weights
 from analysis.report.replies import reply_exhibits
-from analysis.results import SessionResult, games_of
+from analysis.results import SessionResult, fixed_groups, games_of
 
 
-def _part(played: SessionResult) -> Row:
-    return {"Part": played["title"]} if "title" in played else {}
+def _part(found: Findings, played: SessionResult) -> Row:
+    return {"Part": played["title"]} if "parts" in found.result else {}
 
 
 def data(found: Findings) -> ReportSection:
@@ -17,8 +17,8 @@ def data(found: Findings) -> ReportSection:
         {
             "Session": session["name"] + (" (rehearsal)" if session["rehearsal"] else ""),
             "Condition": session["condition"],
-            **_part(session),
-            **({"Groups": len(session.get("groups", ())) or 1} if any("groups" in one for one in played) else {}),
+            **_part(found, session),
+            **({"Groups": len(fixed_groups(session)) or 1} if any(fixed_groups(one) for one in played) else {}),
             "Rounds": len(session["rounds"]),
             "Seats": session["seats"]["total"],
             "Humans": session["seats"]["human"],
@@ -31,7 +31,7 @@ def data(found: Findings) -> ReportSection:
     reading = "Turns are counted by what came of them. A missing or erased answer drops out of every mean."
     exhibits = [Exhibit("sessions", "The sessions analysed", reading, count(len(found.sessions), "session"), rows)]
     if phases := [
-        {"Session": session["name"], **_part(session), "Phase": phase["phase"], "From round": phase["round"]}
+        {"Session": session["name"], **_part(found, session), "Phase": phase["phase"], "From round": phase["round"]}
         | {key.capitalize(): phase[key] for key in ("seats", "entered", "left")}
         for session in played
         if len(session["phase_starts"]) > 1

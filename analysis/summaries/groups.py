@@ -5,7 +5,7 @@ from collections.abc import Container, Iterable, Mapping, Sequence
 from statistics import fmean
 from typing import Any, TypeVar
 
-from analysis.results import SessionResult, Split
+from analysis.results import SessionResult, Split, fixed_groups
 from analysis.summaries.session import in_order
 from analysis.summaries.undefined import Tree, Undefined, reason_at, under
 
@@ -139,9 +139,9 @@ def groups_of(session: SessionResult) -> list[SessionResult]:
     reasons = session.get("undefined", {})
     return [
         own | {"name": group_name(session, name), "undefined": under(reasons, f"groups.{name}.")}
-        for name, own in session.get("groups", {}).items()
+        for name, own in fixed_groups(session).items()
     ] or [session]
 
 
 def group_name(session: SessionResult, group: str) -> str:
-    return f"{session['name']}, group {group}"
+    return f"{session['name']} (group {group})"
