@@ -58,8 +58,8 @@ def combine(
 def _of_games(analysed: Analysed) -> Iterator[Tree]:
     """Yield what each game adds to the result. A part's goes under `parts.NAME`, at the top and in each session."""
     played: dict[str, list[SessionResult]] = {}
-    for part in by_part(analysed.sessions):
-        played.setdefault(part.name, []).extend(part.sessions)
+    for part, _, sessions in by_part(analysed.sessions):
+        played.setdefault(part, []).extend(sessions)
     for part, sessions in played.items():
         own = _of_groups(analysed, sessions) if part or any(map(fixed_groups, sessions)) else analysed
         games = {game.name: results for game, results in by_game(own.sessions)}

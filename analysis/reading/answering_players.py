@@ -13,8 +13,18 @@ from analysis.reading.parts import FROM_SITE, split_parts
 from analysis.report.parts import count, some
 from language.errors import InputError
 
-OF_A_SESSION = ("game", "session", "condition", "run", "language", "embedder", "phase", "rehearsal")
-OF_A_SESSION += ("part", "part_number")
+OF_A_SESSION = (
+    "game",
+    "session",
+    "condition",
+    "run",
+    "language",
+    "embedder",
+    "phase",
+    "rehearsal",
+    "part",
+    "part_number",
+)
 OF_A_CONVERSATION = ("round", "step", "step_rank", "group", "in_conversation")
 
 

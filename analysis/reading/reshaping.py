@@ -14,8 +14,10 @@ from analysis.reading.recoding import comparable, kept_rows, recoded, scaled_ans
 from language.errors import InputError
 from language.tables import MISSING, Source
 
-OF_BOTH = ("game", "session", "condition", "round", "phase", "run", "language", "embedder", "rehearsal")
-OF_BOTH += ("part", "part_number", "group_size")
+OF_BOTH = (
+    *("game", "session", "condition", "round", "phase", "run", "language", "embedder", "rehearsal"),
+    *("part", "part_number", "group_size"),
+)
 
 
 def reshaped(frame: pd.DataFrame, source: Source, layout: Layout) -> pd.DataFrame:

@@ -128,8 +128,9 @@ class Findings(Generic[S_co, R_co]):
 
     def label(self, key: str) -> str:
         """A setting or a factor in words."""
+        result: StudyResult = self.result
         return setting_label(
-            key, self.games, {part: str(own["title"]) for part, own in self.result.get("parts", {}).items()}
+            key, self.games, {part: str(own["title"]) for part, own in result.get("parts", {}).items()}
         )
 
     @cached_property

@@ -6,6 +6,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
+from pydantic import JsonValue
+
 from analysis.design import DesignCondition, DesignPart, PlayedSession, StudyDesign
 from analysis.part_paths import joined
 from analysis.questions import PROBE, AskedQuestion
@@ -29,7 +31,8 @@ def _named(part: str, key: str) -> str:
 
 
 def design_condition(name: str, games: Games) -> DesignCondition:
-    values, prompts, used = {}, [], set()
+    values: dict[str, JsonValue] = {}
+    prompts, used = [], set()
     for part, _, settings in games:
         fields, unused = type(settings).model_fields, design_versions.unused_settings(settings)
         values |= {_named(part, key): value for key, value in settings.model_dump(mode="json").items()}

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
 
 import pandas as pd
 
@@ -38,7 +39,7 @@ def whole_session(
     if "" in parts:
         return _of_game("", turns, ratings, measure)
     games = Counter(map(game_of, parts.values()))
-    played = {}
+    played: dict[str, Any] = {}
     for name, rows in parts.items():
         # Ratings that name no part could be of either, where one game is played twice.
         own = ratings if games[game_of(rows)] == 1 else None
@@ -104,7 +105,7 @@ def _of_game(part: str, turns: pd.DataFrame, ratings: pd.DataFrame | None, measu
         return alone(turns, ratings) | matched
     results = {name: of_group(rows) for name, rows in groups.items()}
     curves = analysis_of(game_of(turns)).curves
-    whole = mean_of_groups(results, curves) | matched
+    whole: Tree = {**mean_of_groups(results, curves), **matched}
     if len(unplaced := turns[turns[FIXED_GROUP].isna()]) and is_conversation(turns):
         widened = {name: turns[turns[FIXED_GROUP].isna() | (turns[FIXED_GROUP] == name)] for name in groups}
         other = mean_of_groups({name: of_group(rows) for name, rows in widened.items()}, curves)

@@ -15,6 +15,7 @@ from analysis.site.needs import needs_of
 from analysis.site.study_tables import study_tables
 from governance.package.tables.results import MEASURES
 from language.errors import InputError
+from payments.rates import most_waiting_pay
 from sessions import transcript
 from sessions.seating import games
 from sessions.seating.lifecycle import open_session, start_session
@@ -52,7 +53,8 @@ def analysed(study):
 
 
 @pytest.mark.slow
-def test_sessions_are_analysed_once_their_last_game_ends_and_import_alike(make_parts, play, admin_user):
+def test_sessions_are_analysed_once_their_last_game_ends_and_import_alike(make_parts, play, admin_user, monkeypatch):
+    monkeypatch.setattr(worker, "render_report", lambda *_: "")  # Drawing is slow, and is tested from files.
     condition = make_parts(ONE, TWO, counterbalance=["one", "two"])
     plans.set_plan(None, study := condition.study, PLAN)
     for run in range(3):
@@ -115,7 +117,9 @@ def test_the_budget_and_the_preregistration_cover_every_part(make_parts):
     plans.set_plan(None, study, PLAN)
     design, assumed = plans.design_of(study), Assumptions(sessions=1, bonus=0, no_shows=0, round_seconds=10)
     needs = needs_of(study, design, assumed, {})
-    assert (needs["money"]["pay"], needs["minutes"]) == (4 * (3 + 2), [17, 17])
+    waits = float(most_waiting_pay(study))
+    assert waits > 0 and needs["money"]["pay"] == pytest.approx(4 * (3 + 2 + waits))
+    assert needs["minutes"] == [17, 17]
     draft = preregistration.draft(design, needs, materials=read_materials(study))
     for words in (f"`gain` is `{SIDES[1]}` minus `{SIDES[0]}`", "Welcome back.", "orders of: one; two", "its groups"):
         assert words in draft
