@@ -103,8 +103,8 @@ def earnings(played: Iterable[Participant]) -> Iterator[tuple[Participant, Owed]
     shares = _shares_of_leavers([seat for own in seats.values() for seat in own if seat.left_at])
     for person, own in seats.items():
         if not own:
-            amounts = (person.screening_pay, NOTHING, person.waiting_pay)
-            yield person, Owed(person.outcome, person.currency, *amounts, is_final=bool(person.outcome))
+            unseated = (person.screening_pay, NOTHING, person.waiting_pay)
+            yield person, Owed(person.outcome, person.currency, *unseated, is_final=bool(person.outcome))
             continue
         rules = getattr(person.study, "recruitment", None) or Recruitment()
         settings, fee = own[0].session.settings, own[0].session.settings.base_fee

@@ -1,6 +1,6 @@
 """Listings: the studies on Prolific that link to this site, as last read."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from decimal import Decimal
 from urllib.parse import urlsplit
 
@@ -82,6 +82,13 @@ def adopt(study: Study, found: api.Study, wave: Part | None = None) -> ProlificS
     if is_new:
         audit.record(None, "Prolific study found", study, name=listing.name)
     return listing
+
+
+def count_strangers(listed: Mapping[ProlificStudy, list[api.Listed]], matched: set[str]) -> None:
+    """Store how many submissions await review and are not among those that the site looks after."""
+    for each, submissions in listed.items():
+        waiting = {one.id for one in submissions if one.status == RecruitmentId.Status.AWAITING_REVIEW}
+        ProlificStudy.objects.filter(id=each.id).update(strangers=len(waiting - matched))
 
 
 def mismatches(listing: ProlificStudy, codes: list[completion_codes.Code]) -> list[str]:

@@ -95,9 +95,7 @@ def _match(links: list[RecruitmentId], listed: dict[ProlificStudy, list[api.List
         if before != [getattr(link, name) for name in READ]:
             changed.append(link)
     in_batches(changed, lambda part: RecruitmentId.objects.bulk_update(part, READ))
-    for each, submissions in listed.items():
-        waiting = {one.id for one in submissions if one.status == RecruitmentId.Status.AWAITING_REVIEW}
-        ProlificStudy.objects.filter(id=each.id).update(strangers=len(waiting - matched))
+    listings.count_strangers(listed, matched)
 
 
 def _read_bonuses(prolific: api.Prolific, found: list[Account]) -> dict[int, Decimal]:

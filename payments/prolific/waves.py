@@ -47,9 +47,14 @@ def _visits(wave: Part) -> list[WaveVisit]:
     return [each for each in named if each.wave == wave and each.participant.source == PROLIFIC]
 
 
+def _known_ids(wave: Part) -> set[str]:
+    """A draft that was asked for with no answer is known by its marker."""
+    return {name for each in wave.study.prolific_studies.all() for name in (each.remote_id, each.marker.hex) if name}
+
+
 def to_invite(wave: Part) -> list[WaveVisit]:
     """Those for whom the wave is open, who have not begun it, and who are in no study for it on Prolific."""
-    listed = {each.remote_id for each in wave.study.prolific_studies.all()} - {""}
+    listed = _known_ids(wave)
     return [each for each in _visits(wave) if each.status == WaveVisit.Status.DUE and each.listing_id not in listed]
 
 
@@ -70,10 +75,14 @@ def create_draft(actor: User | None, wave: Part, draft: drafts.Draft, *, studies
         "reward": api.cents(max(each.pay for each in due)),
         "filters": [{"filter_id": "custom_allowlist", "selected_values": allowed}],
     }
-    ids = [waves.store(each).id for each in due]
+    invited = WaveVisit.objects.filter(id__in=[waves.store(each).id for each in due], by_recruiter=False)
     asked = ProlificStudy(study=wave.study, wave=wave, currency=currency)
-    made = drafts.request_draft(actor, prolific, asked, draft, fields, studies_seen)
-    WaveVisit.objects.filter(id__in=ids, by_recruiter=False).update(listing_id=made.remote_id)
+    try:
+        made = drafts.request_draft(actor, prolific, asked, draft, fields, studies_seen)
+    except api.NoAnswer:
+        invited.update(listing_id=asked.marker.hex)  # If it is found later, they must not be invited to a second one.
+        raise
+    invited.update(listing_id=made.remote_id)
     return made
 
 
@@ -111,7 +120,7 @@ def arrive(person: Participant | None, link: RecruitmentId | None, wave_id: int 
 def _listings(prolific: api.Prolific, wave: Part, visits: Sequence[WaveVisit]) -> list[ProlificStudy]:
     """Read the wave's studies, and take on those that were made on Prolific itself and lead here."""
     study = wave.study
-    named = {each.listing_id for each in visits} - {"", *study.prolific_studies.values_list("remote_id", flat=True)}
+    named = {each.listing_id for each in visits} - {"", *_known_ids(wave)}
     for remote_id in sorted(named)[:MOST_STUDIES_TRIED]:
         with suppress(api.Refused):
             if listings.leads_to(waves.link_to(wave), found := prolific.study(remote_id)):
@@ -127,8 +136,10 @@ def of_wave(wave: Part) -> list[ProlificStudy]:
 def read(actor: User | None, prolific: api.Prolific, wave: Part) -> Submitted:
     """Store the state of each person's submission to the wave, and enter what Prolific has paid for it."""
     theirs: dict[str, list[tuple[ProlificStudy, api.Listed]]] = defaultdict(list)
-    for listing in _listings(prolific, wave, visits := _visits(wave)):
-        for submission in prolific.submissions(listing.remote_id):
+    visits = _visits(wave)
+    listed = {each: prolific.submissions(each.remote_id) for each in _listings(prolific, wave, visits)}
+    for listing, submissions in listed.items():
+        for submission in submissions:
             theirs[submission.participant_id].append((listing, submission))
     found = []
     for visit in visits:
@@ -141,6 +152,7 @@ def read(actor: User | None, prolific: api.Prolific, wave: Part) -> Submitted:
                 visit.listing_id = listing.remote_id
                 _enter(actor, visit, status, reward, listing.currency)
             found.append((visit, submission))
+    listings.count_strangers(listed, {submission.id for _, submission in found})
     return found
 
 

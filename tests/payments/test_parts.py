@@ -105,6 +105,9 @@ def test_planned_times_cover_every_game_and_wait(study, make_study):
 
 
 class LabWithParts(Lab):
+    def open_study(self, seats, rounds, prorates):
+        return super().open_study(seats, rounds, prorates=True)
+
     def design(self):
         add_second_game(self.study, pacing=self.pacing, drop_after=2)
 
@@ -129,6 +132,7 @@ class LabWithParts(Lab):
         self.wait_for_the_next_game({0, 1, 2, 3}, seconds=200)
         self.leave(3)
         super().end_play()
+        self.pay_follows_from_both_games()
 
     @invariant()
     def pay_follows_from_both_games(self):

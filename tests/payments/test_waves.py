@@ -191,11 +191,17 @@ def due(make_lab, play, clock, prolific):
 
 
 @pytest.mark.slow
-def test_a_wave_on_prolific_is_paid_once_whichever_way_people_come(due, prolific):
+@pytest.mark.parametrize("is_answered", [True, False])
+def test_a_wave_on_prolific_is_paid_once_whichever_way_people_come(due, prolific, is_answered):
     lab, page, (by_study, by_both, by_link) = due
     take_wave(by_link)
     form = {"project": "in-pounds", "name": "Again", "description": "Recall.", "minutes": 3, "studies_seen": 1}
-    assert "Create the draft" in page.press("draft").text and "is a draft" in page.press("draft", **form).told
+    assert "Create the draft" in page.press("draft").text
+    if is_answered:
+        assert "is a draft" in page.press("draft", **form).told
+    else:
+        prolific.trouble["create"] = lambda act: act() and 502
+        assert "may exist" in page.press("draft", **form).told and "did make" in lab.press("look").told
     assert "open for nobody" in page.press("draft", **form).told
     remote = prolific.studies[remote_id := lab.remote.remote_id]
     assert remote["filters"] == [{"filter_id": "custom_allowlist", "selected_values": [by_study.id, by_both.id]}]
