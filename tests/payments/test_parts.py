@@ -121,6 +121,8 @@ class LabWithParts(Lab):
         lobby.call_in(*waiting)
         self.clock.wait(0)
         self.reached["second game"] += bool(self.study.sessions.last().started_at)
+        if waiting:
+            departures.stop(min(waiting, key=lambda person: person.id))
 
     @rule(number=ANYONE, gives_code=st.booleans())
     def see_last_page(self, number, gives_code):
@@ -128,9 +130,8 @@ class LabWithParts(Lab):
         super().see_last_page(number, gives_code)
 
     def end_play(self):
-        """Whatever came before, the second game is tried for, and someone leaves it."""
+        """Whatever came before, people try to get to the second game."""
         self.wait_for_the_next_game({0, 1, 2, 3}, seconds=200)
-        self.leave(3)
         super().end_play()
         self.pay_follows_from_both_games()
 
