@@ -59,6 +59,7 @@ def personal_copy(actor: User | None, participant: Participant) -> dict[str, Any
         "ratings": list(participant.ratings.values("judged", "willingness", "answered_at", round=F("turn__round"))),
         "chat": list(participant.messages.values("from_researcher", "text", "sent_at")),
         "flags": list(participant.flags.values("kind", "round", "at")),
+        "link_parameters": list(participant.link_parameters.values("name", "value")),
         "pay": {
             name: getattr(pay, name) for name in ("currency", "base_fee", "bonus", "waiting_pay", "total", "is_final")
         },

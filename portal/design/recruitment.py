@@ -1,7 +1,10 @@
 """Recruitment: its settings, the study's links, invitations, time slots, the schedule, and rehearsing."""
 
+from typing import Any
+
 from django.contrib import admin
 from django.db.models import Count, Q, QuerySet
+from django.forms import ModelForm
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.urls import URLPattern
@@ -13,6 +16,7 @@ from portal.admin.own_pages import SignedIn, explained, page, route
 from portal.admin.scoping import ScopedAdmin, scoped_or_404
 from portal.admin.study_parts import BackToStudy
 from portal.design.participant_invitations import invite_participants
+from portal.design.recruitment_form import RecruitmentForm
 from sessions.agents.checks import check_condition
 from sessions.models import Draw
 from sessions.seating import schedule
@@ -27,9 +31,10 @@ CODES = [f"code_{outcome}" for outcome in Participant.Outcome.values]
 @admin.register(Recruitment)
 class RecruitmentAdmin(BackToStudy[Recruitment]):
     change_right, is_design = Right.DESIGN, True
+    form = RecruitmentForm
     list_display = ["study", "is_open", "admits", "screening", "booking"]
     fieldsets = [
-        ("Who can join", {"fields": ["study", "admits", "sona_credit_url"]}),
+        ("Who can join", {"fields": ["study", "admits", "excluded_studies", "link_parameters", "sona_credit_url"]}),
         ("Screening and booking", {"fields": ["screening", "sentence_words", "descriptions", "booking"]}),
         ("Lobby", {"fields": ["wait_minutes", "short_start", "over_recruitment", "gather_seconds"]}),
         ("Pay for those who do not finish", {"fields": ["waiting_pay", "screening_pay", "prorates_base_fee"]}),
@@ -52,6 +57,9 @@ class RecruitmentAdmin(BackToStudy[Recruitment]):
         if obj is None or self.has_change_permission(request, obj):
             return self.fieldsets
         return [("Who can join", {"fields": ["study", "admits"]}), *self.fieldsets[1:-1]]
+
+    def get_form(self, request: HttpRequest, *arguments: Any, **named: Any) -> "type[ModelForm[Recruitment]]":
+        return type("RecruitmentForm", (super().get_form(request, *arguments, **named),), {"user": request.user})
 
     def get_urls(self) -> list[URLPattern]:
         return [

@@ -46,5 +46,5 @@ def flag(request: HttpRequest, token: str) -> HttpResponse:
     if seat := seats_played(token, request.GET.get("game", "")).select_related("session").first():
         number = seat.turns.own().filter(settled_at=None).order_by("round").values_list("round", flat=True).first()
         if number is not None and not seat.session.ended_at:
-            support.flag(participant, request.POST.get("kind", ""), number)
+            support.flag(participant, request.POST.get("kind", ""), number, seat.session.part)
     return HttpResponse(status=204)

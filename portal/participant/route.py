@@ -12,7 +12,7 @@ from sessions.models import Seat
 from sessions.seating import departures, itinerary, lobby, schedule
 from studies.languages import language_of
 from studies.models import Part, Participant, Recruitment, Study
-from studies.participants import booking, consent, steps
+from studies.participants import booking, consent, earlier_studies, steps
 from studies.participants.recruitment import recruitment_of
 from studies.participants.steps import BEFORE_GAME, BETWEEN_GAMES, Step
 from studies.parts import AFTER, BEFORE, parts_of
@@ -92,8 +92,9 @@ def _applies(participant: Participant, seats: Sequence[Seat]) -> bool:
     seat = seat_at(participant, seats)
     own = seat if seat and seat.session.part == participant.part else None
     match participant.step:
-        case Step.INVITED:
-            return False
+        case Step.INVITED:  # Someone whom the study keeps out gets no further.
+            link = getattr(participant, "recruitment_id", None)
+            return earlier_studies.took_part(recruitment_of(participant.study), link)
         case Step.SCREENING:
             is_marked = bool(screening_of(participant).verdict)
             return recruitment_of(participant.study).screening != Recruitment.Screening.NONE and not is_marked

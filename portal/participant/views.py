@@ -72,8 +72,10 @@ def join(request: HttpRequest, slug: str, wave: int | None = None) -> HttpRespon
             strangers.check_visitor(study, request.user)
             if recruitment.recruitment_of(study).is_open:
                 capacity.check_room(study)
+            recruitment.check_new(study, link)
             check_arrival(study, link)
             participant = recruitment.admit(study, link)
+            recruitment.keep_parameters(participant, request.GET.dict())
     except InputError as error:
         return _refusal(request, study, str(error) if isinstance(error, recruitment.NotAdmitted) else "not_open")
     return shared_computer.let_in(request, participant, link)
@@ -98,6 +100,10 @@ def _refusal(request: HttpRequest, study: Study, why: str) -> HttpResponse:
 def step(request: HttpRequest, token: str) -> HttpResponse:
     """Every step has this one address, so none can be reached out of turn."""
     visit = Visit(request, token)
+    if visit.participant.step == Step.INVITED:
+        return _refusal(request, visit.study, "took_part")
+    if request.GET and visit.participant.step == Step.CONSENT and not visit.participant.consented_at:
+        recruitment.keep_parameters(visit.participant, request.GET.dict())  # those of an invitation's link
     if request.method == "POST" and visit.posted is None:
         return visit.onward()
     if visit.game.name not in GAMES and visit.participant.step in [*departures.UNTIL_GAME, Step.BRIEFING]:

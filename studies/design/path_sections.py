@@ -12,7 +12,7 @@ from studies.design.study_file import SECTIONS, FileSection
 from studies.languages import languages_of
 from studies.models import Recruitment, Study, User
 from studies.models.recruitment import SECRET_URLS
-from studies.participants import consent, wording
+from studies.participants import consent, earlier_studies, wording
 from studies.participants.recruitment import recruitment_of
 from studies.schema import SettingsError
 
@@ -20,7 +20,7 @@ from studies.schema import SettingsError
 RECRUITMENT_KEYS = keys_of(
     Recruitment,
     (each.name for each in Recruitment._meta.fields if each.editable and each.name not in ("id", "study", "is_open")),
-)
+) | {"excluded_studies": list, "link_parameters": list}
 
 
 def save_at(where: str, row: models.Model) -> None:
@@ -32,13 +32,17 @@ def save_at(where: str, row: models.Model) -> None:
 
 
 def _load_recruitment(actor: User | None, study: Study, table: object) -> None:
-    save_at("recruitment", Recruitment(study=study, **checked_table("recruitment", table, RECRUITMENT_KEYS)))
+    save_at("recruitment", row := Recruitment(study=study, **checked_table("recruitment", table, RECRUITMENT_KEYS)))
+    try:
+        earlier_studies.check_named(actor, row.excluded_studies)
+    except InputError as error:
+        raise SettingsError({"recruitment.excluded_studies": str(error)}) from None
 
 
 def _recruitment_table(recruitment: Recruitment) -> dict[str, Any]:
     """The platforms' URLs stay out: each holds a secret, and study files get published."""
     values = {key: getattr(recruitment, key) for key in RECRUITMENT_KEYS if key not in SECRET_URLS}
-    return {key: v if isinstance(v, int) else str(v) for key, v in values.items() if v not in ("", None)}
+    return {key: v if isinstance(v, int | list) else str(v) for key, v in values.items() if v not in ("", None, [])}
 
 
 def _dump_recruitment(study: Study) -> dict[str, Any]:

@@ -4,7 +4,7 @@ from studies.models.endpoint import Endpoint
 from studies.models.figure import Figure, FigureChoice, FigureImport, QueuedPicture, Verdict
 from studies.models.operations import GameDeclaration, JobFailure, JournalEntry
 from studies.models.part import Part
-from studies.models.participant import Participant, RecruitmentId
+from studies.models.participant import LinkParameter, Participant, RecruitmentId
 from studies.models.protocol import Amendment, FrozenDesign, Protocol, Withdrawal
 from studies.models.recruitment import Recruitment, TimeSlot, Wording
 from studies.models.study import Condition, Study
@@ -28,6 +28,7 @@ __all__ = [
     "GameDeclaration",
     "JobFailure",
     "JournalEntry",
+    "LinkParameter",
     "Membership",
     "Part",
     "Participant",

@@ -169,3 +169,20 @@ class RecruitmentId(models.Model):
 
     def __str__(self) -> str:
         return f"Recruitment id {self.pk}"
+
+
+class LinkParameter(models.Model):
+    """A value that a participant's link carried when they first came, under a name that the study keeps."""
+
+    MAX_LENGTH = 200
+
+    participant = models.ForeignKey(Participant, models.CASCADE, related_name="link_parameters")
+    name = models.CharField(max_length=40)
+    value = models.CharField(max_length=MAX_LENGTH)
+
+    class Meta:
+        ordering = ["id"]
+        constraints = [models.UniqueConstraint(fields=["participant", "name"], name="one_value_per_parameter")]
+
+    def __str__(self) -> str:
+        return self.name

@@ -1,11 +1,36 @@
+import re
 from decimal import Decimal
 
+from django.core.exceptions import ValidationError
 from django.core.validators import MaxValueValidator, MinValueValidator, RegexValidator, URLValidator
 from django.db import models
 
-from studies.recruiters import recruiter_of
+from studies.recruiters import RECRUITERS, recruiter_of
 
 CONNECT_HOME = "https://connect.cloudresearch.com/"
+MAX_EXCLUDED_STUDIES, MAX_LINK_PARAMETERS = 100, 10
+
+
+def _check_names(names: object, most: int, pattern: str, rule: str) -> None:
+    if not isinstance(names, list) or len(names) > most:
+        raise ValidationError(f"Give a list of {most} names at most.")
+    for name in names:
+        if not (isinstance(name, str) and re.fullmatch(pattern, name)):
+            raise ValidationError(f"{str(name)[:60]!r} cannot be used. {rule}")
+    if len({name.lower() for name in names}) < len(names):
+        raise ValidationError("Give each name once.")
+
+
+def validate_short_names(names: list[str]) -> None:
+    _check_names(names, MAX_EXCLUDED_STUDIES, r"[A-Za-z0-9_-]{1,100}", "Give a study's short name.")
+
+
+def validate_link_parameters(names: list[str]) -> None:
+    rule = "A name has up to 40 letters, digits, - and _, and starts with a letter."
+    _check_names(names, MAX_LINK_PARAMETERS, r"[A-Za-z][A-Za-z0-9_-]{0,39}", rule)
+    identifying = {"study_id", "session_id", "assignmentid", *(each.id_parameter for each in RECRUITERS.values())}
+    if taken := [name for name in names if name.lower() in identifying]:
+        raise ValidationError(f"{taken[0]!r} identifies a person at their recruiter, so it cannot go into the data.")
 
 
 def _whole(default: int, lowest: int, highest: int, help_text: str) -> "models.PositiveIntegerField[int, int]":
@@ -51,6 +76,12 @@ class Recruitment(models.Model):
     )
     admits = models.CharField(
         max_length=10, choices=Admits, default=Admits.ANYONE, help_text="Personal invitations always work."
+    )
+    excluded_studies = models.JSONField(
+        default=list, blank=True, validators=[validate_short_names], help_text="The short names of other studies."
+    )
+    link_parameters = models.JSONField(
+        default=list, blank=True, validators=[validate_link_parameters], help_text="The names of those that are kept."
     )
     sona_credit_url = models.CharField(
         "SONA credit URL",

@@ -26,6 +26,7 @@ class ActivityFlag(models.Model):
 
     participant = models.ForeignKey("studies.Participant", models.CASCADE, related_name="flags")
     kind = models.CharField(max_length=5, choices=Kind)
+    part = models.CharField(max_length=30, blank=True, default="", db_default="", help_text="The game's part.")
     round = models.IntegerField(null=True, blank=True)
     at = models.DateTimeField(default=timezone.now)
 

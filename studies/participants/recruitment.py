@@ -15,7 +15,8 @@ from language.errors import InputError
 from studies import audit
 from studies.access import Right, require
 from studies.locks import short_transaction
-from studies.models import Condition, Participant, Recruitment, RecruitmentId, Study, User
+from studies.models import Condition, LinkParameter, Participant, Recruitment, RecruitmentId, Study, User
+from studies.participants import earlier_studies
 from studies.recruiters import RECRUITERS, recruiter_of
 from studies.request_cache import once_per_request
 
@@ -61,6 +62,23 @@ def known(link: RecruitmentId) -> Participant | None:
     return Participant.objects.filter(
         recruitment_id__study=link.study_id, recruitment_id__source=link.source, recruitment_id__value=link.value
     ).first()
+
+
+def check_new(study: Study, link: RecruitmentId | None) -> None:
+    """Refuse someone who took part in a study that this one excludes."""
+    if earlier_studies.took_part(recruitment_of(study), link):
+        raise NotAdmitted("took_part")
+
+
+def keep_parameters(participant: Participant, query: Mapping[str, str]) -> None:
+    """Store the printable beginning of each named parameter of their link. The first value stands."""
+    given = {name.lower(): "".join(filter(str.isprintable, value)).strip() for name, value in query.items()}
+    kept = [
+        LinkParameter(participant=participant, name=name, value=value[: LinkParameter.MAX_LENGTH])
+        for name in recruitment_of(participant.study).link_parameters
+        if (value := given.get(name.lower()))
+    ]
+    LinkParameter.objects.bulk_create(kept, ignore_conflicts=True)
 
 
 def admit(study: Study, link: RecruitmentId | None) -> Participant:

@@ -47,9 +47,9 @@ def allows_flags(participant: Participant) -> bool:
     return bool(participant.consents.values_list("version__flags_activity", flat=True).order_by("id").last())
 
 
-def flag(participant: Participant, kind: str, round_number: int) -> None:
+def flag(participant: Participant, kind: str, round_number: int, part: str = "") -> None:
     if kind in ActivityFlag.Kind.values and allows_flags(participant) and participant.flags.count() < MAX_FLAGS:
-        participant.flags.create(kind=kind, round=round_number)
+        participant.flags.create(kind=kind, round=round_number, part=part)
 
 
 def unanswered(study: Study) -> QuerySet[Participant]:

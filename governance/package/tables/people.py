@@ -23,7 +23,7 @@ from questionnaires.models import Answer, Question, Rating, Screening
 from questionnaires.results import ON_FIVE_POINTS, SCALES
 from sessions.models import Seat
 from studies.access import Right
-from studies.models import ActivityFlag, Participant, Study
+from studies.models import ActivityFlag, LinkParameter, Participant, Study
 
 FIVE_POINTS = "1 (least) to 5 (most)"
 PLAIN_STEPS = {step: label for step, label in Participant.Step.choices if step not in ("briefing", "waiting")}
@@ -242,9 +242,25 @@ FLAGS = Table(
     Right.DATA,
     [
         *seat_columns(),
+        Column("part", "The game in which it happened.", needs_parts=True),
         Column("round", "The round in which it happened."),
         Column("flag", "What happened.", "kind"),
         *mark_columns(),
         Column("at", "When it happened."),
     ],
+)
+
+LINK_PARAMETERS = Table(
+    "link_parameters",
+    "One row per value that a person's link carried, among the parameters that the study keeps.",
+    LinkParameter.objects.all(),
+    "participant__study",
+    Right.DATA,
+    [
+        *seat_columns(),
+        Column("parameter", "Its name in the link.", "name"),
+        Column("value", "Its value, as text."),
+        *mark_columns(),
+    ],
+    key=["participant", "parameter"],
 )

@@ -14,6 +14,7 @@ from studies.models import Study
 from studies.participants import consent, recruitment
 from tests.fixtures.path import Visitor
 
+NAMING = 'game = "naming"\nnames = []'
 FILE = """
 name = "Two games"
 slug = "two-games"
@@ -197,7 +198,7 @@ def test_every_way_out_between_games_leads_to_the_debrief(after_first_game, way)
 
 
 def test_in_flow_an_early_finisher_goes_on_and_the_limit_spares_those_who_still_play(two_games, visit, wait):
-    session = lobby.open_next(None, study := two_games(seats=4, first='game = "naming"\nnames = []\npacing = "flow"'))
+    session = lobby.open_next(None, study := two_games(seats=4, first=f'{NAMING}\npacing = "flow"'))
     people = [to_instructions(visit(study)).get_ready() for _ in range(4)]
     wait(people)
     turn = session.turns.get(seat__participant=people[0].row, round=1)
