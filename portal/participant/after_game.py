@@ -52,12 +52,14 @@ def debrief_page(visit: Visit) -> HttpResponse:
     Participant.objects.filter(id=participant.id, debriefed_at=None).update(debriefed_at=timezone.now())
     played = [seat for seat in seats if seat.session.started_at] or seats[:1]
     told = [_debrief_of(visit, seat) for seat in played] or [(visit.say["debrief"]["body"],)]
+    common = [text for text in told[0] if all(text in texts for texts in told)]
     left = next((seat for seat in seats if seat.departure), None)
     endings = (departures.ending_of(seat.session, seat, departures.has_turn_left(seat)) for seat in seats)
     return visit.show(
         "debrief",
         departure=_departure_words(visit, "game")[left.departure] if left else "",
-        games=told if len(set(told)) > 1 else told[:1],
+        common=common,
+        games=[[text for text in texts if text not in common] for texts in told],
         ended_early=not left and "aborted" in endings,
     )
 

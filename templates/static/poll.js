@@ -48,7 +48,8 @@ async function call(fields = {}) {
   const mayFollow = document.dispatchEvent(new CustomEvent("poll", { detail: news, cancelable: true }));
   const isElsewhere = step && news.step !== step && (!step.startsWith("game") || news.step.startsWith("game"));
   if (mayFollow && !isLeaving && !document.querySelector("main [aria-busy=true]") && isElsewhere) {
-    if (await sendDrafts()) location.replace(base); // A game can begin while they are still answering.
+    await sendDrafts(); // A game can begin while they are still answering.
+    location.replace(base);
   }
   return news;
 }

@@ -97,12 +97,14 @@ function deliverAll() {
   }
 }
 
-// Sends the page's form as it stands. It gives false if the site has yet to see some of it.
+// Sends the page's form as it stands, before the page is left. It gives up after a few tries.
 export async function sendDrafts() {
   const unsent = () => [...openForms.keys()].filter((id) => drafts.get(id)?.path && isUnsent(drafts.get(id)));
-  if (unsent().length) document.querySelector("main").inert = true; // or typing on would keep the page from leaving
-  await Promise.all(unsent().map(deliver));
-  return !unsent().length;
+  for (let tries = 0; tries < 5 && unsent().length; tries++) {
+    document.querySelector("main").inert = true; // What was typed from now on would come too late.
+    await Promise.all(unsent().map(deliver));
+    if (unsent().length) await new Promise((done) => setTimeout(done, RETRY_MS));
+  }
 }
 
 export class SavedForm {

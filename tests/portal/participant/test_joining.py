@@ -7,7 +7,7 @@ from governance import erasure
 from governance.personal_copy import personal_copy
 from portal.admin.hub import admin_url
 from studies.design.study_file import dump_study, load_study, parse_study_file
-from studies.models import Participant, Recruitment
+from studies.models import Membership, Participant, Recruitment
 from studies.participants.recruitment import invite
 from studies.schema import SettingsError
 from tests.fixtures.path import Visitor
@@ -42,13 +42,14 @@ def test_an_invitation_is_recognised_by_its_address(make_study):
     assert Visitor(f"{bo.path}?source=mail").step == "consent" and bo.link_parameters.get().value == "mail"
 
 
-def test_named_parameters_are_kept_once_exported_and_erased(team, visit, make_study):
+def test_named_parameters_are_kept_once_exported_and_erased(team, api, visit, make_study):
     study = make_study({"link_parameters": ["source", "Arm"]})
     person = visit(study, f"?PROLIFIC_PID=a&SOURCE=<b>%00{'x' * 300}&arm=007&other=1")
     visit(study, "?PROLIFIC_PID=a&arm=2").agree()
     kept = [{"name": "source", "value": "<b>" + "x" * 197}, {"name": "Arm", "value": "007"}]
     assert personal_copy(None, person.row)["link_parameters"] == kept
-    rows = team.client("superuser").get(f"/api/v1/studies/{study.slug}/link_parameters/").json()["results"]
+    Membership.objects.create(study=study, user=team.owner, role="owner")
+    rows = api("owner", study=study).get(f"/api/v1/studies/{study.slug}/link_parameters/").json()["results"]
     assert [{"name": row["parameter"], "value": row["value"]} for row in rows] == kept
     erasure.withdraw(person.row, keep_id_for_pay=False)
     assert not person.row.link_parameters.exists()

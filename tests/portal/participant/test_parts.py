@@ -14,6 +14,8 @@ from studies.models import Study
 from studies.participants import consent, recruitment
 from tests.fixtures.path import Visitor
 
+pytestmark = pytest.mark.slow
+
 NAMING = 'game = "naming"\nnames = []'
 FILE = """
 name = "Two games"

@@ -16,10 +16,6 @@ pytestmark = pytest.mark.slow
 two_games = test_parts.two_games
 
 
-def shot(page, name):
-    page.screenshot(path=f"/tmp/path_shots/{name}.png", full_page=True)  # SHOT
-
-
 def get_ready(page):
     page.locator("#practice [name=text]").fill("Kiki")
     press(page, "Try it")
@@ -41,12 +37,10 @@ def test_two_people_through_every_part_of_whom_one_is_slow(site, two_games, new_
     for page in pages:
         agree(page, f"{site.url}/join/{study.slug}/")
         heading(page, "Welcome")
-        shot(page, f"welcome{pages.index(page)}")  # SHOT
         press(page, "Continue")
         page.get_by_label("Two").check()
         press(page, "Check my answers")
         heading(page, "Ready to join the others?")
-        shot(page, f"gather{pages.index(page)}")  # SHOT
         press(page, "I am ready")
     for page in pages:
         get_ready(page)
@@ -54,26 +48,19 @@ def test_two_people_through_every_part_of_whom_one_is_slow(site, two_games, new_
 
     quick.get_by_label("How do you feel?").fill("Fine.")
     press(quick, "Continue")
-    quick.locator("#practice").wait_for()  # SHOT
-    shot(quick, "briefing")  # SHOT
     get_ready(quick)
     expect(quick.locator("#left")).to_contain_text("1:5")
-    shot(quick, "waiting")  # SHOT
     slow.get_by_label("How do you feel?").fill("Still thinki")
     # Their wait is moved back, in place of letting its two minutes pass.
     first, second = session.games
     session.games.filter(id=first.id).update(ended_at=first.ended_at - timedelta(minutes=2))
     Seat.objects.filter(session=second).update(ready_at=F("ready_at") - timedelta(minutes=2))
     slow.get_by_text("These are its rules").wait_for()
-    slow.locator("#game[data-now=answer]").wait_for()  # SHOT
-    shot(slow, "brought")  # SHOT
     play(pages)
     for page in pages:
         heading(page, "What this study was about")
-        shot(page, f"debrief{pages.index(page)}")  # SHOT
         press(page, "Finish and get my code")
         page.locator("#total").wait_for()
-    shot(quick, "exit")  # SHOT
 
     people = study.participants.all()
     assert [each.answers.get(question__key="mood").text for each in people] == ["Fine.", "Still thinki"]
