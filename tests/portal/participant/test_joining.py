@@ -49,7 +49,7 @@ def test_named_parameters_are_kept_once_exported_and_erased(team, api, visit, ma
     kept = [{"name": "source", "value": "<b>" + "x" * 197}, {"name": "Arm", "value": "007"}]
     assert personal_copy(None, person.row)["link_parameters"] == kept
     Membership.objects.create(study=study, user=team.owner, role="owner")
-    rows = api("owner", study=study).get(f"/api/v1/studies/{study.slug}/link_parameters/").json()["results"]
+    rows = api("owner", study=study).get(f"/api/v1/studies/{study.slug}/link-parameters/").json()["results"]
     assert [{"name": row["parameter"], "value": row["value"]} for row in rows] == kept
     erasure.withdraw(person.row, keep_id_for_pay=False)
     assert not person.row.link_parameters.exists()
