@@ -46,7 +46,8 @@ class RecruitmentForm(forms.ModelForm[Recruitment]):
         if not isinstance(field := self.fields.get("excluded_studies"), forms.MultipleChoiceField):
             return
         own = str(self.instance.study_id or self.initial.get("study") or self.data.get("study"))
-        seen = {each.slug: each.name for each in earlier_studies.choices_for(self.user) if str(each.id) != own}
+        others = (each for each in earlier_studies.choices_for(self.user) if str(each.id) != own)
+        seen = {each.slug: f"{each.name} ({each.slug})" for each in others}
         # A colleague's choice stays, although this researcher cannot see that study.
         field.choices = [*seen.items(), *((slug, slug) for slug in self.instance.excluded_studies if slug not in seen)]
         if not field.choices:

@@ -6,7 +6,7 @@ from governance.package.tables.game_values import has_conversation
 from governance.package.tables.parts import PARTS
 from governance.package.tables.quizzes import ATTEMPTS, DISPLAYS, used_in
 from governance.package.tables.waves import WAVES
-from studies.models import Study
+from studies.models import LinkParameter, Study
 
 # The tables of every data package.
 PACKAGE = [
@@ -40,6 +40,7 @@ TABLES = [
     WAVES,
     ATTEMPTS,
     DISPLAYS,
+    people.LINK_PARAMETERS,
     design.DESIGNS,
     people.LEDGER,
     oversight.PROTOCOL,
@@ -54,4 +55,5 @@ TABLES = [
 
 def in_package(study: Study) -> list[Table]:
     of_parts = [PARTS] * study.parts.exists() + [WAVES] * study.parts.exclude(after_days=0).exists()
-    return [*PACKAGE, *OF_CONVERSATIONS * has_conversation(study), *of_parts, *used_in(study)]
+    of_links = [people.LINK_PARAMETERS] * LinkParameter.objects.filter(participant__study=study).exists()
+    return [*PACKAGE, *OF_CONVERSATIONS * has_conversation(study), *of_parts, *used_in(study), *of_links]
