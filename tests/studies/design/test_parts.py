@@ -4,7 +4,7 @@ import pytest
 
 from language.errors import InputError
 from studies.design import add_condition, parts
-from studies.design.freeze import current_design, design_changed, difference, freeze
+from studies.design.freeze import current_design, design_changed, freeze
 from studies.design.study_file import dump_study, in_full, load_study, parse_study_file, warnings_of
 from studies.models import Part
 from studies.parts import order_of, parts_of
@@ -180,5 +180,6 @@ def test_a_change_to_a_frozen_studys_parts_is_an_amendment():
     parts.set_settings(study.conditions.all(), {"memory": 2})
     parts.counterbalance(study, ["talk", "names"])
     design_changed(None, study, "parts", "A pilot.")
-    changed = difference(before[0], study.amendments.get().design)
-    assert "+memory = 2" in changed and "+counterbalance = [" in changed
+    was, now = in_full(before[0]), in_full(study.amendments.get().design)
+    assert (was["parts"][1]["memory"], now["parts"][1]["memory"]) == (5, 2)
+    assert (was.get("counterbalance"), now["counterbalance"]) == (None, ["talk", "names"])
