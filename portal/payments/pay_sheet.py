@@ -161,7 +161,6 @@ def _sheet(request: SignedIn, study: Study, people: QuerySet[Participant]) -> Co
         "prolific_rate": rewards.median_reward(study),
         "currencies": list(MINIMUM_HOURLY),
         "totals": sheet.totals(rows),
-        "has_waves": any(row.owed.wave_pay for row in rows),
         "notice": NOTICE,
         "losing_id": retention.due_in(study, ahead=NOTICE).unpaid,
         "without_id": [row for row in rows if row.has_lost_id and row.unpaid],
