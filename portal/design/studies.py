@@ -14,7 +14,7 @@ from portal.admin.hub import admin_url, study_page, url_of
 from portal.admin.own_pages import Context, SignedIn, attachment, route, user_of
 from portal.admin.scoping import DeletedObjects, ScopedAdmin, scoped_or_404
 from portal.admin.short_names import ShortNameField
-from portal.design import part_pages, timeline
+from portal.design import part_pages, part_previews, timeline
 from portal.design.loading import load_view
 from portal.guide import panel
 from studies.access import Right, may
@@ -80,6 +80,7 @@ class StudyAdmin(ScopedAdmin[Study]):
             *panel.ROUTES,
             *timeline.ROUTES,
             *part_pages.ROUTES,
+            *part_previews.ROUTES,
             *super().get_urls(),
         ]
 

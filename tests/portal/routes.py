@@ -76,6 +76,8 @@ DESIGN = {
     "admin:studies_timeline": Route(TEAM, RUNNERS, STUDY),
     "admin:studies_part_add": Route(RUNNERS, RUNNERS, STUDY),
     "admin:studies_part": Route(RUNNERS, RUNNERS, STUDY),
+    "admin:studies_part_preview": Route(TEAM, of=STUDY),
+    "admin:studies_part_screen": Route(TEAM, of="studies.Condition", arguments={"place": 0, "screen": "instructions"}),
     **model_pages("studies.Condition", TEAM, RUNNERS),
     "admin:studies_condition_preview": Route(post=RUNNERS, of=STUDY, query="study={pk}&game=opinion"),
     "admin:studies_condition_grid": Route(RUNNERS, RUNNERS, STUDY),

@@ -1,11 +1,14 @@
 """The timeline and a part's own page, used as a browser would."""
 
 import pytest
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
 
 from portal.admin.hub import admin_url
 from questionnaires import building
 from studies.design import freeze
 from studies.design import parts as editing
+from studies.design.study_file import EXAMPLES, load_study, read_study_file
 from studies.models import Part, Study
 
 pytestmark = pytest.mark.django_db
@@ -76,3 +79,20 @@ def test_a_stale_timeline_changes_nothing(study, admin_client):
     assert "Someone else changed the parts" in refused.text and "One" in listed(study)
     admin_client.post(address, {"remove": "one", "as_opened": refused.context["form"]["as_opened"].value()})
     assert "One" not in listed(study)
+
+
+@pytest.mark.slow
+def test_every_part_of_the_template_is_previewed_and_nothing_is_stored(admin_client):
+    study = load_study(None, read_study_file(EXAMPLES["talk-then-name"]))
+    condition, shown = study.conditions.last(), {}
+    admin_client.get(admin_url("index"))
+    with CaptureQueriesContext(connection) as queries:
+        for part in study.parts.all():
+            page = admin_client.get(admin_url("studies_part_preview", study.id, part=part.name, condition=condition.id))
+            screens = [admin_client.get(url).text for _, url in page.context["screens"]]
+            shown[part.name] = page.text, screens
+    assert not [each["sql"] for each in queries if each["sql"].startswith(("INSERT", "UPDATE", "DELETE"))]
+    assert "two tasks with other players" in shown["welcome"][1][0]
+    assert all("support free buses" in text for text in (shown["views"][0], *shown["views"][1]))
+    assert all("Should buses be free?" in text for text in (shown["talk"][0], shown["talk"][1][-1]))
+    assert "made-up-state" in shown["names"][1][1] and "/p/" not in shown["names"][1][1]
