@@ -95,7 +95,7 @@ def set_options(
         for endpoint, model in found:
             check_endpoint(study, endpoint)
             if not (model or endpoint.model):
-                raise InputError(f"The endpoint {endpoint.name!r} has no model of its own. Write ENDPOINT | MODEL.")
+                raise InputError(f"The endpoint {endpoint.name!r} has no model of its own. Name one.")
         chosen["judges"] = list(dict.fromkeys((endpoint.name, model or endpoint.model) for endpoint, model in found))
     files = {name: rows for name, rows in (("judge_scores", judge_scores), ("norms", norms)) if rows is not None}
     _restart(study, **chosen, **files)

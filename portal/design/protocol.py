@@ -8,6 +8,7 @@ from django import forms
 from django.contrib import admin
 from django.db.models import Field
 from django.http import HttpRequest, HttpResponse
+from django.template.loader import render_to_string
 from django.urls import URLPattern, reverse
 from django.utils.html import format_html
 from django_stubs_ext import FieldsetSpec
@@ -16,9 +17,9 @@ from governance import retention
 from portal.admin.own_pages import attachment, route, user_of
 from portal.admin.scoping import ScopedAdmin, scoped_or_404
 from portal.admin.study_parts import BackToStudy
+from portal.design.amendment_changes import changes_between
 from studies import audit
 from studies.access import Right, studies_for
-from studies.design import freeze
 from studies.design.study_file import without_codes
 from studies.models import Amendment, Endpoint, FrozenDesign, Protocol, Study
 
@@ -148,5 +149,5 @@ class AmendmentAdmin(DesignVersionAdmin):
 
     def difference(self, amendment: Amendment) -> str:
         before = amendment.study.amendments.filter(number__lt=amendment.number).last() or amendment.study.frozen_design
-        text = "\n".join(line[:2000] for line in freeze.difference(before.design, amendment.design))
-        return format_html('<pre style="white-space: pre-wrap">{}</pre>', text or "The design did not change.")
+        changes = changes_between(before.design, amendment.design)
+        return render_to_string("admin/design/changes.html", {"changes": changes})

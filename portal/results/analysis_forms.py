@@ -10,11 +10,12 @@ from analysis.models import Analysis, TranscriptUpload
 from analysis.options import Options
 from language.errors import InputError
 from language.validation_messages import validation_message
+from portal.admin.labelled_fields import LabelledFields
 from portal.admin.merging import MergingForm
 from portal.admin.short_names import TAKEN, ShortNameField
 from portal.admin.uploads import KeptFileField
 from studies.design.creating import slug_from
-from studies.models import Study
+from studies.models import Endpoint, Study
 
 MAX_UPLOAD_BYTES = 200_000_000
 MAX_JUDGES = 5
@@ -41,12 +42,6 @@ def _table_field(help_text: str, required: bool = False, **more: Any) -> forms.F
 class OptionsForm(MergingForm, forms.Form):
     include_rehearsals = forms.BooleanField(required=False, help_text="Their scripted seats count as humans.")
     include_excluded = forms.BooleanField(required=False, label="Include excluded sessions and players")
-    judges = forms.CharField(
-        required=False,
-        max_length=2000,
-        widget=forms.Textarea({"rows": 2}),
-        help_text="One a line: ENDPOINT, or ENDPOINT | MODEL. Each gets the final texts; the first gives the scores.",
-    )
     judge_scores = _table_field("Columns text, analogical, holistic and event. With a judge too, the two are compared.")
     drop_judge_scores = forms.BooleanField(required=False, label="Remove the uploaded scores")
     norms = _table_field("The publisher's file, with the columns Word and Conc.M.", label="Concreteness norms")
@@ -56,10 +51,11 @@ class OptionsForm(MergingForm, forms.Form):
         initial = Options(**analysis.options).model_dump() | {
             "include_rehearsals": analysis.include_rehearsals,
             "include_excluded": analysis.include_excluded,
-            "judges": "\n".join(" | ".join(judge) for judge in analysis.judges),
+            **{f"judge_{place}": list(judge) for place, judge in enumerate(analysis.judges)},
         }
         super().__init__(data, files, initial=initial)
-        self.fields["judges"].disabled = not may_choose_judges
+        if may_choose_judges:
+            self._add_judges(analysis.judges)
         for name, stored in (("drop_judge_scores", analysis.judge_scores), ("drop_norms", analysis.norms)):
             self.fields[name].help_text = f"{len(stored):,} rows are in use."
             if not stored:
@@ -74,16 +70,24 @@ class OptionsForm(MergingForm, forms.Form):
                 is_required = option.default != "" and option.annotation is not bool
                 self.fields[name] = FIELD_TYPES[option.annotation](required=is_required, **about)
 
-    def clean_judges(self) -> list[tuple[str, str]] | None:
-        lines = [line.partition("|") for line in self.cleaned_data["judges"].splitlines() if line.strip()]
-        if len(lines) > MAX_JUDGES:
-            raise forms.ValidationError(f"Up to {MAX_JUDGES} judges can be compared.")
-        return None if self.fields["judges"].disabled else [(name.strip(), model.strip()) for name, _, model in lines]
+    def _add_judges(self, stored: list[list[str]]) -> None:
+        """There is a row for each judge, and an empty one."""
+        names = dict.fromkeys([*Endpoint.objects.values_list("name", flat=True), *(name for name, _ in stored)])
+        for place in range(min(len(stored) + 1, MAX_JUDGES)):
+            self.fields[f"judge_{place}"] = LabelledFields(
+                "Judge" if place < len(stored) else "Add a judge",
+                forms.ChoiceField(label="Endpoint", choices=[("", "None"), *zip(names, names, strict=True)]),
+                forms.CharField(label="Model, if not the endpoint's own", required=False, max_length=200),
+                help_text="Each judge gets the final texts, and the first gives the scores." * (place == 0),
+            )
+        self.order_fields(["include_rehearsals", "include_excluded", *(f"judge_{at}" for at in range(MAX_JUDGES))])
 
     def clean(self) -> dict[str, Any]:
         """The keyword arguments of `analysis.site.runs.set_options`."""
         given = self.cleaned_data
-        chosen = {name: given.get(name) for name in ("include_rehearsals", "include_excluded", "judges")}
+        chosen = {name: given.get(name) for name in ("include_rehearsals", "include_excluded")}
+        judges = [tuple(judge) for place in range(MAX_JUDGES) if (judge := given.get(f"judge_{place}"))]
+        chosen["judges"] = judges if "judge_0" in self.fields else None
         for name, nothing in (("judge_scores", []), ("norms", {})):
             try:
                 chosen[name] = (

@@ -1,6 +1,5 @@
 """A design freezes when the first real participant consents. After that, a change is an amendment with a reason."""
 
-import difflib
 import hashlib
 
 from django.db import transaction
@@ -9,7 +8,7 @@ from django.utils import timezone
 from language.errors import InputError
 from studies import audit
 from studies.access import Right, require
-from studies.design.study_file import as_toml, dump_study, in_full, loaded_on_trial, parse_study_file
+from studies.design.study_file import dump_study, in_full, loaded_on_trial, parse_study_file
 from studies.locks import lock
 from studies.models import Amendment, FrozenDesign, Study, User
 from studies.parts import games_of
@@ -25,12 +24,6 @@ def current_design(study: Study) -> tuple[str, str]:
     if latest and in_full(latest.design) == in_full(design):
         return latest.design, latest.sha256
     return design, hashlib.sha256(design.encode()).hexdigest()
-
-
-def difference(before: str, after: str) -> list[str]:
-    """The lines of a diff between two versions' files, with nothing that only the software changed."""
-    old, new = (as_toml(in_full(design)).splitlines() for design in (before, after))
-    return list(difflib.unified_diff(old, new, lineterm="", n=2))[2:]
 
 
 def is_frozen(study: Study) -> bool:

@@ -281,10 +281,14 @@ form.addEventListener("keydown", (event) => {
   event.preventDefault();
   form.requestSubmit();
 });
-// The monotonic clock can stand still while a phone sleeps.
-document.addEventListener("visibilitychange", () => document.hidden || poll());
 game.querySelector(".board").classList.toggle("looks-back", Boolean(game.querySelector(".past > ol > [data-newest-first]")));
-connect();
-poll();
-setInterval(keepConnected, 1000);
-setInterval(tick, 250);
+if ($("made-up-state")) {
+  show(JSON.parse($("made-up-state").textContent)); // A researcher's preview has no session to connect to.
+} else {
+  // The monotonic clock can stand still while a phone sleeps.
+  document.addEventListener("visibilitychange", () => document.hidden || poll());
+  connect();
+  poll();
+  setInterval(keepConnected, 1000);
+  setInterval(tick, 250);
+}

@@ -9,6 +9,7 @@ from governance import ethics
 from governance.package.columns import Level
 from governance.package.exports import export_folder
 from portal.admin.hub import admin_url
+from portal.design.amendment_changes import changes_between
 from studies.design import freeze, path_sections
 from studies.design.study_file import SECTIONS, load_study, parse_study_file
 from studies.models import FrozenDesign, Study
@@ -78,8 +79,8 @@ def test_a_new_setting_of_a_game_is_a_change_only_once_it_is_set(frozen, monkeyp
     assert_unchanged(frozen)
     frozen.conditions.update(values=values | {"hints": 3})
     freeze.design_changed(None, frozen, "hints", "More help.")
-    lines = freeze.difference(frozen.frozen_design.design, frozen.amendments.get().design)
-    assert [line for line in lines if line[0] in "+-"] == ["-hints = 2", "+hints = 3"]
+    changes = changes_between(frozen.frozen_design.design, frozen.amendments.get().design)
+    assert changes == [("All conditions › Hints", "2", "3")]
 
 
 def test_a_frozen_study_keeps_its_words_when_the_defaults_change(frozen, team, monkeypatch):

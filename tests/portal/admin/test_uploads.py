@@ -74,8 +74,8 @@ FORMS = {
     "options": (
         lambda tab, study: tab("analysis_options", study.id),
         ["norms", "judge_scores"],
-        {"include_excluded": "on", "judges": "", "seed": 0},
-        [{"judges": "nowhere"}, {"seed": "x"}],
+        {"include_excluded": "on", "judge_0_0": "", "seed": 0},
+        [{"judge_0_0": "nowhere"}, {"seed": "x"}],
         stored_options,
     ),
     "import": (
