@@ -44,6 +44,8 @@ class GameAnalysis(Generic[M, S, R]):
     """The transcript's columns that the game adds, each with how it is read."""
     outcomes: Mapping[str, str] = {}
     """The numbers on which conditions are compared: a title for each dotted path in what `measure` gives."""
+    meanings: Mapping[str, str] = {}
+    """What the plan's page says of an outcome's meaning and unit. The first key with which its path starts counts."""
     descriptive: Mapping[str, str] = {}
     """Titles of numbers that are shown by condition but are no evidence, as they can differ when nothing does."""
     curves: Mapping[str, str] = {}

@@ -59,6 +59,23 @@ class DescriptionAnalysis(GameAnalysis[Description[Undefined], DescriptionSessio
         **{f"{path}_excess": f"{title}, excess over chance" for path, title in OF_KINDS.items()},
         **{path: spelled(path) for path in PLAIN},
     }
+    meanings = {
+        "consensus.final_by_pair": "How alike a person's and an agent's last texts are. Cosine, at most 1.",
+        "consensus": "How alike the players' texts are. Cosine, at most 1.",
+        "contribution.lexical": "The agents' part in bringing in the words that lasted. A share, minus chance.",
+        "contribution.conceptual": "The agents' part in bringing in the ideas that lasted. A share, minus chance.",
+        "contribution.clr": "The agents' part in the ideas over their part in the words. A ratio, minus chance.",
+        "movement": "How far their texts moved toward the other kind's first texts. On the cosine's scale, minus chance.",
+        "influence": "How strongly they pull their partners' next texts. PageRank, minus chance.",
+        "initial_similarity": "How alike their first texts are. Cosine.",
+        "adoption": "How far a text moves toward the one just shown, in that half of the game. Change in cosine.",
+        "persistence": "How alike a player's successive texts are, in that half of the game. Cosine.",
+        "content.concreteness": "The mean rating of the last rounds' words, from 1 to 5. It needs the norms.",
+        "content.idea_density": "Verbs, modifiers and connecting words for every ten words of the last rounds.",
+        "content.analogical": "From pure geometry (0) to a real thing (1). It needs a judge.",
+        "content.holistic": "From a list of parts (0) to one whole (1). It needs a judge.",
+        "content.event": "From bare naming (0) to a rich scene (1). It needs a judge.",
+    }
     descriptive = OF_KINDS | SKEWED
     curves = {
         "consensus.by_round": "Consensus",

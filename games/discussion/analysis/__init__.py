@@ -30,6 +30,14 @@ class DiscussionAnalysis(GameAnalysis[Measures, DiscussionSession]):
         "discussion.by_kind.agent.median_gap": "Agents' median gap (seconds)",
         "discussion.similarity.change": "Rise in similarity of texts (cosine)",
     }
+    meanings = {
+        "discussion.inequality": "0 if all members say as much, and 1 if one says everything.",
+        "discussion.agent_share": "Their share of the words minus their share of the members, from -1 to 1.",
+        "discussion.similarity": "How much more alike members' messages are in the second half than in the first.",
+        "discussion.by_kind.human.median_gap": "The seconds from a message to their next one.",
+        "discussion.by_kind.agent.median_gap": "The seconds from a message to their next one.",
+        "discussion": "A count over all rounds, without mediators.",
+    }
     # The share rises with the number of agents even if they talk as people do, so only its excess is evidence.
     descriptive = {"discussion.agent_share": "Agents' share of the words"}
     has_conversation = True

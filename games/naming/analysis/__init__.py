@@ -36,6 +36,11 @@ def _pools(cells: Cells, column: str) -> Sequence[str | None]:
 class NamingAnalysis(GameAnalysis[Measures, NamingSession, NamingResult]):
     columns = {"role": ROLE, "pool": of_session(_pools), "model": text}
     outcomes = {"naming.final_success": "Final success", "naming.winner_share": "Winner's share"}
+    meanings = {
+        "naming.final_success": "The share of the last rounds' pairs that gave the same name, from 0 to 1.",
+        "naming.winner_share": "The commonest name's share of the last rounds' uncommitted turns, from 0 to 1.",
+        "naming.success": "The share of pairs that gave the same name, from 0 to 1.",
+    }
     curves = {"naming.success_by_round": "Success"}
     may_have_steps = False
 

@@ -37,6 +37,13 @@ def _with_numbered_camps(session: SessionTurns) -> dict[str, object]:
 class OpinionAnalysis(GameAnalysis[Measures, OpinionSession, OpinionResult]):
     columns = COLUMNS
     outcomes = {f"opinion.{name}": name.capitalize() for name in ("shift", "distance", "alignment", "cohesion")}
+    meanings = {
+        "opinion.shift": "Final minus initial stance, in points of the scale from -2 to 2.",
+        "opinion.distance": "How far the final stances lie from the anchor, in points of the scale.",
+        "opinion.alignment": "How alike the others' reasons are to the committed seats'. Cosine.",
+        "opinion.cohesion": "How alike the uncommitted seats' reasons are. Cosine.",
+        "opinion.mean": "On the scale from -2 to 2.",
+    }
     curves = {"opinion.mean_by_round": "Mean stance"}
     spellings = {"neighbours": "neighbors"}
     scales = dict.fromkeys(("stance", "proposed_stance", "anchor"), (-2, 2))

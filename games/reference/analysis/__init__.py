@@ -30,6 +30,14 @@ class ReferenceAnalysis(GameAnalysis[Measures, ReferenceSession, ReferenceResult
         "reference.matcher_spoke": "Share of rounds in which a matcher wrote",
         "reference.final_stability": "Stability in the last repetition (cosine)",
     }
+    meanings = {
+        "reference.accuracy_change": "The change in the share of right picks, from -1 to 1.",
+        "reference.accuracy": "The share of right picks over all rounds, from 0 to 1.",
+        "reference.final_accuracy": "The share of right picks, from 0 to 1.",
+        "reference.final_stability": "How alike a picture's last two descriptions are.",
+        "reference.matcher_spoke": "From 0 to 1.",
+        "reference": "In words for each round.",
+    }
     has_conversation = True
     roles = (DIRECTOR, MATCHER)
     roles_name_players = True
