@@ -68,7 +68,7 @@ class DescriptionAnalysis(GameAnalysis[Description[Undefined], DescriptionSessio
         "movement": "How far their texts moved toward the other kind's first texts. On the cosine's scale, minus chance.",
         "influence": "How strongly they pull their partners' next texts. PageRank, minus chance.",
         "initial_similarity": "How alike their first texts are. Cosine.",
-        "adoption": "How far a text moves toward the one just shown, in that half of the game. Change in cosine.",
+        "adoption": "How far a text moves toward the one just shown, in that half of the game. In cosine.",
         "persistence": "How alike a player's successive texts are, in that half of the game. Cosine.",
         "content.concreteness": "The mean rating of the last rounds' words, from 1 to 5. It needs the norms.",
         "content.idea_density": "Verbs, modifiers and connecting words for every ten words of the last rounds.",
