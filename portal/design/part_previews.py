@@ -18,8 +18,8 @@ from portal.participant.before_game import instructions_context
 from portal.participant.play.pages import play_context
 from portal.participant.words import words_for
 from portal.speaking import speak
-from questionnaires import placeholders
 from questionnaires.agent_parts import request_in
+from questionnaires.earlier import page_text
 from questionnaires.forms import QuestionnaireForm
 from sessions.agents.prompts import figure_of
 from sessions.engine.views import prompt_for
@@ -95,13 +95,13 @@ def screen_view(request: SignedIn, pk: int, place: int, screen: str) -> HttpResp
 
 
 def _other_screen(condition: Condition, part: Part, say: Words) -> Context:
+    person = Participant(study=condition.study, rehearsed_condition=condition)
     if questionnaire := questionnaire_in(condition.study, part):
-        person = Participant(study=condition.study, rehearsed_condition=condition)
-        form = QuestionnaireForm(person, questionnaire, say, None, condition.settings)
-        return {"template": "participant/questionnaire.html", "form": form}
-    values = placeholders.shared_values((game.part, game.settings) for game in condition.games)
-    text = placeholders.fill(part.text, values, is_markdown=True)
-    return {"template": "participant/text.html", "part": part, "text": text}
+        return {
+            "template": "participant/questionnaire.html",
+            "form": QuestionnaireForm(person, questionnaire, say, None),
+        }
+    return {"template": "participant/text.html", "part": part, "text": page_text(person, part)}
 
 
 def _game_screen(game: Condition, say: Words, screen: str) -> Context:

@@ -5,7 +5,7 @@ from itertools import count
 from typing import Any
 
 from django import forms
-from django.utils.text import slugify
+from django.utils.text import capfirst, slugify
 
 from analysis import part_paths
 from analysis.part_contrasts import contrast_titles
@@ -15,7 +15,6 @@ from analysis.questions import (
     Change,
     change_of,
     changes_of,
-    in_words,
     items_of,
     outcome_titles,
 )
@@ -68,7 +67,7 @@ class AnswerChoices:
 
     def fields(self) -> dict[str, forms.Field]:
         single = {
-            name: f"{in_words(item.occasions[0]).capitalize()}: {item.wording}"
+            name: f"{capfirst(item.question.when)}: {item.wording}"
             for name, item in self.items.items()
             if len(item.occasions) == 1
         }
