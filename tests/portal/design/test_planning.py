@@ -1,4 +1,5 @@
 import json
+import re
 import tomllib
 from io import StringIO
 
@@ -13,7 +14,7 @@ from analysis.site import plans, runs
 from analysis.site.design_files import file_beside
 from language.errors import InputError
 from studies.design import add_condition, freeze
-from studies.design.study_file import dump_study, load_study, parse_study_file
+from studies.design.study_file import EXAMPLES, dump_study, load_study, parse_study_file, read_study_file
 from studies.models import AuditEntry, Study
 
 pytestmark = pytest.mark.django_db
@@ -163,8 +164,10 @@ def test_the_page_saves_a_frozen_plan_only_as_an_amendment(study, admin_client):
     freeze.freeze(study)
     runs.request(study.id)
     address = reverse("admin:plan_edit", args=[study.id])
-    shown = {field.name: field.value() for field in admin_client.get(address).context["form"]}
+    page = admin_client.get(address)
+    shown = {field.name: field.value() for field in page.context["form"]}
     shown = {name: value for name, value in shown.items() if value is not None}
+    shown |= dict(re.findall(r'name="(contrasts_\w+)" value="([^"]*)"', page.text))
     assert admin_client.post(address, shown | {"reason": "Nothing."}).status_code == 302
     assert not study.amendments.exists()
     assert "required" in admin_client.post(address, shown | {"effect": "0.05"}).text
@@ -177,3 +180,27 @@ def test_the_page_saves_a_frozen_plan_only_as_an_amendment(study, admin_client):
     needs = reverse("admin:plan_needs", args=[study.id])
     assert study.amendments.get().sha256 in admin_client.get(needs, {"preregistration": 1}).text
     assert "no up-to-date results" in admin_client.get(needs, {"pilot": study.id}).text
+
+
+@pytest.mark.slow
+def test_a_plan_of_parts_is_picked_from_lists_and_typed_as_weights(admin_client):
+    study = load_study(None, read_study_file(EXAMPLES["talk-then-name"]))
+    address, (a, b, c, d) = reverse("admin:plan_edit", args=[study.id]), study.conditions.all()
+    page = admin_client.get(address)
+    assert "pairs that gave the same name, from 0 to 1" in page.text
+    picked, success = page.context["form"].fields["picked"].choices[0][0], "parts.names.naming.final_success"
+    sent = {"outcomes": [success], "picked": [picked], "effect": "0.1", "spread": "0.1", "contrasts_0": "First"}
+    sent |= {f"contrasts_0_{a.id}": "-1", **{f"contrasts_0_{each.id}": "1/3" for each in (b, c, d)}}
+    sent |= {"change_0_0": "Odd gap", "change_0_1": "parts.talk.discussion.inequality", "change_0_2": success}
+    sent |= {"last_rounds_0": "parts.names.naming.success_by_round", "last_rounds_1": 3}
+    assert "write each weight as a number" in admin_client.post(address, sent | {f"contrasts_0_{a.id}": "1/0"}).text
+    assert admin_client.post(address, sent).status_code == 302
+    plan = plans.section_of(study)
+    assert plan["outcomes"] == [success, "parts.names.naming.success_by_round_last_3"]
+    assert plan["changes"] == {"odd_gap": ["parts.talk.discussion.inequality", success]}
+    assert plan["contrasts"] == {
+        "First": {a.name: -1, b.name: 1 / 3, c.name: 1 / 3, d.name: 1 / 3},
+        picked: {a.name: -0.5, b.name: -0.5, c.name: 0.5, d.name: 0.5},
+    }
+    assert admin_client.post(address, sent | {f"amounts_{success}_0": "0.2"}).status_code == 302
+    assert plans.section_of(study)["effect"] == dict(zip(plan["outcomes"], (0.2, 0.1), strict=True))
