@@ -202,5 +202,5 @@ def test_a_plan_of_parts_is_picked_from_lists_and_typed_as_weights(admin_client)
         "First": {a.name: -1, b.name: 1 / 3, c.name: 1 / 3, d.name: 1 / 3},
         picked: {a.name: -0.5, b.name: -0.5, c.name: 0.5, d.name: 0.5},
     }
-    assert admin_client.post(address, sent | {f"amounts_{success}_0": "0.2"}).status_code == 302
+    assert admin_client.post(address, sent | {"picked": [], f"amounts_{success}_0": "0.2"}).status_code == 302
     assert plans.section_of(study)["effect"] == dict(zip(plan["outcomes"], (0.2, 0.1), strict=True))
