@@ -13,8 +13,10 @@ from portal.admin.saving import row_locks, saving
 from portal.admin.scoping import scoped_or_404
 from portal.design.part_matching import MatchChoices
 from portal.design.part_summaries import Summary, game_title, games_in, summaries_of
+from portal.design.question_forms import insertable
 from portal.design.timeline import PLAYED_STUDIES, WAVE_FIELDS, PartsForm, timeline_url
 from questionnaires import building
+from questionnaires.references import Outline
 from sessions.game import GAMES
 from studies.access import Right
 from studies.design import add_condition
@@ -193,7 +195,9 @@ def edit_view(request: SignedIn, pk: int) -> HttpResponse:
                 form.record(request, f"part “{summary.title}” changed")
                 messages.success(request, f"“{form.cleaned_data.get('title') or summary.title}” is saved.")
                 return redirect(timeline_url(study, summary.part))
-    return page(request, "admin/design/part.html", summary.title, study, form=form, summary=summary)
+    offered = insertable(study, Outline(study).before(summary.part.name)) if "text" in form.fields else {}
+    context = {"form": form, "summary": summary, "insertable": offered}
+    return page(request, "admin/design/part.html", summary.title, study, **context)
 
 
 ROUTES = [
