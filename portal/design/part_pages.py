@@ -58,7 +58,10 @@ class AddForm(PartsForm):
             games = [(name, _game_choice(name)) for name in sorted(GAMES)]
             fields = {"game": forms.ChoiceField(choices=games, widget=forms.RadioSelect)} | fields
         if what in ("questionnaire", "follow-up"):
-            templates = [(name, f"{name.capitalize()}: {each['title']}") for name, each in building.TEMPLATES.items()]
+            templates = [
+                (name, f"{name.replace('_', ' ').capitalize()}: {each['title']}")
+                for name, each in building.TEMPLATES.items()
+            ]
             choices = [("", "No questions: I write my own"), *templates]
             fields["template"] = forms.ChoiceField(label="Start with", required=False, choices=choices)
         if what == "follow-up":
