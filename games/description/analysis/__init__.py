@@ -65,7 +65,7 @@ class DescriptionAnalysis(GameAnalysis[Description[Undefined], DescriptionSessio
         "contribution.lexical": "The agents' part in bringing in the words that lasted. A share, minus chance.",
         "contribution.conceptual": "The agents' part in bringing in the ideas that lasted. A share, minus chance.",
         "contribution.clr": "The agents' part in the ideas over their part in the words. A ratio, minus chance.",
-        "movement": "How far their texts moved toward the other kind's first texts. On the cosine's scale, minus chance.",
+        "movement": "How far their texts moved toward the other kind's first texts. In cosine, minus chance.",
         "influence": "How strongly they pull their partners' next texts. PageRank, minus chance.",
         "initial_similarity": "How alike their first texts are. Cosine.",
         "adoption": "How far a text moves toward the one just shown, in that half of the game. In cosine.",
