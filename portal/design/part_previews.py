@@ -18,9 +18,10 @@ from portal.participant.before_game import instructions_context
 from portal.participant.play.pages import play_context
 from portal.participant.words import words_for
 from portal.speaking import speak
+from questionnaires.agent_parts import request_in
 from questionnaires.earlier import page_text
 from questionnaires.forms import QuestionnaireForm
-from sessions.agents.prompts import figure_of, longest_request
+from sessions.agents.prompts import figure_of
 from sessions.engine.views import prompt_for
 from sessions.game import GAMES, View, Words
 from sessions.pages import template_of, title_of
@@ -70,8 +71,7 @@ def preview_view(request: SignedIn, pk: int) -> HttpResponse:
     ]
     context: Context = {"summary": summary, "summaries": summaries, "screens": screens}
     context |= {"condition": condition, "conditions": conditions}
-    for game in games_in([condition], part):
-        asked = longest_request(study, game.game, game.settings)
+    if asked := request_in(condition, part):
         context["messages_sent"] = [(each["role"], text_of([each]), count_images([each])) for each in asked.messages]
     return page(request, "admin/design/preview.html", f"Preview: {summary.title}", study, **context)
 

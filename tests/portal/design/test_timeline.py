@@ -93,7 +93,7 @@ def test_every_part_of_the_template_is_previewed_and_nothing_is_stored(admin_cli
             shown[part.name] = page.text, screens
     assert not [each["sql"] for each in queries if each["sql"].startswith(("INSERT", "UPDATE", "DELETE"))]
     assert "two tasks with other players" in shown["welcome"][1][0]
-    assert all("support free buses" in text for text in shown["views"][1])
+    assert all("support free buses" in text for text in (shown["views"][0], *shown["views"][1]))
     assert all("Should buses be free?" in text for text in (shown["talk"][0], shown["talk"][1][-1]))
     assert "Insert an earlier answer" in admin_client.get(admin_url("studies_part", study.id, part="welcome")).text
     assert "made-up-state" in shown["names"][1][1] and "/p/" not in shown["names"][1][1]
