@@ -59,7 +59,6 @@ def personal_copy(actor: User | None, participant: Participant) -> dict[str, Any
         "ratings": list(participant.ratings.values("judged", "willingness", "answered_at", round=F("turn__round"))),
         "chat": list(participant.messages.values("from_researcher", "text", "sent_at")),
         "flags": list(participant.flags.values("kind", "round", "at")),
-        "link_parameters": list(participant.link_parameters.values("name", "value")),
         "pay": {
             name: getattr(pay, name) for name in ("currency", "base_fee", "bonus", "waiting_pay", "total", "is_final")
         },
@@ -75,6 +74,8 @@ def personal_copy(actor: User | None, participant: Participant) -> dict[str, Any
         copy["quiz_attempts"] = attempts
     if displays := list(participant.displays.values(*DISPLAY, key=F("question__key"))):
         copy["displays"] = displays
+    if parameters := list(participant.link_parameters.values("name", "value")):
+        copy["link_parameters"] = parameters
     if actor and shows_id and ids.exists():
         audit.record(actor, audit.IDENTIFIERS_VIEWED, study, page="one person's data")
     # A participant who downloads their own copy again and again must not be able to flood the log.

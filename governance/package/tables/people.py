@@ -259,7 +259,7 @@ LINK_PARAMETERS = Table(
     [
         *seat_columns(),
         Column("parameter", "Its name in the link.", "name"),
-        Column("value", "Its value, as text."),
+        Column("value", "Its value, as text.", free_text=True),  # A panel's link may carry an id.
         *mark_columns(),
     ],
     key=["participant", "parameter"],
