@@ -48,6 +48,8 @@ PRIMARY = {
     "description": "consensus.by_round_last_5",
     "opinion": "opinion.shift",
     "naming": "naming.final_success",
+    "discussion": "discussion.inequality",
+    "reference": "reference.accuracy_change",
 }
 PLANTED = {"description": Rule(0.25, 0.3), "opinion": Rule(0.1, 0.6), "naming": Rule(0.2, 0.4)}
 PLANTED_TEST = "event (true against false)"

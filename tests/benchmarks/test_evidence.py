@@ -1,6 +1,7 @@
 """No p value or interval reaches a report unless it is calibrated, or listed as descriptive."""
 
 import re
+from random import Random
 
 import numpy as np
 import pandas as pd
@@ -12,7 +13,7 @@ from analysis.reading.transcript import clean_transcript
 from analysis.report import page, planned
 from analysis.report.parts import Findings
 from benchmarks import calibration, null_studies
-from benchmarks.alike_sessions import Room
+from benchmarks.alike_sessions import GAMES, THINGS, Room
 from benchmarks.evidence import EVIDENCE, claims
 from tests.analysis.test_pipeline import ratings_of
 from tests.needs import ROOT
@@ -61,11 +62,26 @@ def numbers_in(node):
         yield node
 
 
+def conversation(game, name, condition):
+    """Twelve rounds of four messages, in which two figures are each the target six times."""
+    draw, rows = Random(name), []
+    for number in range(12):
+        shared = {"repetition": number // 2 + 1, "target": "ab"[number % 2], "correct": draw.randrange(2)}
+        for seconds in range(4):
+            seat = draw.randrange(2 if game == "reference" else 4) if seconds else 0
+            row = {"round": number + 1, "player": f"p{seat}", "kind": "human" if seat else "agent"}
+            row |= {"seconds": 9 * seconds + draw.random(), "text": " ".join(draw.sample(THINGS, draw.randint(1, 3)))}
+            rows.append(row | (shared | {"role": "matcher" if seat else "director"} if game == "reference" else {}))
+    return pd.DataFrame(rows).assign(game=game, session=name, condition=condition, message=range(1, len(rows) + 1))
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("game", SHIPPED)
 def test_all_that_a_games_report_prints_is_of_a_known_kind(game):
     turns = pd.concat(
         Room(game).session(f"{condition} {run}", condition, *cell, run=str(run))
+        if game in GAMES
+        else conversation(game, f"{condition} {run}", condition)
         for condition, cell in calibration.CELLS.items()
         for run in range(2)
     )

@@ -10,6 +10,7 @@ from analysis.models import Analysis, TranscriptUpload
 from analysis.options import Options
 from analysis.provenance import input_hash
 from analysis.site import importing, runs, worker
+from analysis.site.design_files import answers_beside, file_beside, read_design
 from analysis.site.study_tables import study_tables
 from governance.erasure import erase
 from governance.package.columns import Level
@@ -62,7 +63,9 @@ def test_analyse_gives_the_sites_result_from_the_package(collected, api, tmp_pat
     on_site = api("analyst").get("/api/v1/studies/ours/results/").json()
 
     options = Options(**on_site["provenance"]["options"])
-    again = json.loads(json.dumps(files.analyse_files(files.Files(**exported(collected.study, tmp_path)), options)))
+    given = files.Files(**exported(collected.study, tmp_path))
+    given.design, given.answers_beside = read_design(file_beside(given.transcript)), answers_beside(given.transcript)
+    again = json.loads(json.dumps(files.analyse_files(given, options)))
 
     assert again["sessions"] == on_site["sessions"]
     assert again["willingness"] == on_site["willingness"]

@@ -53,7 +53,12 @@ def everything_received(client, clock, session, partner_kind):
             clock.wait(2)
             if partner_kind == "human":
                 submit(theirs, Move("A fox lies.", 1))
-        wait(80 if delay is None else 0)
+        if delay is None:  # A failed turn looks like a missed one, or with a stand-in like a repeated answer.
+            wait(20)
+            clock.wait(2)
+            if partner_kind == "human" and session.settings.stand_in:
+                submit(theirs, Move("A fox lies.", 1))
+            wait(60)
         watcher.push()
 
     def alike(text):
@@ -65,12 +70,15 @@ def everything_received(client, clock, session, partner_kind):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("values", [{"rounds": 3}, {"game": "opinion", "rounds": 2, "turn_seconds": 90}])
-def test_nothing_that_a_browser_receives_tells_an_agent_from_a_person(client, clock, make_session, values, monkeypatch):
+@pytest.mark.parametrize("stand_in", [True, False])
+def test_nothing_that_a_browser_receives_tells_an_agent_from_a_person(
+    client, clock, make_session, values, stand_in, monkeypatch
+):
     first = 0 if values.get("game") else 1
     monkeypatch.setattr(holds.Pace, "seconds", lambda pace, session, turn: 0 if turn.round == first else 32)
 
     def received(kind, **more):
-        session = make_session(seats=2, agents=int(kind == "agent"), **values, **more)
+        session = make_session(seats=2, agents=int(kind == "agent"), stand_in=stand_in, **values, **more)
         if values.get("game"):  # an agent's opening stance is drawn; here it is the one that the person chooses
             session.turns.filter(seat__kind="agent").update(values={"stance": 1})
         return everything_received(client, clock, session, kind)
