@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Mapping
 
 from analysis.part_paths import split, title_of
-from studies.schema import SCHEMAS
+from studies.by_game import SETTING_LABELS
 
 OTHERS = {"told": "What players were told", "order": "Order", "model": "Model", "persona": "Persona"}
 LEVELS = {"true": "yes", "false": "no"}
@@ -13,9 +13,8 @@ LEVELS = {"true": "yes", "false": "no"}
 def setting_label(key: str, games: Mapping[str, Iterable[str]], titles: Mapping[str, str]) -> str:
     """Return the title of a setting or a factor. `games` and `titles` are by the name of the part."""
     part, setting = split(key)
-    schemas = (SCHEMAS.get(game) for name, own in games.items() if part in ("", name) for game in own)
-    fields = (schema.model_fields.get(setting) for schema in schemas if schema)
-    label = next((field.title for field in fields if field and field.title), None)
+    played = (game for name, own in games.items() if part in ("", name) for game in own)
+    label = next(filter(None, (SETTING_LABELS.get(game, {}).get(setting) for game in played)), None)
     label = label or OTHERS.get(setting) or setting.replace("_", " ")
     return f"{titles.get(part) or title_of(part)}: {label}" if part else label
 

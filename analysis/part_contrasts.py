@@ -9,7 +9,7 @@ from analysis.results import SessionResult, number_at
 from analysis.summaries.last_rounds import with_last_rounds
 from analysis.summaries.undefined import Undefined, merged, reason_at, settle
 from language.errors import InputError
-from studies.schema import unknown_name
+from language.validation_messages import unknown_name
 
 
 def contrast_titles(changes: Changes, offered: Mapping[str, str]) -> dict[str, str]:

@@ -14,6 +14,7 @@ from analysis.inference.factors import from_columns
 from analysis.inference.splits import session_splits
 from analysis.installed import analysis_of, game_of
 from analysis.judge import Judge
+from analysis.offered_outcomes import by_part_names, outcomes_by_part
 from analysis.options import Options, read_groups
 from analysis.part_contrasts import NamedOutcomes
 from analysis.played import as_played
@@ -22,7 +23,6 @@ from analysis.reading.answer_file import Answers
 from analysis.reading.exclusion_rules import by_rules
 from analysis.reading.exclusions import Tables
 from analysis.reading.parts import split_parts
-from analysis.reading.plan import by_part_names, outcomes_by_part
 from analysis.reading.transcript import known_columns
 from analysis.report.parts import some
 from analysis.results import Labels, LeftOut, PhaseStart, SessionResult, StudyResult, TurnCounts

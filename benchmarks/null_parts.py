@@ -10,9 +10,9 @@ from analysis.game import Analysed
 from analysis.inference.findings import findings
 from analysis.measures.statistics import ALPHA
 from analysis.measures.vectors import Floats
+from analysis.offered_outcomes import offered_outcomes
 from analysis.options import Options
 from analysis.part_contrasts import NamedOutcomes
-from analysis.reading.plan import offered_outcomes
 from analysis.summaries.conditions import by_condition
 from analysis.summaries.parts import orders
 

@@ -1,5 +1,7 @@
 """What pydantic finds wrong with a value, in words for whoever typed it."""
 
+import difflib
+from collections.abc import Iterable
 from decimal import Decimal
 
 from pydantic_core import ErrorDetails
@@ -42,3 +44,8 @@ def validation_message(problem: ErrorDetails) -> str:
 
 def _written(limit: object) -> str:
     return f"{Decimal(str(limit)).normalize():,f}" if isinstance(limit, int | float | Decimal) else str(limit)
+
+
+def unknown_name(kind: str, name: str, known: Iterable[str]) -> str:
+    nearest = difflib.get_close_matches(name.lower(), list(known), n=1, cutoff=0.4)
+    return f"Unknown {kind}." + (f" Did you mean {nearest[0]!r}?" if nearest else "")

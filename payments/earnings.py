@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import datetime
 from decimal import ROUND_HALF_UP, Decimal
 from typing import TYPE_CHECKING, TypedDict, cast
 
@@ -26,6 +26,7 @@ from sessions.engine.conversation import timing
 from sessions.game import game_of
 from sessions.models import Seat, Session, Turn
 from studies.models import Participant, Recruitment, WaveVisit
+from studies.participants.waits import pay_for_wait
 
 NOTHING = Decimal("0.00")
 
@@ -61,12 +62,6 @@ class Owed:
     @property
     def total(self) -> Decimal:
         return self.base_fee + self.bonus + self.waiting_pay + self.wave_pay
-
-
-def pay_for_wait(recruitment: Recruitment, waited: timedelta) -> Decimal:
-    """Return the pay for waiting that long for a game once seated. The rate is the lobby's."""
-    share = Decimal(max(waited // timedelta(seconds=1), 0)) / (60 * recruitment.wait_minutes)
-    return (recruitment.waiting_pay * share).quantize(NOTHING, ROUND_HALF_UP)
 
 
 def with_play(people: QuerySet[Participant]) -> QuerySet[Participant]:

@@ -3,15 +3,14 @@
 from dataclasses import dataclass
 from datetime import timedelta
 from decimal import ROUND_DOWN, Decimal
-from itertools import dropwhile
 
 from payments.account import Account
-from payments.earnings import NOTHING, pay_for_wait
+from payments.earnings import NOTHING
 from sessions.game import GAMES
 from sessions.seating.schedule import conditions_with_people
 from studies.models import Condition, Study
 from studies.participants.recruitment import recruitment_of
-from studies.parts import parts_of, waves
+from studies.parts import waves
 from studies.recruiters import MINIMUM_HOURLY
 
 # Assumed: all of a visit but the game, the steps before the lobby, and consent with screening.
@@ -48,19 +47,6 @@ def rounds_of(condition: Condition) -> int:
 def other_minutes(study: Study) -> int:
     """The time assumed for all of the first visit but its games and waits."""
     return OTHER_MINUTES + PART_MINUTES * max(len(waves(list(study.parts.all()))[0]) - 1, 0)
-
-
-def longest_waits(study: Study) -> list[timedelta]:
-    """The limit of each wait for a game that people can have once they are seated."""
-    visit = waves(parts_of(study))[0]
-    seated = list(dropwhile(lambda part: not (part.is_game or part.is_counterbalanced), visit))
-    games = [timedelta(minutes=part.wait_minutes) for part in seated if part.is_game]
-    return games if seated[0].is_counterbalanced else games[1:]
-
-
-def most_waiting_pay(study: Study) -> Decimal:
-    """What the waits between parts cost for one player, if each lasts for its whole limit."""
-    return sum((pay_for_wait(recruitment_of(study), wait) for wait in longest_waits(study)), NOTHING)
 
 
 def rate_of(condition: Condition) -> Rate:

@@ -11,6 +11,7 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils.translation import gettext_noop
 
 from language.errors import InputError
+from language.validation_messages import unknown_name
 from questionnaires import references
 from questionnaires.models import Answer, Attempt, Display, Question, Questionnaire, Rating
 from sessions import game_packages
@@ -19,7 +20,7 @@ from studies.design.path_sections import save_at
 from studies.design.study_file import SECTIONS, FileSection
 from studies.languages import language_of
 from studies.models import Part, Study, User
-from studies.schema import SettingsError, unknown_name
+from studies.schema import SettingsError
 from studies.translation import translated
 
 MAX_QUESTIONS = 200

@@ -7,6 +7,7 @@ from django.db.models import Q, QuerySet
 from django.dispatch import receiver
 
 from questionnaires import placeholders
+from questionnaires.dependencies import Dependency
 from questionnaires.lookup import questions_of
 from questionnaires.models import Answer, Attempt, Question, Questionnaire
 from questionnaires.numbers import write_number
@@ -124,7 +125,8 @@ def _for_prompts(session: Session, seats: Iterable[Seat], names: set[str], **_: 
 def ruled_out(player: Player, questionnaire: Questionnaire) -> set[str]:
     """Return the keys of the questions that answers in earlier parts keep from the player. A preview shows all."""
     above: set[str] = set()
-    outside, inside = {}, {}
+    outside: dict[str, Dependency] = {}
+    inside: dict[str, Dependency] = {}
     for question in questions_of(questionnaire):
         if question.dependency:
             (inside if question.dependency.question in above else outside)[question.key] = question.dependency

@@ -20,7 +20,7 @@ def is_right(question: Question, number: float | None, text: str) -> bool:
         return text in question.correct_list
     if question.kind == Question.Kind.TEXT:
         return _plain(text) in map(_plain, question.correct_list)
-    return number in map(float, question.correct_list)
+    return any(number == float(right) for right in question.correct_list)
 
 
 class Quiz:

@@ -5,13 +5,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from django.dispatch import receiver
 
 from language.errors import InputError
+from language.validation_messages import unknown_name
 from questionnaires import placeholders
 from questionnaires.models import Question, Questionnaire
 from questionnaires.models.design import QUIZ_KEYS
 from studies.models import Part, Study
 from studies.parts import AFTER, always_before, parts_of, waves
 from studies.placeholders import ANSWER, PLACEHOLDER, answers_in
-from studies.schema import unknown_name
 from studies.signals import design_saved, study_created
 
 Stage = Questionnaire.Stage

@@ -16,6 +16,7 @@ from sessions import game_packages, signals, steps, transcript
 from sessions.game import GAMES, Game
 from sessions.game_packages import GameError
 from sessions.pages import template_of
+from studies.by_game import SETTING_LABELS
 from studies.participants import wording
 from studies.schema import GAME_PROBLEMS, SCHEMAS, GameSettings, RoleSettings, validate_settings
 from studies.talk_settings import TalkSettings
@@ -36,6 +37,7 @@ def register(rules: type[Game[Any]]) -> None:
     if problem := next(_problems(rules), None):
         raise GameError(f"The game {name!r} ({where}) cannot be played: {problem}")
     GAMES[name], SCHEMAS[name] = rules(), rules.schema
+    SETTING_LABELS[name] = {key: field.title for key, field in rules.schema.model_fields.items()}
     GAME_PROBLEMS[name] = partial(_role_problems, GAMES[name])
 
 

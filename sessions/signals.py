@@ -1,6 +1,15 @@
 """News from the engine. Each signal is sent with `session` unless it says otherwise."""
 
+from typing import Any
+
 from django.dispatch import Signal
+
+
+def ask(signal: Signal, sender: type, **arguments: object) -> Any:
+    """Return the answer of a signal's one receiver, which lives in a package above this one."""
+    [(_, answer)] = signal.send(sender, **arguments)
+    return answer
+
 
 # A subclass of `Game` that has a name was defined. It is the sender, and there is no `session`.
 game_defined = Signal()

@@ -13,3 +13,7 @@ class ByGame(dict[str, Entry]):
 
     def __missing__(self, name: str) -> Entry:
         return self.stand_in(name)
+
+
+# The label of each setting, by game and key, for code that runs without Django.
+SETTING_LABELS: dict[str, dict[str, str | None]] = {}

@@ -1,6 +1,5 @@
 """The settings that every game shares. A game's schema drives the admin form, the study file and the stored JSON."""
 
-import difflib
 import json
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -15,7 +14,7 @@ from pydantic.fields import FieldInfo
 from language import codes
 from language.embedder import DEFAULT_MODEL
 from language.errors import InputError
-from language.validation_messages import validation_message
+from language.validation_messages import unknown_name, validation_message
 from studies import events as timeline
 from studies import personas as persona_table
 from studies.by_game import ByGame
@@ -74,11 +73,6 @@ def placeholders_in(field: FieldInfo) -> list[str] | None:
 
 def _extra(field: FieldInfo) -> dict[str, Any]:
     return field.json_schema_extra if isinstance(field.json_schema_extra, dict) else {}
-
-
-def unknown_name(kind: str, name: str, known: Iterable[str]) -> str:
-    nearest = difflib.get_close_matches(name.lower(), list(known), n=1, cutoff=0.4)
-    return f"Unknown {kind}." + (f" Did you mean {nearest[0]!r}?" if nearest else "")
 
 
 class GameSettings(BaseModel):

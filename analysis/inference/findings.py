@@ -13,7 +13,7 @@ from analysis.inference.cells import cell_of, weighed, with_holm
 from analysis.inference.exploratory import exploratory
 from analysis.inference.factors import order_factor
 from analysis.measures.statistics import ALPHA
-from analysis.reading.plan import planned_titles
+from analysis.offered_outcomes import planned_titles
 from analysis.report.parts import some, spelled
 from analysis.results import LeftOut, Level, SettingValue, StudyFindings, Test
 from analysis.summaries import attrition

@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 
 from analysis.design import AnalysisPlan, StudyDesign, plan_of
+from analysis.offered_outcomes import planned_titles
 from analysis.planning import whole_design
 from analysis.planning.assumptions import Assumptions
 from analysis.planning.needs import Needs
 from analysis.planning.whole_design import Materials, plain
 from analysis.planning.wording import headline, spread_in_words
 from analysis.questions import HOW_MEASURED, answer_titles, changes_of, items_of
-from analysis.reading.plan import planned_titles
 from analysis.report.parts import count, weighed
 
 

@@ -16,13 +16,13 @@ from analysis.planning.needs import Money, Needs
 from analysis.planning.pilot import Spread, pilot_spreads
 from analysis.planning.sizing import size
 from language.errors import InputError
-from payments.rates import most_waiting_pay
 from sessions.agents.estimates import Use, estimate
 from sessions.game import GAMES
 from sessions.models import Session
 from studies.models import Condition, Recruitment, Study
 from studies.models.study import MAX_SESSIONS_PER_CONDITION
 from studies.participants.recruitment import recruitment_of
+from studies.participants.waits import most_waiting_pay
 from studies.parts import orders_of, parts_of
 from studies.recruiters import recruiter_of
 

@@ -11,7 +11,7 @@ from rest_framework.request import Request
 from governance.package.columns import LEVELS, Column, Level, Type
 from governance.package.table import Filter, Lookup, Table
 from language.errors import InputError
-from studies.schema import unknown_name
+from language.validation_messages import unknown_name
 
 PAGE_ROWS = 1000
 MAX_PAGE_ROWS = 10_000

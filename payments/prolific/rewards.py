@@ -6,11 +6,12 @@ from statistics import median
 
 from django.utils import timezone
 
-from payments.rates import Rate, longest_waits, other_minutes, planned, rate_of, rounds_of
+from payments.rates import Rate, other_minutes, planned, rate_of, rounds_of
 from sessions.game import GAMES
 from sessions.seating.schedule import conditions_with_people
 from studies.models import Condition, Participant, Study
 from studies.participants.recruitment import recruitment_of
+from studies.participants.waits import longest_waits
 
 
 def _minutes_to_slots(study: Study) -> list[float]:

@@ -74,7 +74,8 @@ def field_for(setting: FieldInfo, editor: Editor, stored: JsonValue) -> forms.Fi
         case "number" if editor.get("is_optional"):
             return OptionalNumberField(**common)
         case "number":
-            return NUMBERS.get(setting.annotation, forms.FloatField)(**common | {"required": True})
+            common["required"] = True
+            return NUMBERS.get(setting.annotation, forms.FloatField)(**common)
         case "text":
             return TextField(**common)
         case "any" if isinstance(stored, str):  # such as a date

@@ -9,7 +9,7 @@ from django.utils.html import format_html
 from analysis import part_paths
 from analysis.design import StudyDesign
 from analysis.installed import analysis_of
-from analysis.reading.plan import offered_curves, offered_outcomes
+from analysis.offered_outcomes import offered_curves, offered_outcomes
 from analysis.site.plans import Section
 from language.errors import InputError
 from portal.admin.labelled_fields import LabelledFields
@@ -23,7 +23,7 @@ class OutcomeChoices:
         self.design, self.planned = design, stored["outcomes"]
         self.offered = offered_outcomes(design, self.planned)
         self.initial: dict[str, object] = {"outcomes": [path for path in self.planned if path in self.offered]}
-        own = {key: stored[key] if isinstance(stored.get(key), dict) else {} for key in AMOUNTS}
+        own: dict[str, Section] = {key: stored[key] if isinstance(stored.get(key), dict) else {} for key in AMOUNTS}
         self.initial |= {key: None for key in AMOUNTS if own[key]}
         self.with_amounts = [path for path in self.planned if len(self.planned) > 1 or any(own.values())]
         self.initial |= {f"amounts_{path}": [own[key].get(path) for key in AMOUNTS] for path in self.with_amounts}

@@ -77,7 +77,7 @@ class HeadingForm(forms.ModelForm[Questionnaire]):
         if self.instance.pk:
             return self.instance.study
         try:
-            return self.fields["study"].clean(self["study"].value())  # type: ignore[no-any-return]
+            return self.fields["study"].clean(self["study"].value())
         except forms.ValidationError:
             return None
 

@@ -20,7 +20,8 @@ from studies.participants.support import allows_flags
 
 def game_page(visit: Visit) -> HttpResponse:
     assert visit.seat
-    context = visit.context | {"flags": allows_flags(visit.participant)}
+    context = visit.context
+    context["flags"] = allows_flags(visit.participant)
     if not visit.seat.ready_at and visit.seat.session.part and _had_to_wait(visit.seat):
         context["unread_rules"] = rules_of(visit.game, visit.settings, visit.say)
     return play_page(visit.request, visit.seat, **context)

@@ -7,7 +7,6 @@ from django.db.models import Count, FilteredRelation, OuterRef, Subquery, prefet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_list_or_404, get_object_or_404, redirect, render
 
-from payments.earnings import pay_for_wait
 from portal.participant import route
 from portal.participant.words import words_for
 from portal.speaking import speak
@@ -20,6 +19,7 @@ from studies.models import Part, Participant, Recruitment
 from studies.participants import wording
 from studies.participants.recruitment import recruitment_of
 from studies.participants.steps import Step
+from studies.participants.waits import pay_for_wait
 from studies.placeholders import in_words
 
 PREPARATION = (Step.SCREENING, Step.REVIEW, Step.BOOKING, Step.BEFORE, Step.INSTRUCTIONS)
@@ -35,7 +35,8 @@ def _with_seats(token: str) -> tuple[Participant, list[Seat]]:
     joined = Participant.objects.annotate(
         own=FilteredRelation("seat"), listed_games=Subquery(games.annotate(n=Count("id")).values("n"))
     )
-    rows = get_list_or_404(joined.select_related("study", "own__session"), token=token)
+    related = ["study", "own__session"]
+    rows = get_list_or_404(joined.select_related(*related), token=token)
     seats = sorted(filter(None, (getattr(row, "own", None) for row in rows)), key=lambda seat: seat.session.part_number)
     for seat in seats:
         seat.participant, seat.session.study = rows[0], rows[0].study

@@ -58,7 +58,7 @@ def _account(seat: Seat, part: str | None) -> str:
     until = session.started_at if part is None else None
     earlier = _earlier(session, part or session.part)
     pages = {name: page for name, page in earlier if page}
-    texts = signals.parts_recalled.send(Session, seat=seat, pages=pages, until=until)[0][1]
+    texts = signals.ask(signals.parts_recalled, Session, seat=seat, pages=pages, until=until)
     memories = []
     for name, page in earlier:
         if name in games:

@@ -61,8 +61,9 @@ def _places(session: Session, seats: Seats, playing: Sequence[Seat], number: int
     kept = {position: place for position, place in before.items() if place.role not in earlier.added_roles}
     if settings.roles == "rotated":
         kept = rotated(kept, {seat.position for seat in others})
+    places: dict[int, Place] = {}
     if settings.group_size:  # These groups stay for the whole game, and never join each other.
-        settings, places = settings.model_copy(update={"groups": "fixed"}), {}
+        settings = settings.model_copy(update={"groups": "fixed"})
         for group in sorted({seat.group or 0 for seat in others}):
             own = [seat for seat in others if (seat.group or 0) == group]
             drawn = draw_places(settings, game.roles(settings), own, people, kept, random, group)

@@ -93,7 +93,7 @@ def quoted_answers(session: Session, turns: Sequence[Turn]) -> dict[int, dict[st
     names = {name for each in phases for key in each.prompt_settings() for name in answers_in(getattr(each, key))}
     if not names:
         return {}
-    return signals.answers_quoted.send(Session, session=session, seats={turn.seat for turn in turns}, names=names)[0][1]
+    return signals.ask(signals.answers_quoted, Session, session=session, seats={t.seat for t in turns}, names=names)
 
 
 def prompt_for(game: Game[GameSettings], settings: GameSettings, view: View, persona: str = "") -> Prompt:

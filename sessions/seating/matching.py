@@ -15,7 +15,7 @@ def match_of(session: Session) -> Match | None:
 
 
 def _sides(session: Session, match: Match, players: Sequence[Participant | Seat]) -> list[str | None]:
-    [(_, answers)] = signals.answers_wanted.send(Session, session=session, key=match.question, players=players)
+    answers = signals.ask(signals.answers_wanted, Session, session=session, key=match.question, players=players)
     return [answer and match.side_of(*answer) for answer in answers]
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import datetime, timedelta
+from functools import partial
 
 from django.db.models import OuterRef, QuerySet, Subquery
 from django.dispatch import receiver
@@ -94,7 +95,7 @@ def attend(game: Session) -> None:
 @receiver(signals.clock_ticked)
 def attend_all(**_: object) -> None:
     for game in Session.objects.next_up().filter(paused_at=None, seats__kind=Seat.Kind.HUMAN).distinct():
-        isolation.attempt_scheduled("Beginning the next game", game.id, lambda game=game: attend(game))
+        isolation.attempt_scheduled("Beginning the next game", game.id, partial(attend, game))
 
 
 @receiver(signals.game_begun)

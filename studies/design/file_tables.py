@@ -8,8 +8,8 @@ from typing import Any
 from django.db import models
 from pydantic import TypeAdapter, ValidationError
 
-from language.validation_messages import validation_message
-from studies.schema import SettingsError, unknown_name
+from language.validation_messages import unknown_name, validation_message
+from studies.schema import SettingsError
 
 _adapter = cache(TypeAdapter)
 

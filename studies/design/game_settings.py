@@ -4,8 +4,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
+from language.validation_messages import unknown_name
 from studies.parts import SESSION_SETTINGS
-from studies.schema import GameSettings, SettingsError, schema_of, unknown_name, validate_settings
+from studies.schema import GameSettings, SettingsError, schema_of, validate_settings
 
 PREFIX = "parts."
 

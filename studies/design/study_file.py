@@ -15,6 +15,7 @@ from django.db import transaction
 
 from language.codes import ENGLISH
 from language.errors import InputError
+from language.validation_messages import unknown_name
 from studies.design import part_tables
 from studies.design.creating import add_conditions, creating, save_valid, slug_from
 from studies.design.file_conditions import SHARED_TABLES, read_conditions, settings_in
@@ -23,7 +24,7 @@ from studies.design.game_settings import GameValues, agreed
 from studies.design.part_rules import check_matches, order_warnings
 from studies.design.toml_text import read_toml
 from studies.models import Part, Study, User
-from studies.schema import SCHEMAS, SettingsError, unknown_name
+from studies.schema import SCHEMAS, SettingsError
 
 MAX_BYTES = 20_000_000
 EXAMPLES = {path.stem: path for path in sorted((Path(__file__).parents[1] / "examples").glob("*.toml"))}

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from language.codes import ENGLISH, is_english
 from language.errors import InputError
+from language.validation_messages import unknown_name
 from studies.design.freeze import latest_version
 from studies.languages import language_of
 from studies.models import Study, Wording
@@ -16,7 +17,7 @@ from studies.participants.singulars import in_singular
 from studies.parts import games_of
 from studies.placeholders import PLACEHOLDER, fill, unknown_placeholders
 from studies.request_cache import once_per_request
-from studies.schema import SettingsError, unknown_name
+from studies.schema import SettingsError
 from studies.translation import translated
 
 MAX_TEXT = 20_000

@@ -15,6 +15,7 @@ from sessions.engine import controls
 from sessions.seating import departures, lifecycle, lobby, waiting_room
 from studies.design import parts
 from studies.models import Part, Participant
+from studies.participants.waits import most_waiting_pay
 from tests.payments.test_any_order import ANYONE, SAME, Lab, try_orders
 
 SECOND = {"rounds": 2, "point_value": "0.10"}
@@ -101,7 +102,7 @@ def test_planned_times_cover_every_game_and_wait(study, make_study):
     alone = make_study(seats=4, rounds=3, base_fee="6.00")
     assert rates.rate_of(study.conditions.get()).minutes == rates.rate_of(alone.conditions.get()).minutes + 3
     assert rewards.longest_minutes(study) == rewards.longest_minutes(alone) + 3 + 2 * 3
-    assert (rates.most_waiting_pay(study), rates.most_waiting_pay(alone)) == (Decimal("0.40"), 0)
+    assert (most_waiting_pay(study), most_waiting_pay(alone)) == (Decimal("0.40"), 0)
 
 
 class LabWithParts(Lab):

@@ -6,8 +6,8 @@ from django.core.management.base import BaseCommand
 from governance.package.columns import Level
 from governance.package.exports import WORKBOOK, WORKBOOK_ROWS, export_folder
 from language.errors import InputError
+from language.validation_messages import unknown_name
 from studies.models import Study
-from studies.schema import unknown_name
 
 
 class Command(BaseCommand):

@@ -15,12 +15,12 @@ from analysis.site.needs import needs_of
 from analysis.site.study_tables import study_tables
 from governance.package.tables.results import MEASURES
 from language.errors import InputError
-from payments.rates import most_waiting_pay
 from sessions import transcript
 from sessions.seating import games
 from sessions.seating.lifecycle import open_session, start_session
 from studies.design import parts
 from studies.models import Part, Participant
+from studies.participants.waits import most_waiting_pay
 
 ONE, TWO = ({"name": name, "game": "naming", "rounds": 6, "group_size": 2} for name in ("one", "two"))
 SIDES = ["parts.one.naming.final_success", "parts.two.naming.final_success"]
