@@ -4,6 +4,7 @@ from datetime import timedelta
 import pytest
 from django.core.exceptions import PermissionDenied
 from django.utils import timezone
+from django.utils.html import strip_tags
 
 from governance import exclusions
 from governance.ethics import ethics_report
@@ -115,7 +116,7 @@ def test_an_amendment_shows_what_changed(team):
         freeze.design_changed(team.owner, team.study, "rounds", "  ")
     freeze.design_changed(team.owner, team.study, "rounds", "More rounds.")
     page = team.client("auditor").get(f"/admin/studies/amendment/{team.study.amendments.get().pk}/change/")
-    assert "-rounds = 3\n+rounds = 7" in page.text
+    assert "All conditions › Rounds 3 7" in " ".join(strip_tags(page.text.replace("<", " <")).split())
 
 
 def test_an_exclusion_marks_and_deletes_nothing(team, make_session, play_round):

@@ -105,7 +105,8 @@ def test_the_preregistered_download_is_the_file_that_freezes_and_holds_every_tex
     freeze.freeze(study)
     assert (study.frozen_design.design, study.frozen_design.sha256) == (downloaded, sha256(downloaded))
     of_other_games = {key for key, games in wording.GAMES_OF.items() if "description" not in games}
-    given = {key: text for key, text in wording.texts_of(study).items() if key not in of_other_games}
+    unused = of_other_games | {key for key in wording.DEFAULTS if key.startswith(wording.OF_WAVES)}
+    given = {key: text for key, text in wording.texts_of(study).items() if key not in unused}
     assert wording.by_key(parse_study_file(downloaded).sections["wording"]) == given
     copy = load_study(None, parse_study_file(downloaded.replace('"earlier"', '"copy"')))
     assert list(copy.wording.values_list("key", flat=True)) == ["lobby.title"]
