@@ -89,4 +89,5 @@ def to_simulating(facts: Facts) -> Obstacle | None:
 
 def to_planned_tests(facts: Facts) -> str:
     conditions = [*facts.conditions, *facts.unreadable]
-    return refusal(lambda: plan_of(plans.design_from(facts.study, conditions, facts.plan)))
+    study = conditions[0].study if conditions else facts.study  # That copy was read with its parts.
+    return refusal(lambda: plan_of(plans.design_from(study, conditions, facts.plan)))

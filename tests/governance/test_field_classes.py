@@ -51,7 +51,9 @@ def test_a_text_that_erasure_passes_over_is_known_to_hold_nobodys_words():
         "play.Seat": "name neighbours",
         "studies.AuditEntry": "details",
         "studies.Consent": "sha256",
-        "studies.Participant": "pseudonym",
+        "studies.Participant": "pseudonym part",
+        "studies.WaveVisit": "listing_id",
+        "questionnaires.Display": "option_order row_order",  # numbers
     }
     personal = {field.model for field in FIELDS.values() if class_of(field) is FieldClass.PSEUDONYMOUS}
     kept = (FieldClass.PSEUDONYMOUS, FieldClass.NEITHER)
