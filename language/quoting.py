@@ -5,7 +5,12 @@ import re
 import unicodedata
 
 # Servers turn <|im_start|>, <start_of_turn>, </s> and [INST] into control tokens wherever they stand in a prompt.
-_OPENS_TOKEN = re.compile(r"<(?=[^\s<>]{1,60}>)|\[(?=[/|]?[a-zA-Z_|]{3,40}\])|◁")
+# Such tokens hold a bar, a colon or an underscore, are in capitals, or are one of a few words. <b> and [sic] are none.
+_WORDS = "s|bos|eos|pad|unk|sop|eop|mask|think|image|img|audio|video|system|user|assistant|tools|reasoning"
+_OPENS_TOKEN = re.compile(
+    rf"<(?=[^\s<>]{{0,30}}(?:[|｜_▁]|[a-z]:[a-z])[^\s<>]{{0,30}}>|/?(?:{_WORDS}|[A-Z]{{3,30}})>)"
+    r"|\[(?=/?[gs]?[A-Z_]{3,40}\]|\|[a-zA-Z_]{3,40}\|\])|◁"
+)
 _JOINERS = "\u200c\u200d"  # Persian words and some emoji need them.
 
 
