@@ -12,11 +12,13 @@ from django.db import connection
 from django.urls import reverse
 from django.utils import timezone
 
+from benchmarks.breaking import unfinished
 from benchmarks.breaking.people import PATIENCE_SECONDS, TALK_SECONDS, Person, Seen
 from benchmarks.breaking.rig import Rig
 from benchmarks.breaking.talkers import Talker
 from benchmarks.browser import Browser
 from benchmarks.site import signed_in
+from language.errors import InputError
 from payments.ledger import accounts
 from payments.models import PaymentBatch
 from payments.sheet import payees
@@ -93,6 +95,7 @@ def _to_approve(study: Study) -> list[str]:
 class Workload:
     def __init__(self, rig: Rig, seed: int) -> None:
         self.site, self.seed, self.random = rig.site, seed, Random(seed)
+        self._now = rig.now
         self.endpoint = Endpoint.objects.create(
             name="loopback", url=rig.model.url, model="synthetic", concurrency=24, is_default=True
         )
@@ -166,7 +169,12 @@ class Workload:
                 return ready()
             return False
 
-        self.site.supervisor.wait_until(is_ready, what, RECOVERY_SECONDS)
+        try:
+            self.site.supervisor.wait_until(is_ready, what, RECOVERY_SECONDS)
+        except InputError:
+            with if_database_is_up():
+                print(*unfinished.describe(self.people, self._now()), sep="\n")
+            raise
 
     def finish(self) -> None:
         """Let those who are here play to the end, and pay everyone."""

@@ -66,8 +66,12 @@ class _Timing(NamedTuple):
 
     def taken(self, now: datetime) -> timedelta:
         """Return the time that the turn took, without any pause that it lasted through."""
-        whole = min(self.end or now, self.deadline) - self.start
-        return whole - self.paused_for if whole >= self.paused_for else whole
+        return min(self.end or now, self.deadline) - self.start - self.paused_for
+
+    @property
+    def is_sound(self) -> bool:
+        """Whether the time is known. A step of the system clock can put an answer where none can have come."""
+        return not self.end or self.start + self.paused_for <= self.end <= self.deadline + FAR_TOO_LATE
 
 
 def draw(session: Session, turn_ids: Collection[int], now: datetime) -> bool:
@@ -194,7 +198,7 @@ def _telling(session: Session, timings: Sequence[_Timing], turn: Turn, own: Coll
     A pause, an outage or an extension makes it unusual, so it counts for its own round, or where there is no other.
     """
     length, number = _span(_length(session, turn)), turn.round
-    sound = [timing for timing in timings if (timing.end or timing.deadline) <= timing.deadline + FAR_TOO_LATE]
+    sound = [timing for timing in timings if timing.is_sound]
     usual = [
         timing
         for timing in sound

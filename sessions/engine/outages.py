@@ -17,6 +17,7 @@ from django.utils import timezone
 from sessions import signals
 from sessions.engine import isolation, rounds
 from sessions.models import AnswerWatermark, Heartbeat, Seat, Session, Turn
+from studies.bulk import update_rows
 from studies.locks import locking, without_fsync
 
 HEARTBEAT_SECONDS = 0.5
@@ -37,10 +38,16 @@ def steady_now() -> datetime:
     return next((at for at in Heartbeat.objects.values_list("at", flat=True) if at - now > OUTAGE), now)
 
 
-def counted_now() -> datetime:
-    """The time to measure a turn by. It leaves out a gap either way, which the next heartbeat will make up for."""
+def start_of_gap() -> datetime | None:
+    """The time of the last heartbeat, while there is a gap either way that the next one will make up for."""
     now = timezone.now()
-    return next((at for at in Heartbeat.objects.values_list("at", flat=True) if abs(at - now) > OUTAGE), now)
+    return next((at for at in Heartbeat.objects.values_list("at", flat=True) if abs(at - now) > OUTAGE), None)
+
+
+def counted_now() -> datetime:
+    """The time to measure a turn by. It leaves out a gap that has yet to be made up for."""
+    now = timezone.now()
+    return start_of_gap() or now
 
 
 @contextmanager
@@ -86,17 +93,21 @@ def _make_up(session_id: int, start: datetime, end: datetime) -> None:
         elif end < start:
             _step_back(session, start, end)
         elif session.status == Session.Status.RUNNING:
-            give_back(session, start, end)
-            _discount_gap(session, start, end)
+            _step_forward(session, start, end)
 
 
-def _discount_gap(session: Session, start: datetime, end: datetime) -> None:
-    """An answer can come in before the gap is noticed. It is no part of that person's time, which agents imitate."""
-    answered = session.turns.filter(
-        settled_at=None, seen=None, seat__kind=Seat.Kind.HUMAN, answered_at__range=(start, end)
-    )
+def _step_forward(session: Session, start: datetime, end: datetime) -> None:
+    """Give back the gap. Answers can come in before it is noticed, and it is no part of the times that are imitated."""
+    people = Q(seat__kind=Seat.Kind.HUMAN)
+    answered = session.turns.filter(people | Q(settled_at__isnull=False), seen=None, answered_at__range=(start, end))
+    # These holds were set during the gap, perhaps from a model's time that includes it, and so they do not move.
+    held = list(answered.filter(settled_at=None, held_until__isnull=False).only("held_until"))
+    give_back(session, start, end)
+    update_rows(held, ["held_until"])
     waited = F("answered_at") - Value(start)
     answered.filter(opened_at__lte=start).update(paused_for=F("paused_for") + waited)
+    # These may have opened before or after a step. A pause longer than the turn marks its time as unknown.
+    answered.filter(opened_at__gt=start).update(paused_for=F("paused_for") + (end - start))
 
 
 def _step_back(session: Session, start: datetime, end: datetime) -> None:

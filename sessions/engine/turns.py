@@ -41,8 +41,12 @@ def record(turn: Turn, answer: Move, arrived_at: datetime | None = None) -> bool
         fields["is_hidden"] = hiding.is_hidden(session, answer.text)
         if not Turn.objects.filter(id=turn.id, status=Turn.Status.OPEN).update(**fields):
             return False
-        if fields["held_until"]:  # the deadline moves if the system clock has stepped back since the turn was read
-            Turn.objects.filter(id=turn.id, held_until__gt=F("deadline")).update(held_until=None)
+        # The system clock may have stepped back since the turn was read, or since the answer arrived.
+        if fields["held_until"]:
+            Turn.objects.filter(id=turn.id, opened_at__lt=turn.opened_at).update(held_until=None)
+        if fields["answered_at"] > (now := timezone.now()) + outages.OUTAGE:
+            Turn.objects.filter(id=turn.id).update(answered_at=now)
+            fields["answered_at"] = now
     vars(turn).update(fields)
     return True
 
@@ -80,7 +84,9 @@ def _advance_once(session_id: int, vectors: dict[str, bytes]) -> bool:
     if any(turn.state == pacing.OVERDUE for turn in unsettled) and _overdue(session).exists():
         _close_overdue(session_id)
         unsettled = pacing.unsettled_turns(session, now)
-    if (untimed := pacing.to_be_timed(session, unsettled)) and holds.draw(session, untimed, outages.counted_now()):
+    untimed = pacing.to_be_timed(session, unsettled)
+    # People's times include a gap until a heartbeat has taken it out of them, so no hold is drawn meanwhile.
+    if untimed and not outages.start_of_gap() and holds.draw(session, untimed, timezone.now()):
         unsettled = pacing.unsettled_turns(session, now)
     ready = pacing.ready_turns(session, unsettled)
     if unsettled and not ready and not pacing.can_open(session, unsettled):
