@@ -31,9 +31,10 @@ def record(turn: Turn, answer: Move, arrived_at: datetime | None = None) -> bool
     session = turn.session
     if turn.is_conversation:
         return asks.record(turn, answer) if turn.repeat else _record_decision(turn, answer)
+    answered_at = arrived_at or timezone.now()
     fields = game_values.outcome(game_of(session), turn, answer) | {
         "status": Turn.Status.ANSWERED,
-        "answered_at": arrived_at or timezone.now(),
+        "answered_at": answered_at,
         "held_until": holds.of_person(session, turn),
         "draft": "",
     }
@@ -44,7 +45,7 @@ def record(turn: Turn, answer: Move, arrived_at: datetime | None = None) -> bool
         # The system clock may have stepped back since the turn was read, or since the answer arrived.
         if fields["held_until"]:
             Turn.objects.filter(id=turn.id, opened_at__lt=turn.opened_at).update(held_until=None)
-        if fields["answered_at"] > (now := timezone.now()) + outages.OUTAGE:
+        if answered_at > (now := timezone.now()) + outages.OUTAGE:
             Turn.objects.filter(id=turn.id).update(answered_at=now)
             fields["answered_at"] = now
     vars(turn).update(fields)

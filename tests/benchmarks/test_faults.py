@@ -1,10 +1,11 @@
 import os
 from datetime import timedelta
 from decimal import Decimal
+from types import SimpleNamespace
 
 import pytest
 
-from benchmarks.breaking import checks, talk_checks
+from benchmarks.breaking import checks, talk_checks, unfinished
 from benchmarks.breaking.people import Seen
 from benchmarks.breaking.rig import running_rig
 from benchmarks.faults import withstand
@@ -101,6 +102,16 @@ def test_the_harness_sees_waits_that_a_step_back_has_lengthened(clock, make_sess
     Participant.objects.create(study=session.study, step="lobby", ready_at=clock.now)
     assert checks.lengthened_waits(lambda: clock.now) == 0
     assert checks.lengthened_waits(lambda: clock.now - timedelta(minutes=2)) == 4 + 1 + 1
+
+
+def test_the_harness_says_what_is_unfinished(clock, make_session):
+    session = make_session(agents=1, turn_seconds=60)
+    leases.take(Endpoint.objects.get(), "worker", [])
+    person = SimpleNamespace(token=session.study.participants.first().token, is_alive=lambda: True)
+    first, *rows = unfinished.describe([person], clock.now)
+    assert first == "Of 1 people 1 are left, and 0 never got in."
+    assert {row.split()[0] for row in rows} >= {"Participant", "Session", "Turn", "Lease"}
+    assert sum("status=open opened_at=+0.0s deadline=+60.0s" in row for row in rows) == 4
 
 
 def test_a_leavers_bonus_counts_their_erased_last_turn(make_session, play_round):
