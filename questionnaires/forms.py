@@ -165,6 +165,11 @@ class QuestionnaireForm(AnswersForm):
         """After the last try the page shows the right answers, and nothing can be changed."""
         return bool(self.quiz and not self.quiz.tries_left)
 
+    @property
+    def _owner(self) -> list[str]:
+        """The columns by which a unique constraint tells whose a row is."""
+        return ["seat"] if "seat" in self.whose else ["participant", "part_number"]
+
     def _add_row(self, item: Item, row: int) -> forms.BoundField:
         question = item.question
         saved, label = (
@@ -219,7 +224,7 @@ class QuestionnaireForm(AnswersForm):
             stored = item.stored(value)
             if saved is None or any(getattr(saved, column) != each for column, each in stored.items()):
                 changed.append(Answer(**place, **stored, answered_at=timezone.now()))
-        key = ["participant" if "participant" in self.whose else "seat", "question", "row", "round"]
+        key = [*self._owner, "question", "row", "round"]
         columns = ["number", "position", "text", "answered_at"]
         Answer.objects.bulk_create(changed, update_conflicts=True, unique_fields=key, update_fields=columns)
         self.store_displays()
@@ -228,7 +233,7 @@ class QuestionnaireForm(AnswersForm):
         Display.objects.bulk_create(
             [Display(**self.whose, question=item.listed, **item.display) for item in self.questions if item.display],
             update_conflicts=True,
-            unique_fields=["participant" if "participant" in self.whose else "seat", "question", "round"],
+            unique_fields=[*self._owner, "question", "round"],
             update_fields=["is_shown", "option_order", "row_order"],
         )
 
@@ -246,6 +251,7 @@ class ProbeForm(QuestionnaireForm):
         assert seat.participant
         self.seat, self.number, self.mark = seat, number, self.mark_of(probe, number)
         whose = {"participant": seat.participant, "seat": seat, "round": number}
+        whose["part_number"] = seat.session.part_number
         super().__init__(seat.participant, probe, say, data, seat.session.at(number).settings, whose)
 
     @staticmethod

@@ -6,6 +6,8 @@ from django.utils import timezone
 from calls.models import Fallback
 from questionnaires.models.design import Question, Questionnaire
 
+OF_PROBES = "That of the game in which a person got a probe, which several games can ask. Otherwise 1."
+
 
 class Answer(models.Model):
     """One answer, or one row of a matrix. An option is stored as its code, with its label as the text.
@@ -18,6 +20,7 @@ class Answer(models.Model):
         "play.Seat", models.CASCADE, null=True, related_name="answers", help_text="For an agent, or a probe."
     )
     round = models.PositiveSmallIntegerField(default=0, help_text="The round after which a probe was asked.")
+    part_number = models.PositiveSmallIntegerField(default=1, db_default=1, help_text=OF_PROBES)
     question = models.ForeignKey(Question, models.RESTRICT, related_name="answers")
     row = models.PositiveSmallIntegerField(default=0, help_text="The row of a matrix, from 1; otherwise 0.")
     number = models.FloatField(null=True, blank=True)
@@ -30,7 +33,9 @@ class Answer(models.Model):
     class Meta:
         ordering = ["id"]
         constraints = [
-            models.UniqueConstraint(fields=["participant", "question", "row", "round"], name="one_answer_per_row"),
+            models.UniqueConstraint(
+                fields=["participant", "question", "row", "round", "part_number"], name="one_answer_per_row"
+            ),
             models.UniqueConstraint(fields=["seat", "question", "row", "round"], name="one_answer_per_seat"),
         ]
 
@@ -73,6 +78,7 @@ class Display(models.Model):
     participant = models.ForeignKey("studies.Participant", models.CASCADE, null=True, related_name="displays")
     seat = models.ForeignKey("play.Seat", models.CASCADE, null=True, related_name="displays")
     round = models.PositiveSmallIntegerField(default=0)
+    part_number = models.PositiveSmallIntegerField(default=1, db_default=1, help_text=OF_PROBES)
     question = models.ForeignKey(Question, models.RESTRICT, related_name="displays")
     is_shown = models.BooleanField()
     option_order = models.CharField(max_length=150, blank=True, help_text="Their listed positions, as shown: 3 1 2.")
@@ -81,7 +87,9 @@ class Display(models.Model):
     class Meta:
         ordering = ["id"]
         constraints = [
-            models.UniqueConstraint(fields=["participant", "question", "round"], name="one_display_per_person"),
+            models.UniqueConstraint(
+                fields=["participant", "question", "round", "part_number"], name="one_display_per_person"
+            ),
             models.UniqueConstraint(fields=["seat", "question", "round"], name="one_display_per_seat"),
         ]
 
