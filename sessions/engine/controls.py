@@ -68,8 +68,8 @@ def resume(actor: User | None, session: Session) -> None:
             if game.status == Status.PAUSED:
                 outages.give_back(game, game.paused_at or now, now)
                 game.status = Status.RUNNING
-            game.paused_at, game.alert = None, ""
-            game.save(update_fields=["status", "paused_at", "alert"])
+            game.paused_at, game.resumed_at, game.alert = None, now, ""
+            game.save(update_fields=["status", "paused_at", "resumed_at", "alert"])
     engine.advance(left[0].id)
 
 

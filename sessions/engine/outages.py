@@ -90,6 +90,8 @@ def _make_up(session_id: int, start: datetime, end: datetime) -> None:
         if session.status == Session.Status.WAITING:  # Everyone keeps the wait that they had left.
             waiting = session.seats.filter(ready_at__isnull=False, waited=None)
             waiting.update(ready_at=Least("ready_at", start) + (end - start))
+            if since := list(filter(None, [session.resumed_at, *session.games.values_list("ended_at", flat=True)])):
+                Session.objects.filter(id=session_id).update(resumed_at=min(max(since), start) + (end - start))
         elif end < start:
             _step_back(session, start, end)
         elif session.status == Session.Status.RUNNING:

@@ -46,12 +46,12 @@ def deadline(game: Session) -> datetime | None:
     """Return when a game of `with_start_of_wait` begins at the latest, or None while no time is running.
 
     The time runs from when the first person was ready. In flow others may then still be playing the game before, and
-    so it runs from the end of that game.
+    so it runs from the end of that game. After a pause it begins anew.
     """
     first_ready, last_ended = vars(game)["first_ready"], vars(game)["last_ended"]
     if game.paused_at or first_ready is None or (game.first_id and last_ended is None):
         return None
-    start: datetime = max(first_ready, last_ended or first_ready)
+    start: datetime = max(filter(None, (first_ready, last_ended, game.resumed_at)))
     return start + limit_of(game)
 
 
@@ -74,7 +74,8 @@ def _is_due(game: Session) -> bool:
         return True
     if ends_at := deadline(with_start_of_wait(Session.objects.all()).get(id=game.id)):
         return ends_at <= served
-    return not (game.paused_at or any(_was_seen(seat, served - DESERTED) for seat in people))
+    was_paused = game.paused_at or (game.resumed_at and game.resumed_at > served - DESERTED)
+    return not (was_paused or any(_was_seen(seat, served - DESERTED) for seat in people))
 
 
 def attend(game: Session) -> None:
