@@ -88,6 +88,11 @@ def _has_missed_slot(participant: Participant) -> bool:
     return is_missed and not lobby.open_sessions(study).exists()
 
 
+def _was_sent_back(participant: Participant) -> bool:
+    """Someone who had to agree or to book again is still at the part that follows the lobby."""
+    return participant.part == itinerary.after_lobby(participant.study).name
+
+
 def _applies(participant: Participant, seats: Sequence[Seat]) -> bool:
     seat = seat_at(participant, seats)
     own = seat if seat and seat.session.part == participant.part else None
@@ -105,6 +110,8 @@ def _applies(participant: Participant, seats: Sequence[Seat]) -> bool:
             return recruitment_of(participant.study).booking and not participant.is_rehearsal and not is_on_time
         case Step.AFTER if own:
             return bool(probes.due(own)[1])
+        case Step.BEFORE if participant.part not in ("", BEFORE) and _was_sent_back(participant):
+            return False
         case Step.BEFORE | Step.AFTER:
             if questionnaire := questionnaire_at(participant):
                 return has_questions_for(participant, questionnaire)

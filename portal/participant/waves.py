@@ -8,9 +8,8 @@ from django.utils import timezone
 from portal.participant import route
 from portal.participant.before_game import form_page
 from portal.participant.visit import Visit
-from questionnaires.earlier import page_text
+from questionnaires.earlier import has_questions_for, page_text
 from questionnaires.forms import QuestionnaireForm
-from questionnaires.lookup import questions_of
 from studies.models import Part, Participant, WaveVisit, Withdrawal
 from studies.participants import booking, waves, wording
 from studies.recruiters import recruiter_of
@@ -61,7 +60,7 @@ def _part_page(visit: Visit, own: WaveVisit) -> HttpResponse:
     if (part := waves.current_part(own)).name != participant.part:  # An edit has removed the part that they were at.
         Participant.objects.filter(id=participant.id, part=participant.part).update(part=part.name)
         return visit.onward()
-    if (questionnaire := route.questionnaire_at(participant)) and questions_of(questionnaire):
+    if (questionnaire := route.questionnaire_at(participant)) and has_questions_for(participant, questionnaire):
         form = WaveForm(participant, questionnaire, visit.form_words, visit.posted, visit.settings)
         form.wave_visit, form.wave_part = own, part
         return form_page(visit, "questionnaire", form)

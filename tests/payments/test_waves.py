@@ -246,3 +246,14 @@ def test_a_wave_that_was_set_up_by_hand_waits_for_the_record(due):
     assert [(each.received, each.due()) for each in map(account_of, (paid.row, returned.row))] == [(7.5, 0), (6, 1.5)]
     [row] = csv.DictReader(page.press("links").text.splitlines())
     assert (row["identifier"], row["link"]) == (other.id, other.row.link)
+
+
+def test_a_wave_passes_over_a_questionnaire_that_has_no_question_for_them(finished, clock):
+    study, (person, _) = finished
+    parts.add_part(study, Part(kind="questionnaire", title="Why"))
+    why = {"key": "why", "kind": "text", "text": "Why that word?", "show_if": {"question": "word"}}
+    building.build(study, {"part": "why", "questions": [why]})
+    clock.skip(30 * DAY)  # They have missed the wave that asks for the word.
+    person.send("begin")
+    person.client.post(person.path, {"step": person.row.place, "action": "continue"})
+    assert not person.page and owed(person.row).wave_pay == Decimal("0.50")  # The page only leads on.

@@ -6,6 +6,7 @@ from decimal import Decimal
 import pytest
 
 from payments.ledger import owed
+from questionnaires import building
 from sessions.engine import controls, outages
 from sessions.seating import capacity, lobby
 from studies.design import parts
@@ -237,3 +238,45 @@ def test_a_rehearsal_walks_counterbalanced_parts_in_each_order(two_games, wait):
     assert move(person, 3).status_code == 200
     wait([person], 60)
     assert at(person) == ("after", "mood")
+
+
+def test_a_pause_costs_no_waiting_time_and_drops_nobody(after_first_game, wait):
+    game, (ready, resting) = after_first_game()
+    to_wait(ready)
+    wait([ready, resting], 28)
+    controls.pause(None, game)
+    wait([ready], 600)
+    controls.resume(None, game)
+    wait([ready], 8)
+    assert ready.poll()["seconds_left"] == 110 and at(resting) == ("after", "mood")
+    wait([ready, resting], 110)
+    assert at(ready) == at(resting) == ("game", "names")
+
+
+def test_a_probe_of_every_game_keeps_the_answers_of_each(two_games, visit, wait):
+    study = two_games(first=NAMING)
+    question = {"key": "sure", "kind": "choice", "text": "Sure?", "options": ["No", "Yes"], "shuffle_options": True}
+    probe = building.build(study, {"rounds": [1], "questions": [question]}, is_probe=True)
+    lobby.open_next(None, study)
+    people = [to_instructions(visit(study)).get_ready() for _ in range(2)]
+    for number, place in ((3, "1"), (5, "2")):
+        wait(people)
+        assert [move(person, number).status_code for person in people] == [200, 200]
+        wait(people, 1)
+        for person in people:
+            person.send(probe=f"{probe.id}-1", **{"q-sure": place})
+            if number == 3:
+                to_wait(person)
+    row = people[0].row
+    given = dict(row.answers.filter(question__key="sure").values_list("seat__session__part", "text"))
+    assert list(given) == ["talk", "names"] and set(given.values()) == {"No", "Yes"}
+    assert list(row.displays.values_list("seat__session__part", flat=True)) == ["talk", "names"]
+
+
+def test_being_sent_back_brings_no_counterbalanced_part_before_the_lobby(two_games, visit):
+    study = two_games('counterbalance = ["check", "mood"]')
+    person = visit(study).agree()
+    person.send("continue")
+    assert at(person) == ("instructions", "check")
+    study.participants.update(step="consent")  # as when a provider has been added since they agreed
+    assert at(person.agree()) == ("instructions", "check")
