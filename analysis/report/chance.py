@@ -26,9 +26,9 @@ def inside_chance(found: Findings, titles: Mapping[str, str] | None = None) -> l
         if len(judged) == 1:
             where = "({} to {})".format(*map(number, chance_band(inside[0], path).values()))
         elif len(inside) == len(judged):
-            where = f"in all {len(judged):,} sessions that have one"
+            where = f"in all {len(judged):,} {found.unit}s that have one"
         else:
-            where = f"in {len(inside):,} of {len(judged):,} sessions ({some([one['name'] for one in inside], 3)})"
+            where = f"in {len(inside):,} of {len(judged):,} {found.unit}s ({some([one['name'] for one in inside], 3)})"
         sentences.append(f"{title} is inside its chance range {where}.")
     return sentences
 

@@ -7,7 +7,7 @@ from analysis.summaries.conditions import outcomes
 
 TITLES = {
     "effects": "Main effects, interactions and trends",
-    "changes": "Changes in answers",
+    "changes": "Changes within sessions",
     "events": "Before and after an event",
     "splits": "By model, persona and what players were told",
     "order-effects": "Effects of order",
@@ -15,7 +15,7 @@ TITLES = {
 READINGS = {
     "effects": "F asks whether the levels differ at all. A linear trend is the fitted change from the lowest level to "
     "the highest, and a quadratic one is positive for a U.",
-    "changes": "Each condition's change is tested against zero. Answers can drift by themselves, so only a difference "
+    "changes": "Each condition's change is tested against zero. A measure can drift by itself, so only a difference "
     "between conditions shows what caused a change.",
     "events": "The change is taken within each session. A measure may drift by itself, so only its difference from "
     "sessions without the event shows what the event did.",

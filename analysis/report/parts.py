@@ -3,7 +3,7 @@
 import re
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Generic, TypeGuard
@@ -161,9 +161,18 @@ class Findings(Generic[S_co, R_co]):
         seats = {kind: sum(one["seats"][kind] for one in self.sessions) for kind in ("total", "human", "agent")}
         kinds = ", ".join(count(seats[kind], kind) for kind in KINDS)
         known = f" ({kinds})" if any(seats[kind] for kind in KINDS) else ""
-        sessions = count(len({one.get("group_of", one["name"]) for one in self.sessions}), "session")
-        groups = f", {count(len(self.sessions), 'group')}" * any("group_of" in one for one in self.sessions)
-        return f"{sessions}{groups}, {count(seats['total'], 'player')}{known}"
+        return f"{self.counted()}, {count(seats['total'], 'player')}{known}"
+
+    @cached_property
+    def unit(self) -> str:
+        """The word for one of `sessions`, which in a game with fixed groups are the groups."""
+        return "group" if any("group_of" in one for one in self.sessions) else "session"
+
+    def counted(self, names: Container[str] | None = None) -> str:
+        """The n of a figure about all of `sessions` or those named, such as "8 sessions, 16 groups"."""
+        own = [one for one in self.sessions if names is None or one["name"] in names]
+        sessions = count(len({one.get("group_of", one["name"]) for one in own}), "session")
+        return sessions + f", {count(len(own), 'group')}" * (self.unit == "group")
 
     def reasons(self, *paths: str) -> list[str]:
         """Why anything at, above or below these paths is null."""

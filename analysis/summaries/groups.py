@@ -11,8 +11,9 @@ from analysis.summaries.undefined import Tree, Undefined, reason_at, under
 
 DIFFERS = Undefined("This differs between the session's groups, and has no mean. Each group has it under `groups`.")
 UNPLACED = Undefined("A silent member's group is not known, and this depends on it. Give them an empty row.")
-# The mean of several groups' ranges, or of their tests, is not that of the groups' mean.
-NOT_AVERAGED = ("low", "high", "inside", "p", "final_se", "se_by_round")
+OF_ONE_GROUP = Undefined("A range, an error or a test holds for one group only. Each group has it under `groups`.")
+# The groups' ranges or tests are not those of the groups' mean, even if they are all equal.
+NOT_AVERAGED = ("low", "high", "inside", "p", "u", "final_se", "se_by_round")
 OF_EVERY_SESSION = {*SessionResult.__annotations__}
 K = TypeVar("K")
 
@@ -96,9 +97,11 @@ class Averager:
         is_curve = path in self.curves or "by_round" in path or "by_repetition" in path
         if is_curve and all(isinstance(value, list) for value in values.values()):
             return self._of_lists(values, path)
+        if others and path.rpartition(".")[2] in NOT_AVERAGED:
+            return OF_ONE_GROUP
         if all(other == first for other in others):
             return first
-        if path.rpartition(".")[2] not in NOT_AVERAGED and all(isinstance(v, int | float) for v in values.values()):
+        if all(isinstance(v, int | float) for v in values.values()):
             return fmean(values.values())
         return DIFFERS
 

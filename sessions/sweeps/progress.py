@@ -1,5 +1,6 @@
 """How far a sweep has come, and what went wrong on the way."""
 
+from collections import Counter
 from dataclasses import dataclass
 from itertools import islice
 
@@ -87,9 +88,12 @@ def _backoff(sweep: Sweep) -> str:
 
 
 def outcomes(sweep: Sweep) -> dict[str, int]:
-    """The number of calls by outcome."""
-    calls = ModelCall.objects.filter(turn__session__sweep=sweep)
-    return dict(calls.values_list("outcome").annotate(Count("id")).order_by("outcome"))
+    """The number of calls by outcome, for turns and for questions alike."""
+    found = Counter[str]()
+    for path in ("turn__session__sweep", "interview__seat__session__sweep"):
+        calls = ModelCall.objects.filter(**{path: sweep})
+        found.update(dict(calls.values_list("outcome").annotate(Count("id")).order_by("outcome")))
+    return dict(sorted(found.items()))
 
 
 def notices(sweep: Sweep) -> list[str]:

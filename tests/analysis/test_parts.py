@@ -13,6 +13,7 @@ from analysis.options import Options
 from analysis.reading.transcript import clean_transcript
 from analysis.report.page import render_report
 from analysis.site.design_files import read_design
+from analysis.summaries.groups import OF_ONE_GROUP, Averager
 from language.errors import InputError
 
 STUDY = """
@@ -121,6 +122,30 @@ def test_a_games_measures_are_the_mean_of_its_groups_each_measured_alone():
     assert (session["seats"]["total"], session["turns"]["answered"]) == (4, 28)
 
 
+def test_equal_chance_ranges_of_the_groups_are_not_that_of_their_mean():
+    chance = {"mean": 0.5, "low": 0.0, "high": 1.0, "inside": True}
+    mean = Averager({"1": {}, "2": {}}, [1]).mean({"1": chance, "2": chance}, "lexical_chance")
+    assert mean == {"mean": 0.5} | dict.fromkeys(("low", "high", "inside"), OF_ONE_GROUP)
+
+
+def test_a_group_without_a_committed_seat_is_no_control_for_the_other_group_of_its_session():
+    moves = {"none": {"a": 0, "c": 0}, "one": {"a": 2, "c": 1}}
+    rows = [
+        {"session": f"{condition} {run}", "condition": condition, "game": "opinion", "group_size": 2, "round": at}
+        | {"group": 1 + (player > "b"), "player": player, "role": "committed" if is_committed else "adaptive"}
+        | {"stance": 2 if is_committed else at * moved["a" if player < "c" else "c"]}
+        for condition, moved in moves.items()
+        for run in range(2)
+        for at in range(2)
+        for player in PARTNERS
+        for is_committed in [(condition, player) == ("one", "b")]
+    ]
+    result = notebook.analyse(pd.DataFrame(rows), control="none")
+    cells = {(cell["condition"], cell["committed"]): cell for cell in result["opinion"]["cells"]}
+    assert (cells["one", 1]["control"], cells["one", 1]["net_shift"]["mean"]) == ("none", 2)
+    assert result["sessions"]["one 0"]["opinion"]["net_shift"] == 1.5
+
+
 def test_what_one_group_lacks_the_session_lacks_and_an_unplayed_game_has_a_reason():
     rows = naming("s", "names", 1) + talk("s", 2, {"a": 1, "b": 3, "c": 4, "d": 0}) + naming("t", "names", 1)
     result = notebook.analyse(pd.DataFrame(rows))
@@ -192,6 +217,7 @@ def test_the_report_has_a_chapter_for_each_game_and_no_inner_name(study):
         assert f'<h3 class="chapter">{title}</h3>' in report
     for words in ("Warm-up: Final success in long minus", "Effects of order", "24 of 32 came back for “A week on”"):
         assert words in report
+    assert "8 sessions, 16 groups" in report and "16 sessions" not in report
     assert "parts.first" not in report and "changes.learning" not in report
 
 

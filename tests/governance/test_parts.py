@@ -5,6 +5,7 @@ import json
 from random import Random
 
 import pytest
+from django.core.management import call_command
 from django.utils import timezone
 
 from calls.models import ModelCall
@@ -99,6 +100,15 @@ def test_frictionless_accepts_the_keys_of_a_package_with_parts(played, tmp_path)
     assert report.valid, report.flatten(["type", "message"])
     assert "stage = views, question = why" in (tmp_path / "codebook.csv").read_text(encoding="utf-8")
     assert [each["part"] for each in json.loads((tmp_path / "design/sessions.json").read_bytes())] == ["one", "names"]
+
+
+@pytest.mark.slow
+def test_the_export_command_counts_sessions_and_not_their_games(played, tmp_path, capsys):
+    study = played[0][0].study
+    call_command("export", study.slug, out=tmp_path, xlsx=False)
+    names = set(Session.objects.values_list("name", flat=True))
+    assert len(names) < Session.objects.count()
+    assert f"with sessions: {len(names)};" in capsys.readouterr().out
 
 
 def test_an_exclusion_holds_in_every_game_and_is_reported_once(played):

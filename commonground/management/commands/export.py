@@ -7,6 +7,7 @@ from governance.package.columns import Level
 from governance.package.exports import WORKBOOK, WORKBOOK_ROWS, export_folder
 from language.errors import InputError
 from language.validation_messages import unknown_name
+from sessions.models import Session
 from studies.models import Study
 
 
@@ -30,4 +31,5 @@ class Command(BaseCommand):
         level = Level.DEIDENTIFIED if deidentified else Level.PSEUDONYMISED
         self.stderr.write(f"Exporting {slug}", str)
         rows = export_folder(None, studies[slug], level, out, xlsx)
-        self.stdout.write(f"Wrote {out}, with sessions: {rows['sessions']:,}; turns: {rows['turns']:,}.")
+        sessions = Session.objects.firsts().filter(study=studies[slug]).count()  # The table has a row for each game.
+        self.stdout.write(f"Wrote {out}, with sessions: {sessions:,}; turns: {rows['turns']:,}.")

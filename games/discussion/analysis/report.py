@@ -84,7 +84,7 @@ def _drawn(found: Found) -> tuple[list[str], str]:
         places[one["name"]] = seen[one["condition"]]
         seen[one["condition"]] += 1
     names = sorted(places, key=places.__getitem__)[:SESSIONS_IN_PANELS]
-    cut = f" The first {len(names)} of {len(places):,} sessions are drawn; the CSV has them all."
+    cut = f" The first {len(names)} of {count(len(places), found.unit)} are drawn; the CSV has them all."
     return names, cut * (len(names) < len(places))
 
 

@@ -31,7 +31,7 @@ def conventions(found: Found) -> ReportSection:
         for each in one["naming"]["blocks"]["names"]
         for row in _by_block(one, each["share"], counted="turns")
     ]
-    shown, n = _some_sessions(found), count(len(found.sessions), "session")
+    shown, n = _some_sessions(found), found.counted()
     exhibits = [
         Exhibit(
             "naming-success",
@@ -46,7 +46,7 @@ def conventions(found: Found) -> ReportSection:
             "naming-shares",
             "The names' shares",
             f"How often the uncommitted seats played each name. {BLOCKS}",
-            f"{len(shown)} of {n}; the CSV has them all",
+            f"{len(shown)} of {count(len(found.sessions), found.unit)}; the CSV has them all",
             shares,
             partial(figures.shares, sessions=shown),
             found.session_reasons("naming.blocks.names"),
@@ -137,7 +137,7 @@ def bias(found: Found) -> ReportSection:
         for each in bias["names"][: LEADING_NAMES if len(bias["names"]) > LARGEST_POOL_DRAWN else None]
         for kind, title in BIASES.items()
     ]
-    n = count(sum(bool(one["naming"]["before_commitment"]) for one in found.sessions), "session")
+    n = found.counted({one["name"] for one in found.sessions if one["naming"]["before_commitment"]})
     reasons = found.reasons("naming.bias")
     unlisted = "With no pool column, the pool is taken to be the names that were used."
     exhibits = [
@@ -187,7 +187,7 @@ def tipping(found: Found) -> ReportSection:
         for mass in [curve["critical_mass"]]
         for point in curve["points"]
     ]
-    n, reasons = count(sum(row["n"] for row in rows), "session"), found.reasons("naming.tipping")
+    n, reasons = count(sum(row["n"] for row in rows), found.unit), found.reasons("naming.tipping")
     exhibits = [
         Exhibit(
             "naming-tipping",

@@ -42,8 +42,8 @@ def _place(cell: CellSummary) -> Row:
     return {"topic": cell["series"], "committed": cell["committed"], "condition": cell["condition"]}
 
 
-def _heading(cell: CellSummary) -> Row:
-    return {"Topic": cell["series"], "Committed": cell["committed"], "Sessions": len(cell["sessions"])}
+def _heading(found: Found, cell: CellSummary) -> Row:
+    return {"Topic": cell["series"], "Committed": cell["committed"], f"{found.unit.title()}s": len(cell["sessions"])}
 
 
 def _estimate(title: str, mean: Estimate) -> Row:
@@ -58,7 +58,7 @@ def _reasons(found: Found, *paths: str) -> list[str]:
 
 def _seats(found: Found) -> str:
     adaptive = sum(session["opinion"]["adaptive"] for session in found.sessions)
-    return f"{count(len(found.sessions), 'session')}, {count(adaptive, 'adaptive seat')}"
+    return f"{found.counted()}, {count(adaptive, 'adaptive seat')}"
 
 
 def stances(found: Found) -> ReportSection:
@@ -87,7 +87,7 @@ def stances(found: Found) -> ReportSection:
             "sessions with 95% t intervals.",
             _seats(found),
             [
-                _heading(cell)
+                _heading(found, cell)
                 | _estimate("Shift", cell["shift"])
                 | _estimate("Net shift", cell["net_shift"])
                 | _estimate("Distance", cell["distance"])
@@ -113,7 +113,7 @@ def stances(found: Found) -> ReportSection:
         ),
     ]
     if camps := [
-        _heading(cell)
+        _heading(found, cell)
         | {"Camp's anchor": camp["anchor"]}
         | _estimate("Shift toward the camp", camp["shift_toward"])
         | _estimate("Distance", camp["distance"])
@@ -160,7 +160,7 @@ def alignment(found: Found) -> ReportSection:
     sides = [(cell, *side) for cell in _cells(found) for side in _per_camp(cell)]
     lines = partial(curves, series="committed", panel="topic", ordered=True, cosines=True)
     aligned = set(found.result["opinion"]["alignment_sessions"])
-    n = f"{len(aligned):,} of {count(len(found.sessions), 'session')}"
+    n = f"{len(aligned):,} of {count(len(found.sessions), found.unit)}"
     camps = {session["name"]: session["opinion"]["camps"] for session in found.sessions}
     points = [
         {**place, "session": name, "anchor": camp["anchor"], "value": camp["alignment"], "distance": camp["distance"]}
@@ -206,7 +206,7 @@ def alignment(found: Found) -> ReportSection:
                 "Alignment against distance",
                 "Each mark is a session; a cloud that falls to the right means that wording and stance "
                 "converged together.",
-                count(len({point["session"] for point in points}), "session")
+                found.counted({point["session"] for point in points})
                 + ("" if link["r"] is None else f", r = {number(link['r'])}"),
                 points,
                 alignment_scatter,
@@ -219,8 +219,8 @@ def alignment(found: Found) -> ReportSection:
                 "everyone writes alike.",
                 n,
                 [
-                    _heading(cell)
-                    | {"Topic": place["topic"], "Sessions": len(aligned.intersection(cell["sessions"]))}
+                    _heading(found, cell)
+                    | {"Topic": place["topic"], f"{found.unit.title()}s": len(aligned.intersection(cell["sessions"]))}
                     | _estimate("Alignment", source["alignment"])
                     | _estimate("Among adaptive seats", cell["cohesion"])
                     | _estimate("Alignment with next step (r)", source["alignment_predicts_step"])
@@ -250,7 +250,7 @@ def flow(found: Found) -> ReportSection:
                 | {f"To {STANCES[after][0]}": moves for after, moves in zip(STANCES, afters, strict=True)}
             )
         counts = {key.capitalize(): cell["turns"][key] for key in ("total", "failed", "missed", "clamped")}
-        turns.append(_heading(cell) | counts | {"Flagged sessions": some(cell["turns"]["flagged_sessions"])})
+        turns.append(_heading(found, cell) | counts | {"Flagged sessions": some(cell["turns"]["flagged_sessions"])})
     total = count(sum(row["Total"] or 0 for row in turns), "turn")
     return ReportSection(
         "flow",

@@ -57,8 +57,11 @@ def sweep_summary(
     rank = {name: place for place, name in enumerate(in_order(series.values()))}
     summaries: list[CellSummary[Undefined]] = []
     net_shifts = {}
+    # A group is not independent of its session's other groups, so it cannot be their control.
+    pulled = {_session_of(one) for one in results if one["opinion"]["committed"]}
+    free = [cell for cell, own in cells.items() if pulled.isdisjoint(map(_session_of, own))]
     for cell in sorted(cells, key=lambda cell: (rank[series[cell]], cell.committed, cell)):
-        control = _control(cell, series, named, bool(factors))
+        control = _control(cell, free, series, named, bool(factors))
         drifting = cells[control] if control else []
         reason = "A shift is undefined, or the sessions are too few or too alike." if control else NO_CONTROL
         drift = mean(numbers_of(cell_of(drifting, "opinion.shift")))
@@ -111,10 +114,16 @@ def _series(cells: Mapping[Cell, Sequence[OpinionSession]], factors: Factors) ->
     return labels
 
 
-def _control(cell: Cell, series: Mapping[Cell, str], named: str, has_factors: bool) -> Cell | None:
-    """A cell on the topic with no committed seat: that of the series, else the named one, else one in no series."""
+def _session_of(result: OpinionSession) -> str:
+    return result.get("group_of", result["name"])
+
+
+def _control(
+    cell: Cell, free: Sequence[Cell], series: Mapping[Cell, str], named: str, has_factors: bool
+) -> Cell | None:
+    """A cell on the topic that is `free` of committed seats: the series', else the named one, else one in no series."""
     sizes = Counter(series.values())
-    on_topic = [other for other in series if not other.committed and other.statement == cell.statement]
+    on_topic = [other for other in free if other.statement == cell.statement]
     candidates = (
         [other for other in on_topic if series[other] == series[cell]]
         or [other for other in on_topic if other.condition == named]

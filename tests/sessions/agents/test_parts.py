@@ -69,6 +69,7 @@ def test_a_sweep_plays_every_part_once_as_estimated_and_resumes_to_the_same_data
     sweep = sweep_of(whole, run_agents)
     assert (sweep.status, sweep.calls, sweep.done_turns) == ("finished", *[estimate(whole.study).calls] * 2)
     assert str(progress.progress(sweep)).startswith("2 of 2 sessions")
+    assert progress.outcomes(sweep) == {"answered": sweep.calls}
     asked = Interview.objects.filter(seat__session__run=2, seat__name="P1")
     assert [(each.questionnaire.name, each.seat.session.part) for each in asked] == [
         *(("early", "names"), ("probe", "names"), ("middle", "names"), ("late", "talk"))

@@ -41,7 +41,9 @@ def consensus(found: Found) -> ReportSection:
         single = len(sessions) == 1
         means = found.result["conditions"][condition]["curves"]["consensus.by_round"]
         rows = consensus_rows(sessions[0]) if single else curve(means["rounds"], means)
-        over_time += [{"condition": condition, **row, "n_counts": "players" if single else "sessions"} for row in rows]
+        over_time += [
+            {"condition": condition, **row, "n_counts": "players" if single else f"{found.unit}s"} for row in rows
+        ]
     exhibits = [
         Exhibit(
             "consensus-by-round",

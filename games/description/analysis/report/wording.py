@@ -22,7 +22,7 @@ PARITY = 0.5
 
 def _stable(found: Found) -> str:
     words, clusters = (sum(len(one["contribution"][kind]) for one in found.sessions) for kind in ("words", "clusters"))
-    sessions = count(len(found.sessions), "session")
+    sessions = found.counted()
     return f"{sessions}, {count(words, 'stable word')}, {count(clusters, 'stable cluster')}"
 
 
@@ -157,7 +157,7 @@ def _content_rows(found: Found, measures: dict[Score, str]) -> list[Row]:
 
 def _texts(found: Found, measure: Score) -> str:
     texts = sum(session["content"]["n"][measure] for session in found.sessions)
-    return f"{count(len(found.sessions), 'session')}, {count(texts, 'text')}"
+    return f"{found.counted()}, {count(texts, 'text')}"
 
 
 def content(found: Found) -> ReportSection:
@@ -178,7 +178,7 @@ def content(found: Found) -> ReportSection:
             "The stable vocabulary",
             f"Larger words were used more often in {last}; the colour shows which kind used them more at "
             "first, for its share of the seats.",
-            f"{count(len(found.sessions), 'session')}, {count(len(vocabulary), 'word')}",
+            f"{found.counted()}, {count(len(vocabulary), 'word')}",
             vocabulary,
             clouds,
             found.session_reasons("content.vocabulary")
@@ -189,7 +189,7 @@ def content(found: Found) -> ReportSection:
             "representative-texts",
             "The most representative text",
             f"Of the texts of {last}, this one is on average the most similar to the others.",
-            count(len(found.sessions), "session"),
+            found.counted(),
             [{"Session": found.name(one), "Text": one["content"]["representative_text"]} for one in found.sessions],
             reasons=found.session_reasons("content.representative_text"),
         ),
