@@ -6,11 +6,13 @@ from functools import cache
 from itertools import groupby
 from operator import itemgetter
 
-from analysis.design import AnalysisPlan, StudyDesign, plan_of
+from analysis.design import StudyDesign, plan_of
 from analysis.measures.power import power_of, sessions_needed
+from analysis.offered_outcomes import planned_titles
 from analysis.planning.assumptions import Assumptions
 from analysis.planning.needs import Sizing, TestNeeds
 from analysis.planning.pilot import Spread
+from analysis.questions import answer_titles
 from language.errors import InputError
 
 
@@ -30,7 +32,7 @@ def size(
 
     tests: list[TestNeeds] = []
     for outcome, contrasts in groupby(planned, key=itemgetter(0)):
-        effect, spread = _effect_and_spread(plan, outcome, assumed, pilot)
+        effect, spread = _effect_and_spread(design, outcome, assumed, pilot)
         for _, name, weights in contrasts:
             by_run = all(each in blocked for each, weight in zip(design.names, weights, strict=True) if weight)
             sizes = tuple(sorted(abs(weight) for weight in weights if weight))
@@ -60,16 +62,18 @@ def size(
 
 
 def _effect_and_spread(
-    plan: AnalysisPlan, outcome: str, assumed: Assumptions, pilot: Mapping[str, Spread]
+    design: StudyDesign, outcome: str, assumed: Assumptions, pilot: Mapping[str, Spread]
 ) -> tuple[float, Spread]:
     if pilot and assumed.spread:
         raise InputError("Give a spread or a pilot, not both.")
+    plan = plan_of(design)
     effect, stated = assumed.effect or plan.effect_of(outcome), assumed.spread or plan.spread_of(outcome)
     spread = pilot.get(outcome) or (Spread(stated) if stated else None)
     if effect and spread:
         return effect, spread
     missing = [
-        *([] if effect else ["no `effect` (the smallest difference worth finding, in the outcome's units)"]),
-        *([] if spread else ["no `spread` (the standard deviation between sessions; a pilot can give it)"]),
+        *([] if effect else ["no smallest effect (the difference worth finding, in the outcome's units)"]),
+        *([] if spread else ["no spread (the standard deviation between sessions; a pilot can give it)"]),
     ]
-    raise InputError(f"For {outcome}, [analysis] has {' and '.join(missing)}.")
+    title = (planned_titles(design) | answer_titles(design.questions, plan.changes)).get(outcome, outcome)
+    raise InputError(f"{title}: the analysis plan has {' and '.join(missing)}, so the sessions cannot be worked out.")

@@ -52,6 +52,7 @@ def edit(request: SignedIn, pk: int) -> HttpResponse:
 
 def needs(request: SignedIn, pk: int) -> HttpResponse:
     from analysis.design import plan_of
+    from analysis.offered_outcomes import planned_titles
     from analysis.planning import preregistration, wording
     from analysis.site.materials import read_materials
     from analysis.site.needs import needs_of, stored_spreads
@@ -70,7 +71,7 @@ def needs(request: SignedIn, pk: int) -> HttpResponse:
             played = study.sessions.filter(is_rehearsal=False).exclude(started_at=None).count()
             draft = preregistration.draft(design, found, played, materials=read_materials(study))
             return attachment(f"{study.slug}-preregistration.md", "text/markdown", draft)
-        titles = answer_titles(design.questions, plan_of(design).changes)
+        titles = planned_titles(design) | answer_titles(design.questions, plan_of(design).changes)
         tests = [
             {**test, "weights": weighed(design.names, test["weights"]), "spread": wording.spread_in_words(test)}
             | {"outcome": titles.get(test["outcome"], test["outcome"])}

@@ -103,8 +103,8 @@ def test_enough_are_booked_to_fill_a_session(plan):
     ("section", "said"),
     [
         ("", "no analysis plan"),
-        (PLAN.replace("effect = 0.09", ""), "no `effect`"),
-        (PLAN.replace("spread = 0.05", ""), "no `spread`"),
+        (PLAN.replace("effect = 0.09", ""), "^Final consensus.*the analysis plan has no smallest effect"),
+        (PLAN.replace("spread = 0.05", ""), "the analysis plan has no spread"),
         (PLAN.replace("0.05", "nan"), "analysis.spread: It must be a number"),
         (PLAN.replace("final", "finl"), "Did you mean 'consensus.final'"),
         (PLAN + 'control = "none"', "Unknown condition 'none'"),
