@@ -60,6 +60,17 @@ def template_in(name: str, language: str) -> dict[str, Any]:
     return dict(_translated(TEMPLATES[name], language))
 
 
+def template_label(name: str) -> str:
+    """Several templates share a title, so a list shows each with its name in words."""
+    return f"{name.replace('_', ' ').capitalize()}: {TEMPLATES[name]['title']}"
+
+
+def asking_again(questionnaire: Questionnaire) -> dict[str, Any]:
+    """A table for `build` with the same questions. They keep their keys, so that a change can be measured."""
+    questions = [_dump_question(question) for question in questionnaire.questions.all()]
+    return _values(questionnaire, ["introduction", "agents", "tries", "on_failure"]) | {"questions": questions}
+
+
 @transaction.atomic
 def build(study: Study, table: object, where: str = "questionnaire", *, is_probe: bool = False) -> Questionnaire:
     """A questionnaire from a table of a study file. Its keys override those of the template that it names."""

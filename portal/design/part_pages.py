@@ -58,11 +58,11 @@ class AddForm(PartsForm):
             games = [(name, _game_choice(name)) for name in sorted(GAMES)]
             fields = {"game": forms.ChoiceField(choices=games, widget=forms.RadioSelect)} | fields
         if what in ("questionnaire", "follow-up"):
-            templates = [
-                (name, f"{name.replace('_', ' ').capitalize()}: {each['title']}")
-                for name, each in building.TEMPLATES.items()
-            ]
-            choices = [("", "No questions: I write my own"), *templates]
+            asked = study.questionnaires.exclude(stage=building.PROBE).filter(questions__isnull=False).distinct()
+            self.asked = {f"again-{each.id}": each for each in asked}
+            again = [(value, f"Ask “{each.title}” again") for value, each in self.asked.items()]
+            templates = [(name, building.template_label(name)) for name in building.TEMPLATES]
+            choices = [("", "No questions: I write my own"), *again, *templates]
             fields["template"] = forms.ChoiceField(label="Start with", required=False, choices=choices)
         if what == "follow-up":
             fields["after_days"] = forms.IntegerField(label=LABELS["after_days"], min_value=1, max_value=730)
@@ -98,7 +98,9 @@ class AddForm(PartsForm):
         if kind != Part.Kind.QUESTIONNAIRE:
             return part.title, timeline_url(self.study, part)
         table: dict[str, object] = {"part": part.name, "title": part.title}
-        if given.get("template"):
+        if given.get("template") and given["template"] in self.asked:
+            table |= building.asking_again(self.asked[given["template"]])
+        elif given.get("template"):
             table |= {"template": given["template"], "rates_rounds": False}
         query = {"quiz": 1} if self.what == "quiz" else {}
         made = building.build(self.study, table)

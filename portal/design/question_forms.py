@@ -186,7 +186,10 @@ def insertable(study: Study, earlier: dict[str, Question]) -> dict[str, list[tup
 def editor_context(study: Study | None, questionnaire: Questionnaire) -> dict[str, object]:
     earlier = Outline(study).before_questionnaire(questionnaire) if study else {}
     language = language_of(study) if study else "en"
-    templates = {name: building.template_in(name, language) for name in building.TEMPLATES}
+    templates = {
+        name: building.template_in(name, language) | {"label": building.template_label(name)}
+        for name in building.TEMPLATES
+    }
     lists = {
         "draft": DRAFT,
         "kindsWith": KINDS_WITH,

@@ -34,7 +34,7 @@ class TemplateForm(DesignForm):
         super().__init__(request, study)
         taken = set(study.questionnaires.values_list("stage", flat=True))
         choices = [
-            (name, f"{name.capitalize()}: “{template['title']}”, {template['stage']} the game")
+            (name, f"{building.template_label(name)}, {template['stage']} the game")
             for name, template in building.TEMPLATES.items()
             if template["stage"] not in taken
         ]

@@ -21,6 +21,7 @@ from studies.access import Right, may
 from studies.design import freeze
 from studies.design import parts as editing
 from studies.models import Part, Study
+from studies.participants.recruitment import recruitment_of
 from studies.parts import waves
 
 PLAYED_STUDIES = Study.objects.exclude(origin=Study.Origin.IMPORTED)
@@ -117,6 +118,7 @@ def timeline(request: SignedIn, pk: int) -> HttpResponse:
     context = {"form": form, "visit": visit, "later": later, "orders": factorial(turns)}
     context |= {"conditions": study.conditions.count(), "may_design": may(request.user, Right.DESIGN, study)}
     context |= {"recruitment_url": recruitment_url(study), "first_condition": study.conditions.first()}
+    context |= {"recruitment": recruitment_of(study)}
     warnings = editing.warnings_about(study) if summaries else []
     return page(request, "admin/design/timeline.html", "Timeline", study, warnings=warnings, **context)
 

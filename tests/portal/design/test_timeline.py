@@ -9,7 +9,7 @@ from questionnaires import building
 from studies.design import freeze
 from studies.design import parts as editing
 from studies.design.study_file import EXAMPLES, load_study, read_study_file
-from studies.models import Part, Study
+from studies.models import Part, Recruitment, Study
 
 pytestmark = pytest.mark.django_db
 
@@ -57,6 +57,25 @@ def test_parts_are_added_matched_and_counterbalanced(study, admin_client):
     assert [side["options"] for side in talk.match["sides"]] == [["Yes"], ["No"]] and talk.match["fallback"] == "wait"
     assert "groups of 2 · matched: 1 for, 1 against" in page and "the 2 orders" in page
     assert "Follow-up after 7 days" in page and page.index("Views") < page.index("<b>Lobby") < page.index("<h3>Talk")
+
+
+def test_a_follow_up_asks_a_questionnaire_again(study, admin_client):
+    editing.use_parts(study)
+    part = editing.add_part(study, Part(kind="questionnaire", title="Views"), 0)
+    views = building.build(study, {"part": part.name, "questions": [SUPPORT]})
+    address = admin_url("studies_part_add", study.id, kind="follow-up")
+    assert "Ask “Views” again" in admin_client.get(address).text
+    sent = {"title": "Later", "after_days": 7, "open_days": 3, "pay": "1.50", "template": f"again-{views.id}"}
+    assert admin_client.post(address, sent).status_code == 302
+    again = study.questionnaires.get(title="Later").questions.get()
+    assert (again.key, again.text, again.option_list) == ("support", "Free buses?", ["Yes", "No"])
+
+
+def test_the_timeline_shows_the_screening_while_it_is_on(study, admin_client):
+    address = admin_url("studies_timeline", study.id)
+    assert "<b>Screening" in admin_client.get(address).text
+    Recruitment.objects.update_or_create(study=study, defaults={"screening": "none"})
+    assert "<b>Screening" not in admin_client.get(address).text
 
 
 def test_a_move_keeps_a_waves_days_and_is_an_amendment_once_frozen(study, admin_client):
