@@ -51,6 +51,8 @@ def deadline(game: Session) -> datetime | None:
     first_ready, last_ended = vars(game)["first_ready"], vars(game)["last_ended"]
     if game.paused_at or first_ready is None or (game.first_id and last_ended is None):
         return None
+    if game.resumed_at and last_ended and last_ended > timezone.now():
+        last_ended = None  # The system clock has stepped back since, and `resumed_at` has followed it.
     start: datetime = max(filter(None, (first_ready, last_ended, game.resumed_at)))
     return start + limit_of(game)
 

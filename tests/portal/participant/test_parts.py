@@ -167,11 +167,12 @@ def test_at_the_limit_the_absent_are_dropped_and_the_slow_are_brought_along(afte
     assert slow.row.answers.get(question__key="mood").text == "Half a thou"
 
 
-def test_an_outage_costs_no_waiting_time_and_drops_nobody(after_first_game, wait, clock):
+@pytest.mark.parametrize("gap", [600, -600])
+def test_an_outage_costs_no_waiting_time_and_drops_nobody(after_first_game, wait, clock, gap):
     game, (ready, slow) = after_first_game()
     to_wait(ready)
     outages.heartbeat()
-    clock.wait(600)
+    clock.wait(gap)
     outages.heartbeat()
     clock.wait(0)
     assert ready.poll()["seconds_left"] == 120 and at(slow) == ("after", "mood")
