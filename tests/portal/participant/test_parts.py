@@ -5,6 +5,7 @@ from decimal import Decimal
 
 import pytest
 
+from language.errors import InputError
 from payments.ledger import owed
 from questionnaires import building
 from sessions.engine import controls, outages
@@ -216,13 +217,22 @@ def test_in_flow_an_early_finisher_goes_on_and_the_limit_spares_those_who_still_
     assert pair[0].poll()["seconds_left"] == 120 and "counts from its end" in pair[0].page
 
 
-def test_a_removed_part_strands_nobody(after_first_game, visit):
-    game, (person, _) = after_first_game()
-    newcomer = visit(game.study).agree()
+def test_a_removed_part_strands_nobody(two_games, visit, clock):
+    study = two_games()
+    newcomer = visit(study).agree()
     assert at(newcomer) == ("before", "welcome")
-    for name in ("welcome", "mood"):
-        parts.remove_part(game.study.parts.get(name=name))
-    assert at(newcomer) == ("before", "check") and at(person) == ("briefing", "names")
+    with pytest.raises(InputError, match="people are going through"):
+        parts.remove_part(study.parts.get(name="welcome"))
+    clock.skip(3600)
+    parts.remove_part(study.parts.get(name="welcome"))
+    assert at(newcomer) == ("before", "check")
+
+
+def test_no_part_is_removed_under_a_session(after_first_game):
+    game, (person, _) = after_first_game()
+    with pytest.raises(InputError, match="has ended"):
+        parts.remove_part(game.study.parts.get(name="mood"))
+    assert at(person) == ("after", "mood")
 
 
 def test_a_rehearsal_walks_counterbalanced_parts_in_each_order(two_games, wait):
