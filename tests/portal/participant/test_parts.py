@@ -230,7 +230,7 @@ def test_a_removed_part_strands_nobody(two_games, visit, clock):
 
 def test_no_part_is_removed_under_a_session(after_first_game):
     game, (person, _) = after_first_game()
-    with pytest.raises(InputError, match="has ended"):
+    with pytest.raises(InputError, match="players have been through it"):
         parts.remove_part(game.study.parts.get(name="mood"))
     assert at(person) == ("after", "mood")
 
