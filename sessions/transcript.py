@@ -38,7 +38,7 @@ RESERVED = {
 
 def added_columns(has_parts: bool, is_split: bool, is_matched: bool) -> list[str]:
     """The columns that only a study with parts, with sessions split into groups, or with matched groups has."""
-    of_groups = ["group"] * (has_parts or is_split) + ["group_size"] * is_split + ["matched"] * is_matched
+    of_groups = ["group"] * (has_parts or is_split) + ["group_size"] * is_split + ["group_matched"] * is_matched
     return ["part", "part_number"] * has_parts + of_groups
 
 
@@ -153,7 +153,7 @@ def _part_cells(session: Session, seat: Seat) -> dict[str, object]:
         "part_number": session.part_number,
         "group": seat.group,
         "group_size": session.design["settings"].get("group_size") or None,
-        "matched": None if matched is None else (seat.group or 1) in matched,
+        "group_matched": None if matched is None else (seat.group or 1) in matched,
     }
 
 

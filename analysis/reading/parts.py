@@ -110,11 +110,11 @@ def _part_numbers(frame: pd.DataFrame, turns: pd.DataFrame) -> list[Hashable]:
 
 
 def _with_groups(turns: pd.DataFrame, frame: pd.DataFrame, *, is_sized: bool) -> pd.DataFrame:
-    """Add `FIXED_GROUP` and `matched`. Groups are fixed if nobody changes theirs, or meets a player of another.
+    """Add `FIXED_GROUP` and `group_matched`. Groups are fixed if nobody changes theirs, or meets a player of another.
 
     With `is_sized`, only the sessions with a `group_size` have them.
     """
-    cells = _seat_cells(frame, turns, [FIXED_GROUP, "group", "group_size", "matched"])
+    cells = _seat_cells(frame, turns, [FIXED_GROUP, "group", "group_size", "group_matched"])
     column = FIXED_GROUP if cells.has(FIXED_GROUP) else "group"
     if not (cells.has(column) and cells.has("player")):
         return turns
@@ -130,9 +130,9 @@ def _with_groups(turns: pd.DataFrame, frame: pd.DataFrame, *, is_sized: bool) ->
         if len({groups.get((session, player)), groups.get((session, partner))} - {None}) > 1:
             redrawn.add(session)
     added: dict[str, list[Hashable]] = {FIXED_GROUP: [None if s[0] in redrawn else groups.get(s) for s in own]}
-    if cells.has("matched"):
-        given = zip(seats, marks(cells, "matched"), label(cells, "matched"), strict=True)
-        added["matched"] = list(map({seat: bool(mark) for seat, mark, cell in given if cell}.get, own))
+    if cells.has("group_matched"):
+        given = zip(seats, marks(cells, "group_matched"), label(cells, "group_matched"), strict=True)
+        added["group_matched"] = list(map({seat: bool(mark) for seat, mark, cell in given if cell}.get, own))
     return turns.assign(**{name: _objects(values) for name, values in added.items() if set(values) != {None}})
 
 

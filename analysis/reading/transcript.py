@@ -137,7 +137,7 @@ def _assumptions(frame: pd.DataFrame, turns: pd.DataFrame, layout: Layout) -> It
     if "text" not in frame:
         yield " has no text column, so the measures of texts are undefined."
     used = {*SHARED, *turns.columns, *(column for game in games for column in analysis_of(game).columns)}
-    used |= {"group", "group_size", "matched"} if FIXED_GROUP in turns else set()
+    used |= {"group", "group_size", "group_matched"} if FIXED_GROUP in turns else set()
     read = [heading for column, heading in frame.attrs["headings"].items() if column.removeprefix(SECOND) in used]
     keys = {"", *map(header_key, [*read, *(column for column, _ in layout.kept_values)])}
     ignored = [heading[:60] for heading in frame.attrs["header"] if header_key(heading) not in keys]

@@ -25,9 +25,9 @@ def with_groups(design: dict[str, Any], rows: pd.DataFrame, numbers: Mapping[str
         more["unrecorded"] = [*design["unrecorded"], "part_number"]
     if numbers:
         more["settings"] = design["settings"] | {"group_size": int(rows.groupby(FIXED_GROUP)["player"].nunique().max())}
-    if "matched" in rows and (numbers or rows.attrs.get("has_parts")):
+    if "group_matched" in rows and (numbers or rows.attrs.get("has_parts")):
         groups = rows.get(FIXED_GROUP, [None] * len(rows))
         more["matched"] = sorted(
-            {numbers.get(name, 1) for name, got in zip(groups, rows["matched"], strict=True) if got}
+            {numbers.get(name, 1) for name, got in zip(groups, rows["group_matched"], strict=True) if got}
         )
     return design | more

@@ -122,10 +122,10 @@ def _marks(turns: pd.DataFrame) -> bool:
 
 
 def _matched(turns: pd.DataFrame) -> Tree:
-    if not (_marks(turns) and "matched" in turns):
+    if not (_marks(turns) and "group_matched" in turns):
         return {}
-    known = turns[turns["matched"].notna()]
-    got = known["matched"].groupby(known[FIXED_GROUP] if FIXED_GROUP in known else known["session"]).all()
+    known = turns[turns["group_matched"].notna()]
+    got = known["group_matched"].groupby(known[FIXED_GROUP] if FIXED_GROUP in known else known["session"]).all()
     return {"matched_groups": {"total": len(got), "with_their_mix": int(got.sum())}} if len(got) else {}
 
 

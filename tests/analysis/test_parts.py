@@ -146,6 +146,13 @@ def test_a_group_without_a_committed_seat_is_no_control_for_the_other_group_of_i
     assert result["sessions"]["one 0"]["opinion"]["net_shift"] == 1.5
 
 
+def test_the_naming_games_own_column_matched_says_nothing_of_a_groups_mix():
+    turns = pd.DataFrame(naming("s", "names", 1)).assign(matched=False)
+    assert "matched_groups" not in notebook.analyse(turns)["sessions"]["s"]["parts"]["names"]
+    measured = notebook.analyse(turns.assign(group_matched=turns["group"] == 1))["sessions"]["s"]["parts"]["names"]
+    assert measured["matched_groups"] == {"total": 2, "with_their_mix": 1}
+
+
 def test_what_one_group_lacks_the_session_lacks_and_an_unplayed_game_has_a_reason():
     rows = naming("s", "names", 1) + talk("s", 2, {"a": 1, "b": 3, "c": 4, "d": 0}) + naming("t", "names", 1)
     result = notebook.analyse(pd.DataFrame(rows))

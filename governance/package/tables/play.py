@@ -287,7 +287,7 @@ TURNS = Transcript(
         part_column(),
         part_number_column(),
         Column("group_size", "The seats of a group, where the session is split for a whole game.", None, Type.INTEGER),
-        Column("matched", "The group got the mix of answers that its game asks for.", None, Type.BOOLEAN),
+        Column("group_matched", "The group got the mix of answers that its game asks for.", None, Type.BOOLEAN),
         Column("condition", CONDITION, frozen("condition", "session__")),
         Column("round", "The round's number. A game with an opening round starts at 0."),
         Column("player", "The seat's name in its session.", "seat__name"),

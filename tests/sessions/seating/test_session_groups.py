@@ -7,6 +7,7 @@ import pytest
 
 from language.errors import InputError
 from questionnaires.models import Answer, Question
+from sessions import transcript
 from sessions.engine import controls
 from sessions.seating import games, matching
 from sessions.seating.lifecycle import open_session, start_session
@@ -81,6 +82,14 @@ def test_groups_get_their_mix_as_far_as_the_answers_allow(make_parts, answers, m
     }
     assert sorted(against.values()) == [matched - 1, 1]
     assert game.design["matched"] == [number for number in sorted(against) if against[number]]
+
+
+def test_the_transcript_keeps_a_groups_mix_apart_from_a_pairs_match(make_parts, play_round):
+    condition = make_parts(ASK, ONE | {"match": talk()["match"]}, seats=4)
+    [game] = started(condition, people_with(condition, [90, 80, 70, 60]))
+    play_round(game, game.settings.names[0])
+    assert {(row["group_matched"], row["matched"]) for row in transcript.rows(game)} == {(False, True)}
+    assert {"group_matched", "matched"} <= set(transcript.columns_for([game]))
 
 
 def test_an_agent_holds_the_place_that_the_people_leave(make_parts):
