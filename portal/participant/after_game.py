@@ -22,6 +22,7 @@ def game_page(visit: Visit) -> HttpResponse:
     assert visit.seat
     context = visit.context
     context["flags"] = allows_flags(visit.participant)
+    context["has_later_game"] = visit.seat != visit.seats[-1]
     if not visit.seat.ready_at and visit.seat.session.part and _had_to_wait(visit.seat):
         context["unread_rules"] = rules_of(visit.game, visit.settings, visit.say)
     return play_page(visit.request, visit.seat, **context)

@@ -42,6 +42,7 @@ def code_of(person):
 
 
 def take_wave(person):
+    assert 'id="code"' not in person.page.partition('value="begin"')[0]
     assert "Good to see you." in person.send("begin").text
     person.send("continue")
     return person.send(**{"q-word": "Fox"}).text

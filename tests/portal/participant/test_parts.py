@@ -112,6 +112,7 @@ def after_first_game(two_games, visit, wait):
         session = lobby.open_next(None, study := two_games(**changes))
         people = [to_instructions(visit(study)).get_ready() for _ in range(session.settings.humans)]
         wait(people)
+        assert at(people[0]) == ("game", "talk") and "A few last steps" not in people[0].page
         for _ in range(2):  # The opinion game opens with a round 0.
             for person in people:
                 assert at(person) == ("game", "talk") and move(person, 3).status_code == 200
@@ -140,6 +141,7 @@ def test_the_second_game_begins_once_all_are_there_and_stale_tabs_change_nothing
     to_wait(second)
     wait([first, second])
     assert at(first) == at(second) == ("game", "names")
+    assert "A few last steps" in first.page
     assert first.row.answers.get(question__key="mood").text == "Fine."
 
     stale = move(first, 3)
