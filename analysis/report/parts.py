@@ -13,6 +13,7 @@ from typing_extensions import TypeVar
 from analysis.design import AnalysisPlan
 from analysis.labels import OTHERS, in_words, setting_label
 from analysis.options import Options
+from analysis.part_paths import split
 from analysis.results import Curve, Estimate, Kind, SessionResult, StudyResult, games_of, order_of
 
 if TYPE_CHECKING:
@@ -136,7 +137,8 @@ class Findings(Generic[S_co, R_co]):
     @cached_property
     def _factor_labels(self) -> dict[str, str]:
         keys = [*(each["name"] for each in self.design["factors"]), *self.design["settings"], *OTHERS]
-        return {key: self.label(key) for key in keys}
+        # A planned factor may go without its part, and is not among the factors until two of its levels are played.
+        return {key: self.label(key) for key in (*keys, *(split(key)[1] for key in keys))}
 
     def test_name(self, name: str) -> str:
         """A test's name with labels for its factors. A contrast that the plan lists keeps its name."""
