@@ -82,7 +82,8 @@ def slug(*parts: str) -> str:
 
 
 def some(names: Sequence[str], most: int = 6) -> str:
-    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
+    between = "; " if any(", " in name for name in names[:most]) else ", "  # A grid's conditions have commas.
+    return between.join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
 
 
 def number(value: float | None) -> str:

@@ -52,9 +52,10 @@ def test_the_next_step_leads_from_an_empty_study_to_its_report(
     team, look, endpoint, make_condition, approve, settings, seated, run_agents, play_round, clock
 ):
     owner, study = team.client("owner"), team.study
-    back = f'href="{admin_url("studies_study_change", study.id)}">&larr; Back to the checklist'
 
     def is_next(name, state, **fields):
+        home, title = ("studies_timeline", "timeline") if name == "Design" else ("studies_study_change", "checklist")
+        back = f'href="{admin_url(home, study.id)}">&larr; Back to the {title}'
         clock.skip(1)
         found = look(study)
         assert (found.next_name, found.next_step.state) == (name, state), found.next_step.text

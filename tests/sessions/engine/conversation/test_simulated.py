@@ -29,7 +29,7 @@ def course(session):
 @pytest.mark.slow
 def test_the_order_of_the_replies_decides_nothing(make_session, run_agents, loopback, endpoint):
     loopback.respond = by_prompt
-    values = {"game": "guessing", "seats": 4, "agents": 4, "rounds": 2, "pacing": "flow", "max_calls": 5}
+    values = {"game": "guessing", "seats": 4, "agents": 4, "rounds": 4, "pacing": "flow", "max_calls": 5}
     first = make_session("simulation", **values)
     run_agents()
 
