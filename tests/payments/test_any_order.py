@@ -41,7 +41,7 @@ from questionnaires.own_rounds import ratings_for
 from sessions.engine import controls
 from sessions.game import Move
 from sessions.models import Seat, Turn
-from sessions.seating import departures, lobby
+from sessions.seating import departures, itinerary, lobby
 from studies.models import Participant, Recruitment, Study
 from studies.participants import recruitment, steps
 from tests.fixtures.play import submit
@@ -158,7 +158,7 @@ class Lab(RuleBasedStateMachine):
     def turn_a_page_after_the_game(self, number):
         catch_up(person := self.person(number))
         if person.step in ("after", "ratings"):
-            steps.move_on(person)
+            itinerary.move_on(person)
 
     @rule(number=ANYONE, gives_code=st.booleans())
     def see_last_page(self, number, gives_code):
