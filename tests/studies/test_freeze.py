@@ -121,7 +121,7 @@ def test_completion_codes_are_only_where_they_are_asked_for(frozen, team):
     amended = [admin_url(f"studies_amendment_{page}", frozen.amendments.get().id) for page in ("file", "change")]
     for page in (present, first, *amended):
         text = client.get(page).text
-        assert "rounds = " in text and CODE not in text
+        assert ("› Rounds" if page == amended[1] else "rounds = ") in text and CODE not in text
     assert f"{present}?codes=1" in client.get(admin_url("studies_study_change", frozen.id)).text
     assert CODE in client.get(present, {"codes": 1}).text
     assert sha256(client.get(first, {"codes": 1}).text) == version.sha256
