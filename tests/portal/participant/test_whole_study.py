@@ -81,6 +81,7 @@ def test_four_people_and_two_agents_from_a_template_to_payment(site, endpoint, l
     study = Study.objects.get()
     take_step(researcher, "design", "Open the timeline")
     researcher.get_by_label("Settings of Description game").click()
+    researcher.locator("details:has(#id_drop_after) > summary").click()
     fill_in(researcher, {"Rounds": "3", "Missed turns before dropping": "1", "Seconds per turn": "600"}, "Save")
     take_step(researcher, "consent", "Write the consent form")
     fill_in(researcher, {}, "Publish")
