@@ -8,7 +8,6 @@ from django import forms
 from django.utils.text import capfirst, slugify
 
 from analysis import part_paths
-from analysis.part_contrasts import contrast_titles
 from analysis.questions import (
     CHANGE_NAME,
     AskedQuestion,
@@ -49,6 +48,8 @@ class AnswerChoices:
     """There is a row for each stored change, and an empty one. Outcomes by kind are listed once they are planned."""
 
     def __init__(self, questions: Sequence[AskedQuestion], of_games: Mapping[str, str], stored: Section) -> None:
+        from analysis.part_contrasts import contrast_titles
+
         self.items, self.stored = items_of(questions), stored.get("changes", {})
         has_two_games = len({part_paths.split(path)[0] for path in of_games}) > 1
         self.of_parts = of_games if has_two_games else {}

@@ -8,8 +8,6 @@ from django.utils.html import format_html
 
 from analysis import part_paths
 from analysis.design import StudyDesign
-from analysis.installed import analysis_of
-from analysis.offered_outcomes import offered_curves, offered_outcomes
 from analysis.site.plans import Section
 from language.errors import InputError
 from portal.admin.labelled_fields import LabelledFields
@@ -20,6 +18,8 @@ NOT_A_NUMBER = {"invalid": "Write a number."}
 
 class OutcomeChoices:
     def __init__(self, design: StudyDesign, stored: Section) -> None:
+        from analysis.offered_outcomes import offered_outcomes
+
         self.design, self.planned = design, stored["outcomes"]
         self.offered = offered_outcomes(design, self.planned)
         self.initial: dict[str, object] = {"outcomes": [path for path in self.planned if path in self.offered]}
@@ -30,6 +30,8 @@ class OutcomeChoices:
 
     def _by_game(self) -> list[tuple[str, list[tuple[str, str]]]]:
         """Each outcome stands under its part, with its meaning and unit."""
+        from analysis.installed import analysis_of
+
         parts = {part.name: part for part in self.design.parts}
         groups: dict[str, list[tuple[str, str]]] = {}
         for path, title in self.offered.items():
@@ -43,6 +45,8 @@ class OutcomeChoices:
         return list(groups.items())
 
     def fields(self) -> dict[str, forms.Field]:
+        from analysis.offered_outcomes import offered_curves
+
         fields: dict[str, forms.Field] = {
             "outcomes": forms.MultipleChoiceField(
                 label="Primary outcomes",

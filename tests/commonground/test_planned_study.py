@@ -106,7 +106,7 @@ def test_a_planned_study_states_its_effects_and_its_package_recomputes_them(tmp_
     page = new_page(viewport={"width": 1280, "height": 800})
     page.set_content((tmp_path / "report/report.html").read_text())
     assert page.inner_text("h1") == "Group size and a committed minority"
-    assert "2 × 3 design of seats (4, 6) by committed (0, 1, 2), with 4 sessions" in page.inner_text("#summary")
+    assert "2 × 3 design of seats (4, 6) by committed seats (0, 1, 2), with 4 sessions" in page.inner_text("#summary")
     said = page.locator(".effects li").all_inner_texts()
     effects = expected_effects(pd.read_csv(tmp_path / "out/turns.csv"))
     for name, sentence, effect in zip(WEIGHTS, said, effects, strict=True):
