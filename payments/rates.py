@@ -1,5 +1,6 @@
 """Pay by the hour: what a design promises, and what each person got for their time."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from decimal import ROUND_DOWN, Decimal
@@ -8,7 +9,7 @@ from payments.account import Account
 from payments.earnings import NOTHING
 from sessions.game import GAMES
 from sessions.seating.schedule import conditions_with_people
-from studies.models import Condition, Study
+from studies.models import Condition, Part, Study
 from studies.participants.recruitment import recruitment_of
 from studies.parts import waves
 from studies.recruiters import MINIMUM_HOURLY
@@ -44,14 +45,14 @@ def rounds_of(condition: Condition) -> int:
     return condition.settings.rounds - GAMES[condition.game].first_round + 1
 
 
-def other_minutes(study: Study) -> int:
+def other_minutes(parts: Sequence[Part]) -> int:
     """The time assumed for all of the first visit but its games and waits."""
-    return OTHER_MINUTES + PART_MINUTES * max(len(waves(list(study.parts.all()))[0]) - 1, 0)
+    return OTHER_MINUTES + PART_MINUTES * max(len(waves(parts)[0]) - 1, 0)
 
 
 def rate_of(condition: Condition) -> Rate:
     """A finisher's rate without the bonus, which nobody is sure of, and without waits, which have their own pay."""
-    settings, minutes = condition.settings, float(other_minutes(condition.study))
+    settings, minutes = condition.settings, float(other_minutes(condition.listed_parts))
     for each in condition.games:
         minutes += rounds_of(each) * GAMES[each.game].round_seconds(each.settings, each.settings.advised_seconds) / 60
     return Rate(f"Plays {condition.name}", settings.base_fee, settings.currency, minutes)

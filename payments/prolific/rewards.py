@@ -55,7 +55,7 @@ def longest_minutes(study: Study) -> int:
     for condition in conditions_with_people(study):
         games.append(sum(map(_longest_game, condition.games)))
     waits = recruitment_of(study).wait_minutes + sum(wait / timedelta(minutes=1) for wait in longest_waits(study))
-    return math.ceil(max(_minutes_to_slots(study)) + waits + max(games) + 2 * other_minutes(study))
+    return math.ceil(max(_minutes_to_slots(study)) + waits + max(games) + 2 * other_minutes(list(study.parts.all())))
 
 
 def _longest_game(game: Condition) -> float:

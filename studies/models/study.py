@@ -1,9 +1,11 @@
 from copy import copy
+from time import monotonic_ns
 from typing import Any
 
 from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 
+from studies.models.part import Part
 from studies.schema import DEFAULT_GAME, GameSettings, stored_settings
 
 MAX_SESSIONS_PER_CONDITION = 1000
@@ -40,6 +42,8 @@ class Study(models.Model):
         null=True, blank=True, editable=False, help_text="One that is half made or half deleted is hidden until then."
     )
 
+    parts_cache: tuple[int, list[Part]] = (0, [])  # for `Condition.listed_parts`: when they were read, and the parts
+
     objects = ShownStudies()
 
     class Meta:
@@ -66,6 +70,10 @@ class Condition(models.Model):
         ordering = ["id"]
         constraints = [models.UniqueConstraint(fields=["study", "name"], name="one_condition_per_name")]
 
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self._read_at = monotonic_ns()
+
     def __str__(self) -> str:
         return self.name
 
@@ -73,11 +81,24 @@ class Condition(models.Model):
     def settings(self) -> GameSettings:
         return stored_settings(self.game, self.values)
 
+    def refresh_from_db(self, *args: Any, **kwargs: Any) -> None:
+        super().refresh_from_db(*args, **kwargs)
+        self._read_at = monotonic_ns()
+
+    @property
+    def listed_parts(self) -> list[Part]:
+        """Conditions that were read together share one query. The parts are never older than the condition itself."""
+        read_at, parts = self.study.parts_cache
+        if read_at <= self._read_at:
+            parts = list(self.study.parts.all())
+            self.study.parts_cache = monotonic_ns(), parts
+        return parts
+
     @property
     def games(self) -> list["Condition"]:
         """The condition as each of the study's games has it, as listed. These are copies, and must not be saved."""
         whole, found = self._whole or self, []
-        for part in [each for each in self.study.parts.all() if each.is_game]:
+        for part in [each for each in self.listed_parts if each.is_game]:
             found.append(one := copy(whole))
             own = whole.other_games.get(part.name, {"game": whole.game, "values": whole.values})
             one._whole, one.part, one.game, one.values = whole, part.name, own["game"], own["values"]

@@ -111,7 +111,8 @@ def test_a_planned_study_states_its_effects_and_its_package_recomputes_them(tmp_
     effects = expected_effects(pd.read_csv(tmp_path / "out/turns.csv"))
     for name, sentence, effect in zip(WEIGHTS, said, effects, strict=True):
         numbers = re.findall(r"-?\d\.\d{3,}", sentence.replace("\u2212", "-"))
-        assert sentence.startswith(f"{name}.") and list(map(float, numbers)) == pytest.approx(effect, abs=0.001)
+        label = name.replace("seats", "Seats").replace("committed", "Committed seats")
+        assert sentence.startswith(f"{label}.") and list(map(float, numbers)) == pytest.approx(effect, abs=0.001)
         assert ("Differs from zero" in sentence) == (effect[3] <= 0.05)
     assert page.evaluate("document.querySelector('#summary').getBoundingClientRect().bottom") <= 800
     folded = page.locator("#exploratory figure").first
