@@ -280,6 +280,10 @@ class GameSettings(BaseModel):
         return self.seats - self.agents - self.seats_apart
 
     @property
+    def seats_per_group(self) -> int:
+        return self.group_size or self.seats
+
+    @property
     def committed_seats(self) -> int:
         """How many seats are committed, in a game that has a setting `committed`."""
         return int(getattr(self, "committed", 0))

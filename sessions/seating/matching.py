@@ -33,31 +33,35 @@ def spare(match: Match, held: Mapping[str | None, int], groups: int) -> int:
     return sum(max(count - quotas.get(side or "", 0), 0) for side, count in held.items())
 
 
-def choose(session: Session, people: Sequence[Participant]) -> tuple[list[Participant], bool]:
-    """Draw the people to seat, and say whether they give every group its mix.
-
-    The first matched game counts. If its question comes after the lobby, nobody has a side yet, and anyone will do.
-    """
-    wanted = min(len(people), session.settings.humans)
+def _first_matched(session: Session, people: Sequence[Participant]) -> tuple[Session, Match, list[str | None]] | None:
+    """Return the first matched game whose question the people have answered, with its match and their sides."""
     for game in session.games if session.part else ():
-        match = match_of(game)
-        if match and any(sides := _sides(game, match, people)):
-            size, held = game.settings.group_size or game.settings.seats, Counter[str | None]()
-            groups, fitting, others = game.settings.seats // size, [], []
-            for person, side in session.random("draw").sample(list(zip(people, sides, strict=True)), len(people)):
-                if spare(match, held + Counter([side]), groups):
-                    others.append(person)
-                else:
-                    held[side] += 1
-                    fitting.append(person)
-            return (fitting + others)[:wanted], wanted - len(fitting) <= groups * (size - match.seats)
-    return session.random("draw").sample(list(people), wanted), True
+        if (match := match_of(game)) and any(sides := _sides(game, match, people)):
+            return game, match, sides
+    return None
+
+
+def choose(session: Session, people: Sequence[Participant]) -> tuple[list[Participant], bool]:
+    """Draw the people to seat, and say whether they give every group its mix. Where nobody has a side, any will do."""
+    wanted = min(len(people), session.settings.humans)
+    if not (matched := _first_matched(session, people)):
+        return session.random("draw").sample(list(people), wanted), True
+    game, match, sides = matched
+    size, held = game.settings.seats_per_group, Counter[str | None]()
+    groups, fitting, others = game.settings.seats // size, [], []
+    for person, side in session.random("draw").sample(list(zip(people, sides, strict=True)), len(people)):
+        if spare(match, held + Counter([side]), groups):
+            others.append(person)
+        else:
+            held[side] += 1
+            fitting.append(person)
+    return (fitting + others)[:wanted], wanted - len(fitting) <= groups * (size - match.seats)
 
 
 def awaits_mix(session: Session, people: Sequence[Participant], first_deadline: datetime, now: datetime) -> bool:
     """Whether the lobby should wait for other people. Nobody is sent home for a mix that the fallback would waive."""
-    if not session.part or choose(session, people)[1]:
+    if choose(session, people)[1] or not (matched := _first_matched(session, people)):
         return False
-    game, match = next((game, match) for game in session.games if (match := match_of(game)))
+    game, match, _ = matched
     began = min((person.ready_at or now for person in people), default=now)
     return match.fallback == "wait" or now < min(began + timedelta(minutes=game.design["wait_minutes"]), first_deadline)

@@ -26,7 +26,7 @@ def talk(**match):
 
 
 def people_with(condition, answers, **fields):
-    question = Question.objects.get(questionnaire__study=condition.study)
+    question = Question.objects.get(questionnaire__study=condition.study, key="support")
     people = [Participant.objects.create(study=condition.study, **fields) for _ in answers]
     for person, number in zip(people, answers, strict=True):
         Answer.objects.create(participant=person, question=question, number=number)
@@ -108,6 +108,16 @@ def test_the_lobby_waits_for_the_mix_and_then_follows_its_fallback(make_parts, c
     [opponent] = people_with(condition, [10], ready_at=clock.now)
     seated, has_mix = matching.choose(session, [*people, opponent])
     assert has_mix and len(seated) == 3 and opponent in seated
+
+
+def test_the_lobby_follows_the_fallback_of_the_game_whose_question_it_knows(make_parts, clock):
+    unanswered = {"name": "also", "title": "More", "questions": [SLIDER | {"key": "other"}]}
+    first = talk(question="other", fallback="wait") | {"name": "first"}
+    condition = make_parts(ASK, unanswered, first, talk(fallback="nearest"), seats=3)
+    session, people = open_session(None, condition), people_with(condition, [60, 70, 80, 90], ready_at=clock.now)
+    deadline = clock.now + timedelta(minutes=15)
+    assert matching.awaits_mix(session, people, deadline, clock.now + timedelta(minutes=4))
+    assert not matching.awaits_mix(session, people, deadline, clock.now + timedelta(minutes=5))
 
 
 @pytest.mark.parametrize(
