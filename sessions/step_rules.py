@@ -23,13 +23,13 @@ class StepRules(Generic[S]):
     def all_roles(self, settings: S) -> dict[str, int]:
         """How many seats of one group have each role, with the added ones. Without roles, the role is empty."""
         return {
-            **(self.roles(settings) or {"": settings.group_size or settings.seats}),
+            **(self.roles(settings) or {"": settings.seats_per_group}),
             **Counter(settings.added_roles),
         }
 
     def added_seats(self, settings: S) -> list[str]:
         """The role of each further seat of a session, which has the `added_roles` once for every group."""
-        size = sum(self.roles(settings).values()) or settings.group_size or settings.seats
+        size = sum(self.roles(settings).values()) or settings.seats_per_group
         return list(settings.added_roles) * (settings.seats // size)
 
     def steps(self, settings: S) -> Sequence[Step]:

@@ -30,7 +30,7 @@ class Discussion(Game[DiscussionSettings]):
     curve = Curve("Messages")
 
     def roles(self, settings: DiscussionSettings) -> Mapping[str, int]:
-        return {MEMBER: settings.group_size or settings.seats}
+        return {MEMBER: settings.seats_per_group}
 
     def steps(self, settings: DiscussionSettings) -> Sequence[Step]:
         return [Step("talk", seconds=settings.minutes * 60, repeats=True)]

@@ -111,7 +111,7 @@ class DiscussionSettings(TalkSettings):
 
     def problems(self) -> Iterator[tuple[str, str]]:
         yield from super().problems()
-        if (self.group_size or self.seats) > LARGEST_GROUP:
+        if self.seats_per_group > LARGEST_GROUP:
             yield "group_size" if self.group_size else "seats", f"At most {LARGEST_GROUP} can talk in one group."
         if not self.topic.strip():
             yield "topic", "Give the group a topic or a task."
@@ -122,7 +122,7 @@ class DiscussionSettings(TalkSettings):
 
     def warnings(self) -> Iterator[tuple[str, str]]:
         yield from super().warnings()
-        if (texts := len(self.private_information)) > (members := self.group_size or self.seats):
+        if (texts := len(self.private_information)) > (members := self.seats_per_group):
             yield "private_information", f"There are {texts} texts for {members} members, so some reach nobody."
         if not self.uses_models:
             return

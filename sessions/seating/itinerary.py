@@ -104,7 +104,7 @@ def _next_stop(participant: Participant, seats: Sequence[Seat]) -> Stop:
 def move_on(participant: Participant, seats: Sequence[Seat] | None = None) -> bool:
     """Move them to their next stop. False if they had already moved on."""
     if participant.step not in (Step.BEFORE, *STEPS_OF_A_GAME):
-        return steps.move_on(participant)
+        return steps.move_to_next(participant)
     if seats is None:
         seats = [] if participant.step == Step.BEFORE else seats_of(participant)
     if not seats and participant.step != Step.BEFORE:  # Their session has been deleted.

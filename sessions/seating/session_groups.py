@@ -22,7 +22,7 @@ def form_groups(session: Session, seats: Sequence[Seat]) -> None:
     if not (settings.group_size or match):
         return
     members = [seat for seat in seats if seat.role not in getattr(settings, "added_roles", ())]
-    size = settings.group_size or settings.seats
+    size = settings.seats_per_group
     random = (session.random if session.is_attended else session.run_random)("session groups", session.part)
     sides = matching.sides_of_seats(session, match, members) if match else {}
     kept = {} if match or session.design.get("regroup") else _kept(session, members, size)

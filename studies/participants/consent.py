@@ -143,7 +143,7 @@ def agree(participant: Participant, sha256: str) -> bool:
         now, latest = timezone.now(), study.consent_versions.last()
         if latest and latest != form:
             return False
-        if steps.move_on(participant, consented_at=participant.consented_at or now) and form.pk:
+        if steps.move_to_next(participant, consented_at=participant.consented_at or now) and form.pk:
             given = {"sha256": sha256, "given_at": now}
             Consent.objects.get_or_create(participant=participant, version=form, defaults=given)
     return True

@@ -34,7 +34,7 @@ def move(participant: Participant, to: Step, **fields: object) -> bool:
     return True
 
 
-def move_on(participant: Participant, **fields: object) -> bool:
+def move_to_next(participant: Participant, **fields: object) -> bool:
     return move(participant, ORDER[ORDER.index(Step(participant.step)) + 1], **fields)
 
 
