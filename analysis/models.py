@@ -2,6 +2,7 @@ from django.db import models
 
 from analysis import software
 from analysis.packed import PackedText
+from calls.models import Budgeted
 
 
 class Analysis(models.Model):
@@ -71,11 +72,12 @@ class Result(models.Model):
 
 
 class CachedValue(models.Model):
-    """A session's result or a judge's scores, under a hash of all that went into it. It can always be dropped."""
+    """A session's result or a model's answer, under a hash of all that went into it. It can always be dropped."""
 
     class Kind(models.TextChoices):
         SESSION = "session"
         JUDGE = "judge"
+        CODE = "code"
 
     study = models.ForeignKey("studies.Study", models.CASCADE, related_name="+")
     kind = models.CharField(max_length=10, choices=Kind)
@@ -119,3 +121,80 @@ class TranscriptUpload(models.Model):
 
     def __str__(self) -> str:
         return self.name
+
+
+class Codebook(models.Model):
+    """A study's `[[codes]]`."""
+
+    study = models.OneToOneField("studies.Study", models.CASCADE, related_name="+")
+    section = models.JSONField()
+
+    def __str__(self) -> str:
+        return f"Codebook of {self.study}"
+
+
+class Label(models.Model):
+    """One coder's answer to one wording of a code. It stays when the code is edited, but then no longer counts."""
+
+    MODEL = "model:"  # begins the name of a coder that is a model
+
+    turn = models.ForeignKey("play.Turn", models.CASCADE, related_name="labels", db_index=False)
+    code = models.CharField(max_length=200, help_text="The code's key.")
+    wording = models.CharField(max_length=64, help_text="A hash of the code's question, answers and context.")
+    coder = models.CharField(max_length=300, help_text="A person's pseudonym in the study, or model:NAME.")
+    user = models.ForeignKey("studies.User", models.SET_NULL, null=True, related_name="+")
+    name_in_file = models.CharField(max_length=300, blank=True, help_text="What an imported file called the person.")
+    label = models.TextField(blank=True, help_text="An option or a number. It is empty if a model gave neither.")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["turn", "code", "wording", "coder"], name="one_label_per_coder")]
+
+    def __str__(self) -> str:
+        return f"Label {self.pk}"
+
+
+class DrawnText(models.Model):
+    """A text in the sample that people label for a code. The draw outlasts an edit of the code."""
+
+    turn = models.ForeignKey("play.Turn", models.CASCADE, related_name="draws", db_index=False)
+    code = models.CharField(max_length=200, help_text="The code's key.")
+    chance = models.FloatField(help_text="The probability with which it was drawn.")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["turn", "code"], name="one_draw_per_text")]
+
+    def __str__(self) -> str:
+        return f"Drawn text {self.pk}"
+
+
+class CodingRun(Budgeted):
+    """A model's labelling of the texts that it had not labelled at the start. Resuming begins another run."""
+
+    class Status(models.TextChoices):
+        RUNNING = "running"
+        STOPPED = "stopped"
+        FINISHED = "finished"
+
+    study = models.ForeignKey("studies.Study", models.CASCADE, related_name="coding_runs")
+    endpoint = models.ForeignKey("studies.Endpoint", models.SET_NULL, null=True, related_name="+")
+    model = models.CharField(max_length=200)
+    status = models.CharField(max_length=10, choices=Status, default=Status.RUNNING)
+    reason = models.TextField(blank=True, help_text="Why it stopped.")
+    sessions = models.JSONField(default=list, help_text="The names of the sessions that it has still to label.")
+    done = models.PositiveIntegerField(default=0)
+    total = models.PositiveIntegerField(default=0)
+    started_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        ordering = ["id"]
+
+    def __str__(self) -> str:
+        return f"Coding by {self.model}"
+
+    @property
+    def coder(self) -> str:
+        return Label.MODEL + self.model
+
+    @property
+    def stop_reason(self) -> str:
+        return self.reason

@@ -1,4 +1,4 @@
-"""Calls whose caller waits for them: judges, figures and checks. They block, so never make one in a transaction.
+"""Calls whose caller waits for them: coding, figures and checks. They block, so never make one in a transaction.
 
 Their jobs are kept in memory, and the queue's loop runs in the caller's own thread.
 """
@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
+from functools import partial
 from itertools import islice
 from typing import Any, Generic, TypeVar
 
@@ -15,7 +16,7 @@ from django.utils import timezone
 
 from calls import leases, spending, throttle
 from calls.caller import POLL_SECONDS, Caller
-from calls.models import Throttle, UsedFor
+from calls.models import Budgeted, Throttle, UsedFor
 from calls.uses import Failure, Job, Priority, Use, Waiting
 from language import chat, retries
 from language.chat_errors import ChatError, Fault
@@ -33,6 +34,7 @@ class _Request(Job, Generic[T]):
     sent: chat.Request
     reader: Callable[[str], T]
     seconds: float = retries.CALL_SECONDS
+    keep: Callable[[T], object] = lambda answer: None
     has_ended: bool = False
     has_replied: bool = False  # the endpoint, to an earlier request of the batch
     answer: T | None = None
@@ -49,7 +51,8 @@ class _Request(Job, Generic[T]):
         return replace(self.sent_to, adjustments=frozenset(endpoint.adjustments.get(self.model, ())))
 
     def read(self, text: str) -> bool:
-        self.answer, self.has_ended = self.reader(text), True
+        self.keep(answer := self.reader(text))
+        self.answer, self.has_ended = answer, True
         return True
 
     def fail(self, cause: str, error: ChatError | None = None) -> bool:
@@ -85,16 +88,29 @@ class _Batch(Use[_Request[Any]]):
 
 
 class _BatchCaller(Caller):
-    def __init__(self, endpoint: Endpoint, used_for: UsedFor, study: int | None = None) -> None:
+    def __init__(
+        self, endpoint: Endpoint, used_for: UsedFor, study: int | None = None, work: Budgeted | None = None
+    ) -> None:
         super().__init__(endpoint.id)
-        self.batch, self.study = _Batch(used_for), study
+        self.batch, self.study, self.work = _Batch(used_for), study, work
+        self.batch.budgets = type(work) if work else None
         self.uses = [self.batch]
         self.priority = Priority.CHECK if used_for == UsedFor.CHECK else Priority.BACKGROUND
 
     def lease(self, endpoint: Endpoint, most: int) -> list[Waiting]:
         idle = [job for job in self.batch.jobs.values() if not job.has_ended and job not in self._jobs(self.batch)]
+        if idle and self.work:
+            idle = idle[: self._affordable(self.work, len(idle))]
         wanted = [Waiting(job.used_for, job.key, self.priority, self.study) for job in idle]
         return leases.ask(endpoint, self.holder, self.under_way, wanted) if wanted else []
+
+    def _affordable(self, work: Budgeted, wanted: int) -> int:
+        """Work that is stopped or has spent its budget ends once the calls under way are recorded and yielded."""
+        work.refresh_from_db()
+        room, message = (0, work.stop_reason) if work.stop_reason else spending.room_in(work)
+        if room < 1 and wanted == len(self.batch.jobs):
+            raise ChatError(Fault.QUOTA, message)
+        return max(0, int(min(room - len(self.under_way), wanted)))
 
     def ended(
         self, jobs: Iterable[_Request[T]], at_once: int, on_step: Callable[[], object] = lambda: None
@@ -105,6 +121,7 @@ class _BatchCaller(Caller):
             while True:
                 for job in islice(queue, at_once - len(begun)):
                     begun[job.key], job.has_replied = job, has_replied
+                    job.budget = self.work.pk if self.work else None
                 if not begun or (self.is_stopping and not self.under_way):
                     return
                 self.news.clear()
@@ -148,12 +165,19 @@ class QueuedAsker:
     at_once: int = 1
     on_step: Callable[[], object] = lambda: None
     extra: Mapping[str, object] = field(default_factory=dict)  # further fields for every request
+    work: Budgeted | None = None  # whose budget pays for the calls
     last_error: ChatError | None = None  # of the latest request that the server failed
 
-    def ask_all(self, requests: Sequence[chat.Request], read: Callable[[str], T]) -> Iterator[tuple[int, T | None]]:
+    def ask_all(
+        self, requests: Sequence[chat.Request], read: Callable[[str], T], keep: retries.Keep[T] = retries.keep_nothing
+    ) -> Iterator[tuple[int, T | None]]:
+        """`keep` runs in the transaction that records the call, so a crash keeps both the call and its answer."""
         sent = (replace(request, extra={**request.extra, **self.extra}) for request in requests)
-        jobs = {_Request(self.used_for, self.target, request, read): index for index, request in enumerate(sent)}
-        caller, failure = _BatchCaller(self.endpoint, self.used_for, self.study), None
+        jobs = {
+            _Request(self.used_for, self.target, request, read, keep=partial(keep, index)): index
+            for index, request in enumerate(sent)
+        }
+        caller, failure = _BatchCaller(self.endpoint, self.used_for, self.study, self.work), None
         for job in caller.ended(jobs, self.at_once, self.on_step):
             self.last_error = job.error or self.last_error
             failure = failure or (job.error if caller.is_stopping else None)

@@ -11,6 +11,7 @@ class UsedFor(models.TextChoices):
     PROBE = "probe", "Probes"
     QUESTIONNAIRE = "questionnaire", "Probes and questionnaires"  # they wait, and are charged, together
     JUDGE = "judge", "Judges"
+    CODE = "code", "Coding texts"
     FIGURE = "figure", "Figures"
     CHECK = "check", "Checks"
 
@@ -166,3 +167,8 @@ class Budgeted(models.Model):
 
     class Meta:
         abstract = True
+
+    @property
+    def stop_reason(self) -> str:
+        """Why code that waits for this work's calls may begin no more of them, apart from the caps."""
+        return ""

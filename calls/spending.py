@@ -55,10 +55,8 @@ class Bill:
             )
 
 
-def affordable(budgets: type[Budgeted] | None, budget: int, wanted: int) -> tuple[int, str]:
-    """How many more calls a budget allows if each is as large as can be, and a message if it is spent."""
-    assert budgets, "A use whose jobs have a budget must name its model."
-    work = locking(budgets._default_manager.all()).get(pk=budget)
+def room_in(work: Budgeted) -> tuple[float, str]:
+    """How many more calls the caps allow if each is as large as can be, and what to say once they allow none."""
     caps = {
         "calls": (work.max_calls, work.calls, 1),
         "tokens": (work.max_tokens, work.tokens, work.largest_call_tokens),
@@ -66,10 +64,20 @@ def affordable(budgets: type[Budgeted] | None, budget: int, wanted: int) -> tupl
     }
     rooms = [((cap - spent) / each, name) for name, (cap, spent, each) in caps.items() if cap is not None and each]
     if not rooms:
+        return math.inf, ""
+    room, name = min(rooms)
+    return room, f"The budget is spent: one more call could pass the cap on {name}, {caps[name][0]:,}."
+
+
+def affordable(budgets: type[Budgeted] | None, budget: int, wanted: int) -> tuple[int, str]:
+    """How many more calls a budget allows if each is as large as can be, and a message if it is spent."""
+    assert budgets, "A use whose jobs have a budget must name its model."
+    room, message = room_in(locking(budgets._default_manager.all()).get(pk=budget))
+    if room == math.inf:
         return wanted, ""
-    (room, name), under_way = min(rooms), Lease.objects.filter(budget=budget).count()
+    under_way = Lease.objects.filter(budget=budget).count()
     if room < 1 and not under_way:
-        return 0, f"The budget is spent: one more call could pass the cap on {name}, {caps[name][0]:,}."
+        return 0, message
     return max(0, math.floor(min(room, wanted + under_way)) - under_way), ""
 
 

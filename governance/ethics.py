@@ -143,7 +143,7 @@ def _exports(study: Study) -> Rows:
 
 
 def _providers(study: Study, sessions: QuerySet[Session]) -> Rows:
-    """The models that played with people, and those that judged their texts."""
+    """The models that played with people, and those that judged or labelled their texts."""
     with_people = sessions.filter(seats__kind=Seat.Kind.HUMAN)
     agents = played_by_models(Seat.objects.filter(session__in=with_people)).order_by("endpoint", "model")
     used = [
@@ -156,8 +156,9 @@ def _providers(study: Study, sessions: QuerySet[Session]) -> Rows:
     served = dict.fromkeys((endpoint, model, names[game]) for endpoint, model, game in calls)
     for (endpoint, model), count in Counter(each[:2] for each in served).items():
         used.append((endpoint, model, f"fallback in {count} session{'s' * (count != 1)}"))
-    judged = study.audit_entries.filter(action=audit.TEXTS_JUDGED).values_list("details", flat=True)
-    used += sorted({(each["endpoint"], each["model"], "judge") for each in judged})
+    for action, use in ((audit.TEXTS_JUDGED, "judge"), (audit.CODING_STARTED, "labelling texts")):
+        sent = study.audit_entries.filter(action=action).values_list("details", flat=True)
+        used += sorted({(each["endpoint"], each["model"], use) for each in sent})
     moved = study.audit_entries.filter(action=audit.APPROVAL_LAPSED).values_list("details", flat=True)
     endpoints, approved = Endpoint.objects.in_bulk(), set(approval.approved_endpoints(study))
     return [

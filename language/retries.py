@@ -13,6 +13,7 @@ from language.chat_errors import ChatError, Fault
 from language.replies import Refused, Unreadable, answer_text
 
 T = TypeVar("T")
+Keep = Callable[[int, T], object]  # stores the answer to the request with that index
 
 # No call can succeed until someone acts.
 FATAL = {Fault.KEY, Fault.FORBIDDEN, Fault.SETUP, Fault.MODEL, Fault.QUOTA, Fault.IMAGES, Fault.PARAMETER}
@@ -60,10 +61,16 @@ def is_hopeless(error: ChatError, backoffs: int, has_replied: bool) -> bool:
     return backoffs >= patience(has_replied or error.fault is Fault.BUSY) or (error.retry_after or 0) > CALL_SECONDS
 
 
+def keep_nothing(index: int, answer: object) -> None:
+    """The `Keep` of a caller that has no cache."""
+
+
 class Asking(Protocol):
     """An `Asker`, or the site's queue."""
 
-    def ask_all(self, requests: Sequence[chat.Request], read: Callable[[str], T]) -> Iterator[tuple[int, T | None]]:
+    def ask_all(
+        self, requests: Sequence[chat.Request], read: Callable[[str], T], keep: Keep[T] = keep_nothing
+    ) -> Iterator[tuple[int, T | None]]:
         """Yields each request's index with its answer or None. Raises ChatError once the endpoint is given up."""
 
 
@@ -74,9 +81,12 @@ def cached_answers(
     known = {key: answer for key in requests if (answer := cache.get(key)) is not None}
     yield from known.items()
     keys = [key for key in requests if key not in known]
-    for index, answer in asker.ask_all([requests[key] for key in keys], read):
+
+    def keep(index: int, answer: T) -> None:
+        cache[keys[index]] = answer
+
+    for index, answer in asker.ask_all([requests[key] for key in keys], read, keep):
         if answer is not None:
-            cache[keys[index]] = answer
             yield keys[index], answer
 
 
@@ -88,7 +98,9 @@ class Asker:
         self._has_replied = False
         self._failure: ChatError | None = None
 
-    def ask_all(self, requests: Sequence[chat.Request], read: Callable[[str], T]) -> Iterator[tuple[int, T | None]]:
+    def ask_all(
+        self, requests: Sequence[chat.Request], read: Callable[[str], T], keep: Keep[T] = keep_nothing
+    ) -> Iterator[tuple[int, T | None]]:
         def ask(request: chat.Request) -> T | None:
             try:
                 return self.ask(request, read)
@@ -96,7 +108,10 @@ class Asker:
                 return None
 
         with ThreadPoolExecutor(self._concurrency) as pool:
-            yield from enumerate(pool.map(ask, requests))
+            for index, answer in enumerate(pool.map(ask, requests)):
+                if answer is not None:
+                    keep(index, answer)
+                yield index, answer
         if self._failure:
             raise self._failure
 

@@ -14,6 +14,7 @@ from studies.models import AuditEntry, AuditHead, Study, User
 IDENTIFIERS_VIEWED = "identifiers viewed"
 EXPORTED = "data exported"
 TEXTS_JUDGED = "texts sent to a judge"  # with the endpoint's id and the model
+CODING_STARTED = "coding started"  # with the same
 APPROVAL_LAPSED = "endpoint's approval lapsed"  # with its id and the host that had been approved
 
 

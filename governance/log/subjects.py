@@ -25,7 +25,7 @@ class Subjects:
         self.withdrawals = self._named(Withdrawal, "withdrawal", "participant__pseudonym")
         self.people = self._named(Participant, "row", "pseudonym", action=(audit.EXPORTED, LEFT_OUT))
         self.slots = self._named(TimeSlot, "row", "starts_at", action="time slot")
-        self.endpoints = self._named(Endpoint, "endpoint", "name", action=audit.TEXTS_JUDGED)
+        self.endpoints = self._named(Endpoint, "endpoint", "name", action=(audit.TEXTS_JUDGED, audit.CODING_STARTED))
         amendments = Amendment.objects.filter(study__in=self._studies(AMENDED))
         self.amended = _by_rest(amendments.values_list("study", "number", "reason"))
         ended = Session.objects.filter(study__in=self._studies(ABORTED), name__in=self._details("session", ABORTED))
