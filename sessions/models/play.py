@@ -55,6 +55,9 @@ class Session(models.Model):
     first = models.ForeignKey(
         "self", models.CASCADE, null=True, blank=True, related_name="later", help_text="Null for the first game."
     )
+    source = models.ForeignKey(
+        "self", models.CASCADE, null=True, blank=True, related_name="branches", help_text="The game that it replays."
+    )
     part = models.CharField(max_length=30, blank=True, default="", db_default="", help_text="Empty without parts.")
     part_number = models.PositiveSmallIntegerField(default=1, db_default=1, help_text="In the order played, from 1.")
     purpose = models.CharField(max_length=12, choices=Purpose, default=Purpose.LIVE)
@@ -151,8 +154,9 @@ class Session(models.Model):
         return Random(repr((self.seed, *topic)))
 
     def run_random(self, *topic: object) -> Random:
-        """A generator that the same run of every condition shares for this game."""
-        return Random(repr((self.design["study_seed"], self.run, *filter(None, [self.part]), *topic)))
+        """A generator that the same run of every condition shares for this game. A branch has its source's."""
+        run = self.design.get("source_run", self.run)
+        return Random(repr((self.design["study_seed"], run, *filter(None, [self.part]), *topic)))
 
 
 class Seat(models.Model):
@@ -160,6 +164,7 @@ class Seat(models.Model):
         HUMAN = "human"
         AGENT = "agent"
         SCRIPTED = "scripted"
+        RECORDED = "recorded"
 
     class Departure(models.TextChoices):
         DROPPED = "dropped"
@@ -183,6 +188,12 @@ class Seat(models.Model):
 
     first_round = models.IntegerField(null=True, blank=True, help_text="Null for a seat that is there from the start.")
     last_round = models.IntegerField(null=True, blank=True, help_text="Set when an event ends the seat.")
+
+    source = models.ForeignKey(
+        "self", models.CASCADE, null=True, blank=True, related_name="branches", help_text="The seat that it replays."
+    )
+    source_kind = models.CharField(max_length=10, choices=Kind, blank=True, default="", db_default="")
+    taken_from = models.IntegerField(null=True, blank=True, help_text="A model plays a replayed seat from this round.")
 
     values = models.JSONField(default=dict, blank=True, help_text="Those that its game declares.")
     total = models.FloatField(default=0)
@@ -210,6 +221,10 @@ class Seat(models.Model):
         """Take on what a player keeps through all the games of a session."""
         self.name, self.kind, self.persona = player.name, player.kind, player.persona
         self.endpoint_id, self.model = player.endpoint_id, player.model
+
+    def is_recorded(self, number: int) -> bool:
+        """Whether it plays its source's moves in that round."""
+        return self.source_id is not None and (self.taken_from is None or number < self.taken_from)
 
     def plays(self, number: int) -> bool:
         """Whether it gets a turn in a round that is being planned."""
