@@ -20,16 +20,18 @@ class Right(StrEnum):
     OVERSIGHT = "read the protocol, consents and log"
     MANAGE = "manage the team, the protocol and erasure"
     IDENTIFIERS = "see identifiers"
+    CODE = "label texts"
 
 
 ROLES = {
-    Right.VIEW: list(Role),
+    Right.VIEW: [Role.OWNER, Role.EXPERIMENTER, Role.ANALYST, Role.AUDITOR],
     Right.DESIGN: [Role.OWNER, Role.EXPERIMENTER],
     Right.RUN: [Role.OWNER, Role.EXPERIMENTER],
     Right.DATA: [Role.OWNER, Role.EXPERIMENTER, Role.ANALYST],
     Right.OVERSIGHT: [Role.OWNER, Role.AUDITOR],
     Right.MANAGE: [Role.OWNER],
     Right.IDENTIFIERS: [Role.OWNER, Role.EXPERIMENTER],
+    Right.CODE: [Role.OWNER, Role.EXPERIMENTER, Role.ANALYST, Role.CODER],
 }
 
 

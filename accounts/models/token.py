@@ -2,12 +2,13 @@ from django.db import models
 from django.db.models import Exists, OuterRef, Q
 from django.utils import timezone
 
+from studies.access import ROLES, Right
 from studies.models import Membership
 
 
 class TokenManager(models.Manager["ApiToken"]):
     def get_queryset(self) -> models.QuerySet["ApiToken"]:
-        role = Membership.current().filter(user=OuterRef("user"), study=OuterRef("study"))
+        role = Membership.current().filter(user=OuterRef("user"), study=OuterRef("study"), role__in=ROLES[Right.VIEW])
         backed = Q(user__is_active=True) & (Q(study=None) | Q(user__is_superuser=True) | Exists(role))
         has_role = models.ExpressionWrapper(backed, models.BooleanField())
         return super().get_queryset().annotate(has_role=has_role)  # type: ignore[no-redef]

@@ -23,6 +23,7 @@ ROLES = {
     "experimenter": "Experimenter: designs the study, runs sessions and reads the responses",
     "analyst": "Analyst: reads and exports pseudonymised responses",
     "auditor": "Auditor: reads the protocol, consents and log, and no responses",
+    "coder": "Coder: labels a sample of texts, and sees nothing else of the study",
     "owner": "Owner: does everything, and manages the team",
 }
 

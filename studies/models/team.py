@@ -30,6 +30,7 @@ class Membership(models.Model):
         EXPERIMENTER = "experimenter"
         ANALYST = "analyst"
         AUDITOR = "auditor"
+        CODER = "coder"
 
     study = models.ForeignKey("studies.Study", models.CASCADE, related_name="team")
     user = models.ForeignKey(User, models.CASCADE, related_name="memberships")
@@ -37,7 +38,8 @@ class Membership(models.Model):
         max_length=20,
         choices=Role,
         help_text="An owner does everything. An experimenter designs and runs. An analyst reads pseudonymised data. "
-        "An auditor reads the protocol, consents and log, and no responses.",
+        "An auditor reads the protocol, consents and log, and no responses. A coder labels a sample of texts, and "
+        "sees nothing else.",
     )
     sees_identifiers = models.BooleanField(
         default=False, help_text="Recruitment ids and payment files. For owners and experimenters; each view is logged."
@@ -57,5 +59,6 @@ class Membership(models.Model):
         return cls.objects.filter(models.Q(expires_at=None) | models.Q(expires_at__gt=timezone.now()))
 
     def clean(self) -> None:
-        if self.sees_identifiers and self.role in (self.Role.ANALYST, self.Role.AUDITOR):
-            raise ValidationError({"sees_identifiers": f"An {self.role} never sees identifiers."})
+        if self.sees_identifiers and self.role in (self.Role.ANALYST, self.Role.AUDITOR, self.Role.CODER):
+            article = "A" if self.role == self.Role.CODER else "An"
+            raise ValidationError({"sees_identifiers": f"{article} {self.role} never sees identifiers."})

@@ -40,7 +40,7 @@ def test_a_colleague_makes_an_account_and_lands_on_the_study(team, settings):
     landed = colleague.post(address, NEWCOMER, follow=True)
     assert landed.redirect_chain == [(reverse("admin:studies_study_change", args=[team.study.pk]), 302)]
     user = User.objects.get(username="newcomer")
-    assert {right for right in Right if may(user, right, team.study)} == {Right.VIEW, Right.DATA}
+    assert {right for right in Right if may(user, right, team.study)} == {Right.VIEW, Right.DATA, Right.CODE}
     assert not may(user, Right.VIEW, team.other)
     assert sentences([team.study.audit_entries.last()]) == [
         "newcomer accepted the invitation that owner made for “A student”, and became an analyst, "

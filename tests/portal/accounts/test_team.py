@@ -17,8 +17,8 @@ ROLES = "/admin/studies/membership/"
     [
         ("owner", set(Right)),
         ("superuser", set(Right)),
-        ("experimenter", {Right.VIEW, Right.DESIGN, Right.RUN, Right.DATA}),
-        ("analyst", {Right.VIEW, Right.DATA}),
+        ("experimenter", {Right.VIEW, Right.DESIGN, Right.RUN, Right.DATA, Right.CODE}),
+        ("analyst", {Right.VIEW, Right.DATA, Right.CODE}),
         ("auditor", {Right.VIEW, Right.OVERSIGHT}),
         ("outsider", set()),
     ],
