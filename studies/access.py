@@ -57,7 +57,7 @@ def _by_role(user: User, right: Right) -> QuerySet[Study]:
 
 
 def may(user: User | AnonymousUser, right: Right, study: Study) -> bool:
-    return studies_for(user, right).filter(id=study.id).exists()
+    return studies_for(user, right).filter(id=study.source_id or study.id).exists()
 
 
 def needs_two_factor(user: User, study: Study | None) -> bool:

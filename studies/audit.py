@@ -22,8 +22,11 @@ APPROVAL_LAPSED = "endpoint's approval lapsed"  # with its id and the host that 
 def record(actor: User | None, action: str, study: Study | None, **details: object) -> None:
     """Log an action, inside the transaction that makes the change. Details hold no participant's text or identifier.
 
-    It holds the chain's lock until the commit, so call it after taking any other lock.
+    It holds the chain's lock until the commit, so call it after taking any other lock. What is done to a replay
+    goes into the log of its source.
     """
+    if study and study.source:
+        study, details = study.source, details | {"replay": study.name}
     heads = AuditHead.objects.filter(id=1)
     if not heads.update(number=F("number") + 1):
         AuditHead.objects.get_or_create(id=1)

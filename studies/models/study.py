@@ -12,8 +12,10 @@ MAX_SESSIONS_PER_CONDITION = 1000
 
 
 class ShownStudies(models.Manager["Study"]):
+    """It leaves out hidden studies and those of replays, so that no list, link or job takes one for a lab's study."""
+
     def get_queryset(self) -> models.QuerySet["Study"]:
-        return super().get_queryset().filter(discard_after=None)
+        return super().get_queryset().filter(discard_after=None, source=None)
 
 
 class Study(models.Model):
@@ -21,6 +23,7 @@ class Study(models.Model):
         DESIGNED = "designed"
         DEMO = "demo"
         IMPORTED = "imported"
+        REPLAY = "replay"
 
     name = models.CharField(max_length=200)
     slug = models.SlugField(
@@ -37,6 +40,9 @@ class Study(models.Model):
         help_text="Conditions are compared session by session, so a test needs at least two.",
     )
     origin = models.CharField(max_length=10, choices=Origin, default=Origin.DESIGNED, editable=False)
+    source = models.ForeignKey(
+        "self", models.CASCADE, null=True, editable=False, related_name="+", help_text="The study that it replays."
+    )
     created_at = models.DateTimeField(auto_now_add=True)
     discard_after = models.DateTimeField(
         null=True, blank=True, editable=False, help_text="One that is half made or half deleted is hidden until then."
@@ -52,6 +58,11 @@ class Study(models.Model):
 
     def __str__(self) -> str:
         return self.name
+
+    @property
+    def governing(self) -> "Study":
+        """The study whose team, protocol, log and figures apply. For a replay that is its source."""
+        return self.source or self
 
 
 class Condition(models.Model):

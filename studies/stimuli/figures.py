@@ -16,7 +16,7 @@ LEAST_CONTRAST = 16  # of 255, in at least one channel
 
 def find_figure(study: Study | None, name: str) -> Figure:
     """The study's own figure of that name, or else the built-in one, which is rendered on first use."""
-    if study and (own := study.figures.filter(name=name).first()):
+    if study and (own := study.governing.figures.filter(name=name).first()):
         return own
     if name not in TANGRAMS:
         raise InputError(f"There is no figure named {name!r}. The built-in ones are {', '.join(TANGRAMS)}.")
