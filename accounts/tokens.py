@@ -63,10 +63,13 @@ def tokens_for(user: User) -> QuerySet[ApiToken]:
 
 @transaction.atomic
 def revoke_token(actor: User, token: ApiToken) -> None:
-    """End a token for good, along with those that it got by creating studies."""
+    """End a token for good, along with those that it got by creating studies, and those that they got."""
     if not tokens_for(actor).filter(id=token.id).exists():
         raise PermissionDenied("Only its holder or the study's owner can revoke a token.")
-    end_tokens(actor, [token, *token.children.all()])
+    generation = [token]
+    while generation:
+        end_tokens(actor, generation)
+        generation = list(ApiToken.objects.filter(parent__in=generation))
 
 
 def unexpired(user: User) -> QuerySet[ApiToken]:

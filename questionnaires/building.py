@@ -8,6 +8,7 @@ from typing import Any
 
 from django.db import transaction
 from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.dispatch import receiver
 from django.utils.translation import gettext_noop
 
 from language.errors import InputError
@@ -21,6 +22,7 @@ from studies.design.study_file import SECTIONS, FileSection
 from studies.languages import language_of
 from studies.models import Part, Study, User
 from studies.schema import SettingsError
+from studies.signals import part_removing
 from studies.translation import translated
 
 MAX_QUESTIONS = 200
@@ -177,6 +179,12 @@ def prepare_change(questionnaire: Questionnaire) -> None:
     questionnaire.interviews.filter(seat__session__is_rehearsal=True).delete()
 
 
+@receiver(part_removing)
+def _drop_rehearsed_answers(part: Part, **_: object) -> None:
+    for questionnaire in with_answered(part.questionnaires.all()).filter(is_answered=False):
+        prepare_change(questionnaire)
+
+
 def _tables(section: str, tables: object) -> list[tuple[str, object]]:
     if not isinstance(tables, list):
         raise SettingsError({section: f"Write each as a table: [[{section}]]."})
@@ -194,12 +202,34 @@ def _load(section: str, actor: User | None, study: Study, tables: object) -> Non
     references.check(study)
 
 
-def _dump(section: str, study: Study) -> list[dict[str, Any]] | None:
-    return [
-        _dump_heading(each) | {"questions": [_dump_question(question) for question in each.questions.all()]}
+def replace(section: str, study: Study, tables: list[dict[str, Any]]) -> None:
+    """Make a section's questionnaires like these dumped tables. One that has been answered must stay as it is."""
+    stored = _dumped(section, study)
+    if list(stored.values()) == tables:
+        return
+    new = list(tables)
+    for questionnaire, table in stored.items():
+        if not is_answered(questionnaire):
+            prepare_change(questionnaire)
+            questionnaire.delete()
+        elif table in new:
+            new.remove(table)
+        else:
+            raise InputError(f"The questionnaire “{questionnaire}” has been answered, so it must stay as it is.")
+    for where, each in _tables(section, new):
+        _build(study, each, where, section == "probes")
+
+
+def _dumped(section: str, study: Study) -> dict[Questionnaire, dict[str, Any]]:
+    return {
+        each: _dump_heading(each) | {"questions": [_dump_question(question) for question in each.questions.all()]}
         for each in study.questionnaires.select_related("part").prefetch_related("questions")
         if (section == "probes") == (each.stage == PROBE) and (each.stage != PROBE or each.questions.all())
-    ] or None
+    }
+
+
+def _dump(section: str, study: Study) -> list[dict[str, Any]] | None:
+    return list(_dumped(section, study).values()) or None
 
 
 def _dump_heading(questionnaire: Questionnaire) -> dict[str, Any]:

@@ -5,4 +5,4 @@ import tomllib
 from tests.needs import ROOT
 
 PACKAGES = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["importlinter"]["root_packages"]
-FOLDERS = [*PACKAGES, "templates"]
+FOLDERS = [*PACKAGES, "templates", "clients"]

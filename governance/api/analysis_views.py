@@ -1,22 +1,27 @@
-"""A study's analysis: how it stands, asking for it again, and its result."""
+"""A study's analysis: how it stands, its options, asking for it again, and its result."""
 
 import json
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from django.http import HttpResponse
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import extend_schema, inline_serializer
+from pydantic import ValidationError
 from rest_framework import serializers
 from rest_framework.exceptions import NotFound
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from analysis.models import Analysis
 from analysis.options import Options
 from analysis.site import runs
-from governance.api.base import REFUSALS, ApiView
+from governance.api.base import REFUSALS, ApiView, described
 from governance.api.queries import read_form_or_body, read_query
 from governance.package.exports import export_results
 from language.errors import InputError
+from language.validation_messages import validation_message
 from studies.access import Right
 from studies.models import Study
 
@@ -28,6 +33,7 @@ STATUS = inline_serializer(
         "done": serializers.IntegerField(),
         "total": serializers.IntegerField(),
         "step": serializers.CharField(allow_blank=True),
+        "progress": serializers.CharField(help_text="The same in words."),
         "error": serializers.CharField(allow_blank=True),
         "computed_at": serializers.DateTimeField(allow_null=True),
         "input_hash": serializers.CharField(allow_null=True),
@@ -49,10 +55,33 @@ class ResultsQuery(ChoicesSerializer):
     format = serializers.ChoiceField(["json"], required=False)
 
 
+OPTION_FIELDS: dict[object, Callable[..., object]] = {
+    bool: serializers.BooleanField,
+    int: serializers.IntegerField,
+    float: serializers.FloatField,
+}
+OptionsSerializer = type(
+    "OptionsSerializer",
+    (ChoicesSerializer,),
+    {
+        name: OPTION_FIELDS.get(option.annotation, partial(serializers.CharField, allow_blank=True))(
+            required=False, help_text=option.description
+        )
+        for name, option in Options.model_fields.items()
+    },
+)
+
+
+def _options(study: Study) -> dict[str, Any]:
+    stored = Analysis.objects.filter(study=study).values_list("options", flat=True).first()
+    return Options(**stored or {}).model_dump() | runs.session_choices(study)
+
+
 def _status(study: Study) -> dict[str, Any]:
     status = runs.status(study)
     reason = "" if status["computed_at"] else runs.why_no_result(study, status)
-    return status | {"reason": reason} | runs.session_choices(study)
+    step = f", {status['done']:,} of {status['total']:,}: {status['step']}" if status["step"] else ""
+    return status | {"reason": reason, "progress": f"Analysis {status['state']}{step}"} | runs.session_choices(study)
 
 
 class AnalysisView(ApiView):
@@ -64,6 +93,32 @@ class AnalysisView(ApiView):
     )
     def get(self, request: Request, slug: str) -> Response:
         return Response(_status(self.study(Right.DATA)))
+
+
+class OptionsView(ApiView):
+    @described("options", "The options of the analysis.", Right.DATA, {200: OptionsSerializer}, tag="Analysis")
+    def get(self, request: Request, slug: str) -> Response:
+        return Response(_options(self.study(Right.DATA)))
+
+    @described(
+        "set_options",
+        "Change the options that are given, and analyse the study again.",
+        Right.DATA,
+        {200: OptionsSerializer},
+        OptionsSerializer,
+        "Analysis",
+    )
+    def post(self, request: Request, slug: str) -> Response:
+        study = self.study(Right.DATA)
+        given = _options(study) | self.body(OptionsSerializer)
+        choices = {name: given.pop(name) for name in ("include_rehearsals", "include_excluded")}
+        try:
+            options = Options(**given)
+        except ValidationError as error:
+            problem = error.errors()[0]
+            raise InputError(f"{problem['loc'][0]}: {validation_message(problem)}") from None
+        runs.set_options(self.actor, study, options, **choices)
+        return Response(_options(study))
 
 
 class RecomputeView(ApiView):

@@ -1,10 +1,11 @@
 """What every view of the API shares: the studies that a request can reach."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 from django.db.models import QuerySet
 from django.utils.cache import add_never_cache_headers
-from drf_spectacular.utils import OpenApiResponse
+from drf_spectacular.utils import OpenApiResponse, extend_schema
 from rest_framework import serializers
 from rest_framework.exceptions import PermissionDenied
 from rest_framework.permissions import SAFE_METHODS
@@ -12,9 +13,12 @@ from rest_framework.request import Request
 from rest_framework.views import APIView
 
 from accounts.models import ApiToken
+from governance.api.queries import read_form_or_body, read_query, validated
 from governance.api.responses import missing
 from studies.access import Right, require, studies_for
 from studies.models import Study
+
+Method = TypeVar("Method", bound=Callable[..., Any])
 
 
 class RefusalSerializer(serializers.Serializer[Any]):
@@ -31,6 +35,21 @@ REFUSALS: dict[Any, Any] = {
         429: "Too many requests. Retry-After says how long to wait.",
     }.items()
 }
+
+
+def described(
+    name: str,
+    summary: str,
+    right: Right,
+    responses: dict[Any, Any],
+    body: Any = None,
+    tag: str = "Studies",
+    **more: Any,
+) -> Callable[[Method], Method]:
+    """Put a route into the OpenAPI schema. `body` is the serializer of its JSON."""
+    more.setdefault("request", {"application/json": body} if body else None)
+    about = f"Needs the right to {right}."
+    return extend_schema(name, summary=summary, description=about, tags=[tag], responses=responses | REFUSALS, **more)
 
 
 class ApiView(APIView):
@@ -58,6 +77,15 @@ class ApiView(APIView):
         if self.request.method not in SAFE_METHODS and self.token and not self.token.may_act:
             raise PermissionDenied("This token only reads. Make one that may act.")
         return study
+
+    def body(self, schema: type[serializers.Serializer[Any]] = serializers.Serializer) -> dict[str, Any]:
+        """The request's JSON. A cap or an option in the address would be ignored, so it is refused."""
+        read_query(self.request, serializers.Serializer)
+        return read_form_or_body(self.request, schema)
+
+    def upload(self, schema: type[serializers.Serializer[Any]]) -> dict[str, Any]:
+        read_query(self.request, serializers.Serializer)
+        return validated(dict(self.request.data.items()), schema)
 
     def finalize_response(self, request: Request, *args: Any, **kwargs: Any) -> Any:
         response = super().finalize_response(request, *args, **kwargs)

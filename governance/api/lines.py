@@ -8,7 +8,7 @@ from studies.models import Study
 
 
 def pull_lines(site: str, study: Study) -> dict[str, str]:
-    """`r` and `python` fetch the site's loader and give all tables. The others read only the turns, without it."""
+    """`r` and `python` give all tables through the installed client. The last two read only the turns, without it."""
     package = site + reverse("api:package", args=[study.slug])
     turns = site + reverse("api:turns", args=[study.slug]) + "?format=csv"
     columns = TURNS.columns_in(study, Level.PSEUDONYMISED)
@@ -18,11 +18,10 @@ def pull_lines(site: str, study: Study) -> dict[str, str]:
     dtypes = {each.name: pandas_types.get(each.type, "string") for each in columns}
     times = {each.name: "datetime64[us, UTC]" for each in columns if each.type is Type.DATETIME}
     return {
-        "r": f'source("{site}{reverse("api:load.R")}"); study <- load_study("{package}")',
-        "python": (
-            f'import urllib.request; exec(urllib.request.urlopen("{site}{reverse("api:load.py")}").read()); '
-            f'study = load_study("{package}")'
-        ),
+        "r_install": f'install.packages("{site}{reverse("api:r-client.tar.gz")}", repos = NULL, type = "source")',
+        "python_install": f"pip install {site}{reverse('api:python-client.tar.gz')}",
+        "r": f'study <- commonground::load_study("{package}")',
+        "python": f'from commonground_client import load_study; study = load_study("{package}")',
         "r_turns": (
             f'turns <- readr::read_csv(httr::content(httr::stop_for_status(httr::GET("{turns}", '
             'httr::add_headers(Authorization = paste("Bearer", Sys.getenv("COMMONGROUND_TOKEN"))))), "raw"), '

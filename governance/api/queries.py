@@ -15,7 +15,7 @@ from language.validation_messages import unknown_name
 
 PAGE_ROWS = 1000
 MAX_PAGE_ROWS = 10_000
-MAX_BODY_BYTES = 10_000
+MAX_BODY_BYTES = 200_000
 LARGEST = 2**63 - 1
 
 FIELDS: dict[Type, Any] = {
@@ -48,7 +48,7 @@ def read_query(request: Request, schema: type[serializers.Serializer[Any]]) -> d
     for name, values in request.query_params.lists():
         if len(values) > 1:
             raise InputError(f"{name[:60]}: Give it only once.")
-    return _validated(request.query_params.dict(), schema)
+    return validated(request.query_params.dict(), schema)
 
 
 def read_body(request: Request, schema: type[serializers.Serializer[Any]]) -> dict[str, Any]:
@@ -60,17 +60,17 @@ def read_body(request: Request, schema: type[serializers.Serializer[Any]]) -> di
         given = None
     if not isinstance(given, dict):
         raise InputError("The body must be a JSON object, or empty.")
-    return _validated(given, schema)
+    return validated(given, schema)
 
 
 def read_form_or_body(request: Request, schema: type[serializers.Serializer[Any]]) -> dict[str, Any]:
     """Some clients send even an empty POST as a form, and curl calls JSON one unless it is told otherwise."""
     form = request._request.POST
     is_form = "form" in request.content_type and not any(name.lstrip().startswith("{") for name in form)
-    return _validated(form.dict(), schema) if is_form else read_body(request, schema)
+    return validated(form.dict(), schema) if is_form else read_body(request, schema)
 
 
-def _validated(given: dict[str, Any], schema: type[serializers.Serializer[Any]]) -> dict[str, Any]:
+def validated(given: dict[str, Any], schema: type[serializers.Serializer[Any]]) -> dict[str, Any]:
     """An unknown name is refused: a mistyped filter would quietly give every row, and a mistyped cap set none."""
     values = schema(data=given)
     for name in given.keys() - values.fields.keys():

@@ -15,6 +15,7 @@ from language.errors import InputError
 
 CHUNK_BYTES = 1 << 18
 CSV = "text/csv"
+TOML = "application/toml"
 ZIP = "application/zip"
 XLSX = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
 

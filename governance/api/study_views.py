@@ -1,5 +1,6 @@
-"""Listing studies, and creating one from a study file."""
+"""Listing studies, creating and updating one from a study file, and copying one."""
 
+from dataclasses import asdict
 from io import BytesIO
 from typing import Any
 
@@ -13,14 +14,16 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from accounts.tokens import issue_token
-from governance.api.base import REFUSALS, ApiView
+from governance.api.base import REFUSALS, ApiView, described
 from governance.api.queries import FormatQuery, page_schema, read_query, wants_csv
-from governance.api.responses import CSV, download
+from governance.api.responses import CSV, TOML, download
 from governance.package.formats import as_json, write_csv
 from governance.package.tables import TABLES
 from governance.package.tables.design import STUDIES
+from governance.study_updates import update_study
 from studies.access import Right, may
-from studies.design.study_file import MAX_BYTES, load_study, parse_study_file
+from studies.design.freeze import current_design
+from studies.design.study_file import MAX_BYTES, copy_study, load_study, parse_study_file, without_codes
 from studies.models import Study
 
 
@@ -45,6 +48,25 @@ class StudyFileSerializer(serializers.Serializer[Any]):
     file = serializers.FileField(help_text="A study file (TOML).")
 
 
+class UpdateSerializer(StudyFileSerializer):
+    reason = serializers.CharField(default="", allow_blank=True, help_text="Needed once the design is frozen.")
+
+
+class CopySerializer(serializers.Serializer[Any]):
+    name = serializers.CharField(max_length=200)
+    slug = serializers.SlugField(max_length=60, required=False, help_text="By default it is made from the name.")
+
+
+UPDATED = inline_serializer(
+    "Updated",
+    {
+        "changed": serializers.ListField(
+            child=serializers.CharField(), help_text="Top-level keys of the study's file."
+        ),
+        "amendment": serializers.IntegerField(allow_null=True, help_text="Its number, if the change became one."),
+        "warnings": serializers.ListField(child=serializers.CharField()),
+    },
+)
 CREATED = inline_serializer(
     "Created",
     {
@@ -53,6 +75,13 @@ CREATED = inline_serializer(
         "token": serializers.CharField(allow_null=True, help_text="For the new study. It ends when yours does."),
     },
 )
+
+
+def _created(view: ApiView, study: Study) -> Response:
+    parent = view.token
+    secret = parent and issue_token(view.actor, study, parent.name, parent.expires_at, True, parent)
+    url = view.request.build_absolute_uri(reverse("api:study", args=[study.slug]))
+    return Response({"slug": study.slug, "url": url, "token": secret}, status=201, headers={"Location": url})
 
 
 class StudiesView(ApiView):
@@ -85,10 +114,7 @@ class StudiesView(ApiView):
         upload = StudyFileSerializer(data=request.data)
         upload.is_valid(raise_exception=True)
         file = parse_study_file(upload.validated_data["file"].read(MAX_BYTES + 1))
-        study, parent = load_study(self.actor, file), self.token
-        secret = parent and issue_token(self.actor, study, parent.name, parent.expires_at, True, parent)
-        url = request.build_absolute_uri(reverse("api:study", args=[study.slug]))
-        return Response({"slug": study.slug, "url": url, "token": secret}, status=201, headers={"Location": url})
+        return _created(self, load_study(self.actor, file))
 
 
 class StudyView(ApiView):
@@ -100,3 +126,30 @@ class StudyView(ApiView):
     )
     def get(self, request: Request, slug: str) -> Response:
         return Response(StudySerializer(self.study(Right.VIEW), context={"request": request}).data)
+
+
+class FileView(ApiView):
+    @described("study_file", "The study's present file, without its completion codes.", Right.VIEW, {(200, TOML): str})
+    def get(self, request: Request, slug: str) -> HttpResponseBase:
+        design = without_codes(current_design(self.study(Right.VIEW))[0])
+        return download(request, BytesIO(design.encode()), f"{slug}.toml", TOML)
+
+    @described(
+        "update_study",
+        "Make the study like a study file, whole or not at all. It keeps its short name.",
+        Right.DESIGN,
+        {200: UPDATED},
+        request=UpdateSerializer,
+    )
+    def post(self, request: Request, slug: str) -> Response:
+        study, given = self.study(Right.DESIGN), self.upload(UpdateSerializer)
+        file = parse_study_file(given["file"].read(MAX_BYTES + 1))
+        return Response(asdict(update_study(self.actor, study, file, given["reason"])))
+
+
+class CopyStudyView(ApiView):
+    @described(
+        "copy_study", "Copy the design into a new study of your own.", Right.VIEW, {201: CREATED}, CopySerializer
+    )
+    def post(self, request: Request, slug: str) -> Response:
+        return _created(self, copy_study(self.actor, self.study(Right.VIEW), **self.body(CopySerializer)))

@@ -25,7 +25,8 @@ from studies.design.study_file import without_codes
 from studies.models import Amendment, Figure, FrozenDesign, Study
 from studies.version import VERSION
 
-LOADERS = {name: Path(__file__).with_name(name) for name in ("load.R", "load.py")}
+CLIENT_FOLDER = Path(__file__).parents[2] / "clients"
+LOADERS = {"load.R": CLIENT_FOLDER / "r/R/load.R", "load.py": CLIENT_FOLDER / "python/commonground_client/load.py"}
 SCRIPTS = {name: Path(__file__).with_name(name) for name in ("recompute.R", "recompute.py")}
 PROVENANCE = "provenance.json"
 

@@ -4,6 +4,7 @@ Call these in the transaction that ends with `design_changed`, which checks that
 """
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from copy import copy
 from itertools import count
 from typing import Any
 
@@ -58,7 +59,8 @@ def _keep_promised_waves(study: Study, stored: Sequence[Part], parts: Sequence[P
 
 def _store(study: Study, parts: Sequence[Part], games: Mapping[Condition, Mapping[str, Values]] | None = None) -> None:
     """Save the parts in this order. If their games change, `games` has each condition's settings by part."""
-    check_sequence(parts)
+    if parts or games is not None:  # Only a study file can take a study back to one game without parts.
+        check_sequence(parts)
     stored = list(study.parts.all())
     if _visit(parts) != _visit(stored):
         visit_changing.send(Study, study=study)
@@ -170,6 +172,25 @@ def remove_part(part: Part) -> None:
     if len(moving := [each for each in parts if each.is_counterbalanced]) == 1:
         moving[0].is_counterbalanced = False
     _store(part.study, parts, _games_by_condition(part.study) if part.is_game else None)
+
+
+@transaction.atomic
+def replace_parts(study: Study, wanted: Sequence[Part]) -> None:
+    """Make the study's parts like these, which are matched by name. The caller then sets the conditions' games."""
+    stored = {(part.name, part.kind, part.game): part for part in _listed(study)}
+    parts = [copy(part) for part in wanted]
+    for part in parts:
+        same = stored.pop((part.name, part.kind, part.game), None)
+        part.study, part.pk = study, same.id if same else None
+    is_first_use = bool(parts) and not study.parts.exists()
+    for part in stored.values():
+        part_removing.send(Part, part=part)
+    if not parts and not stored:
+        return
+    _store(study, parts)
+    if is_first_use:
+        first = next(part for part in parts if part.is_game)
+        part_renamed.send(Study, study=study, old_name="", name=first.name)
 
 
 @transaction.atomic

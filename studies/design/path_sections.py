@@ -32,9 +32,15 @@ def save_at(where: str, row: models.Model) -> None:
 
 
 def _load_recruitment(actor: User | None, study: Study, table: object) -> None:
-    save_at("recruitment", row := Recruitment(study=study, **checked_table("recruitment", table, RECRUITMENT_KEYS)))
+    """A published file has no completion codes or platforms' URLs, so a study keeps those that a file leaves out."""
+    row, usual = recruitment_of(study), Recruitment()
+    defaults = {k: getattr(usual, k) for k in RECRUITMENT_KEYS if k not in SECRET_URLS and not k.startswith("code_")}
+    excluded_before = set(row.excluded_studies)
+    vars(row).update(defaults | checked_table("recruitment", table, RECRUITMENT_KEYS))
+    row.study = study
+    save_at("recruitment", row)
     try:
-        earlier_studies.check_named(actor, row.excluded_studies)
+        earlier_studies.check_named(actor, set(row.excluded_studies) - excluded_before)
     except InputError as error:
         raise SettingsError({"recruitment.excluded_studies": str(error)}) from None
 

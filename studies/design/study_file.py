@@ -16,6 +16,7 @@ from django.db import transaction
 from language.codes import ENGLISH
 from language.errors import InputError
 from language.validation_messages import unknown_name
+from studies.access import Right, require
 from studies.design import part_tables
 from studies.design.creating import add_conditions, creating, save_valid, slug_from
 from studies.design.file_conditions import SHARED_TABLES, read_conditions, settings_in
@@ -108,6 +109,14 @@ def load_study(actor: User | None, file: StudyFile) -> Study:
     with creating(study := Study(**file.study)) as reveal:
         _fill(actor, study, file)
         return reveal(actor)
+
+
+def copy_study(actor: User | None, study: Study, name: str, slug: str = "") -> Study:
+    """Create a study of the same design. The data, team, protocol and completion codes stay behind."""
+    require(actor, Right.VIEW, study)
+    file = parse_study_file(dump_study(study, codes=False))
+    file.study |= {"name": name, "slug": slug or slug_from(name)}
+    return load_study(actor, file)
 
 
 @contextmanager

@@ -170,6 +170,14 @@ def tables(roles, names):
 
 API = {
     **{f"api:{name}": Route(ANYONE) for name in ("index", "schema", "docs", "load.R", "load.py")},
+    **{f"api:{name}-client.tar.gz": Route(ANYONE) for name in ("python", "r")},
+    "api:study_file": Route(TEAM, RUNNERS, STUDY),
+    "api:copy_study": Route(post=TEAM, of=STUDY),
+    "api:estimate": Route(RUNNERS, of=STUDY),
+    "api:simulation": Route(READERS, of="play.Sweep"),
+    **{f"api:{name}_simulation": Route(post=RUNNERS, of="play.Sweep") for name in ("pause", "resume", "cancel")},
+    "api:open_session": Route(post=RUNNERS, of=STUDY),
+    "api:options": Route(READERS, READERS, STUDY),
     "api:studies": Route(STAFF, STAFF),
     **tables(TEAM, "study conditions parts questions designs"),
     **tables(READERS, "sessions seats rounds turns participants answers ratings reflections screenings flags"),

@@ -107,10 +107,15 @@ def test_the_admins_lines_pull_every_row_from_a_running_site(site, collected, to
     texts = collected.texts + add_large_running_session(collected)
     lines, token = pull_lines(site.url, collected.study), token_of("analyst")
 
-    from_r = in_r(f"{lines['r']}; turns <- study$turns", "player = turns$player[nrow(turns)]", token)
+    # The lines of earlier releases fetch the loader from the site.
+    package = f"{site.url}/api/v1/studies/ours/package/"
+    sourcing = f'source("{site.url}/api/v1/load.R"); study <- load_study("{package}")'
+    fetching = f'import urllib.request; exec(urllib.request.urlopen("{site.url}/api/v1/load.py").read())'
+    assert in_python(f"{fetching}; turns = load_study('{package}')['turns']", token) == texts
+
+    from_r = in_r(f"{sourcing}; turns <- study$turns", "player = turns$player[nrow(turns)]", token)
     assert from_r == {"texts": texts, "player": "150"}
     assert in_r(lines["r_turns"], "round = class(turns$round)", token) == {"texts": texts, "round": "integer"}
-    assert in_python(f"{lines['python']}; turns = study['turns']", token) == texts
     assert in_python(lines["python_turns"], token) == texts
 
     paging = (

@@ -13,15 +13,6 @@ load_study <- local({
   here <- if (length(sourced)) dirname(sourced[[length(sourced)]]) else "."
   here <- normalizePath(if (file.exists(file.path(here, "datapackage.json"))) here else ".")
 
-  download <- function(address, token, path) {
-    if (!nzchar(token)) stop("Give a token, or set the environment variable COMMONGROUND_TOKEN.", call. = FALSE)
-    response <- httr::GET(address, httr::add_headers(Authorization = paste("Bearer", token)), httr::write_disk(path))
-    if (httr::http_error(response)) {
-      stop("The site answered ", httr::status_code(response), ": ", readChar(path, 500), call. = FALSE)
-    }
-    path
-  }
-
   typed <- function(values, field) {
     # R's integers have 32 bits, and a seed can need more.
     if (field$type == "integer" && all(abs(values) <= .Machine$integer.max, na.rm = TRUE)) values <- as.integer(values)
@@ -49,7 +40,11 @@ load_study <- local({
     scratch <- tempfile()
     dir.create(scratch)
     on.exit(unlink(scratch, recursive = TRUE))
-    if (grepl("^https?://", from)) from <- download(from, token, file.path(scratch, "package.zip"))
+    if (grepl("^https?://", from)) {
+      address <- from
+      from <- file.path(scratch, "package.zip")
+      writeBin(.commonground_send(address, token), from)
+    }
     if (!file.exists(from)) stop("There is no package at ", from, call. = FALSE)
     if (!dir.exists(from)) {
       utils::unzip(from, exdir = scratch)
@@ -59,3 +54,40 @@ load_study <- local({
     stats::setNames(lapply(resources, read_table, folder = from), vapply(resources, function(each) each$name, ""))
   }
 })
+
+# Makes a GET, or with a body a POST, and returns the reply's bytes. A request that comes too soon waits and is repeated.
+# Only a read follows a redirect, and only on the same host, so that the token goes nowhere else.
+.commonground_send <- function(address, token, body = NULL, ...) {
+  if (!nzchar(token)) stop("Give a token, or set the environment variable COMMONGROUND_TOKEN.", call. = FALSE)
+  for (attempt in 1:5) {
+    response <- httr::VERB(
+      if (is.null(body)) "GET" else "POST", address, httr::config(followlocation = 0L),
+      httr::add_headers(Authorization = paste("Bearer", trimws(token))), ..., body = body
+    )
+    status <- httr::status_code(response)
+    reply <- httr::content(response, "raw")
+    if (status < 300) return(reply)
+    detail <- tryCatch(jsonlite::parse_json(.commonground_text(reply))$detail, error = function(error) NULL)
+    if (is.null(detail)) detail <- .commonground_text(utils::head(reply, 500))
+    wait <- response$headers[["retry-after"]]
+    target <- response$headers[["location"]]
+    if (status < 400 && !is.null(target)) {
+      origin <- sub("^(https?://[^/?#]*).*", "\\1", address)
+      if (startsWith(target, "/")) target <- paste0(origin, target)
+      detail <- paste0("It redirects to ", target, ". If you trust that address with your token, use it.")
+      if (!is.null(body) || !any(startsWith(target, paste0(c(origin, sub("^http:", "https:", origin)), "/")))) break
+      address <- target
+    } else if (status == 429 && isTRUE(grepl("^[0-9]+$", wait))) {
+      Sys.sleep(as.numeric(wait))
+    } else {
+      break
+    }
+  }
+  stop(errorCondition(paste0("The site answered ", status, ": ", detail), status = status, class = "commonground_error"))
+}
+
+.commonground_text <- function(bytes) {
+  text <- rawToChar(bytes)
+  Encoding(text) <- "UTF-8"
+  text
+}

@@ -1,0 +1,41 @@
+"""An address in the API, with the token that reaches it."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+from uuid import uuid4
+
+from commonground_client.load import send
+
+Json = dict[str, Any]  # The site's page /api/v1/docs/ describes every reply.
+
+
+@dataclass(frozen=True)
+class Route:
+    url: str
+    token: str | None = field(default=None, repr=False)
+
+    def __truediv__(self, path: object) -> "Route":
+        return Route(f"{self.url}{path}/", self.token)
+
+    def read(self) -> bytes:
+        return send(self.url, self.token)
+
+    def get(self) -> Json:
+        return json.loads(self.read())
+
+    def post(self, values: Mapping[str, object] | None = None) -> Json:
+        return json.loads(send(self.url, self.token, json.dumps(values or {}).encode()))
+
+    def upload(self, file: str | Path, **fields: str) -> Json:
+        boundary, path = uuid4().hex, Path(file)
+        parts = {f'name="{name}"': value.encode() for name, value in fields.items()}
+        parts[f'name="file"; filename="upload{path.suffix}"'] = path.read_bytes()
+        body = b"".join(
+            f"--{boundary}\r\nContent-Disposition: form-data; {names}\r\n\r\n".encode() + content + b"\r\n"
+            for names, content in parts.items()
+        )
+        media_type = f"multipart/form-data; boundary={boundary}"
+        return json.loads(send(self.url, self.token, body + f"--{boundary}--\r\n".encode(), media_type))
