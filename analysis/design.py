@@ -5,6 +5,7 @@ from typing import Annotated, Self
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, model_validator
 
+from analysis.coding.codebook import Code
 from analysis.factor_weights import factor_tests, factors_of
 from analysis.labels import setting_label
 from analysis.part_paths import split
@@ -151,6 +152,7 @@ class StudyDesign(Part):
     first_hash: str | None = None  # of the design as it froze, before any amendment
     plan: AnalysisPlan | None = None
     questions: list[AskedQuestion] = []
+    codes: list[Code] = []
     played: dict[str, PlayedSession] = {}
     other_versions: list[DesignCondition] = []
     parts: list[DesignPart] = []

@@ -91,6 +91,13 @@ class GameAnalysis(Generic[M, S, R]):
             if all(isinstance(cell, int | float) for cell in session.turns[column].dropna().unique().tolist())
         }
 
+    def hears(self, turns: pd.DataFrame) -> Iterable[Sequence[str]]:
+        """For each row of one game, the players whose texts of that step its player is then shown.
+
+        They are the context in which later texts are coded. By default it is the partner. Messages need no such rule.
+        """
+        return [[name] if isinstance(name, str) else [] for name in turns.get("partner", [None] * len(turns))]
+
     def notes(self, session: SessionTurns, measured: M) -> Iterable[str]:
         """What a reader should know about this session."""
         return ()

@@ -57,6 +57,13 @@ class OpinionAnalysis(GameAnalysis[Measures, OpinionSession, OpinionResult]):
     def measure(self, session: SessionTurns) -> Measures:
         return {"opinion": opinion_summary(session)}
 
+    def hears(self, turns: pd.DataFrame) -> list[Sequence[str]]:
+        """A row that lists no neighbours has those that its seat lists first, or else everyone."""
+        rows = list(zip(turns["player"], turns.get("neighbours", [None] * len(turns)), strict=True))
+        first = {player: listed for player, listed in reversed(rows) if listed is not None}
+        everyone = list(turns["player"].unique())
+        return [first.get(player, everyone) if listed is None else listed for player, listed in rows]
+
     def turn_values(self, session: SessionTurns) -> dict[str, Floats]:
         """An adaptive seat's change of stance in each turn, with its sign and without."""
         steps = np.diff(session.numbers("stance"), axis=1, prepend=np.nan)

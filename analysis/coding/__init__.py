@@ -1,0 +1,1 @@
+"""Coding texts: a codebook, the texts in their context, and a model that labels them."""
