@@ -8,7 +8,7 @@ class Migration(migrations.Migration):
 
     dependencies = [
         ('play', '0030_recorded_seats'),
-        ('studies', '0017_replays'),
+        ('studies', '0018_replays'),
     ]
 
     operations = [

@@ -7,7 +7,7 @@ from django.db import migrations, models
 class Migration(migrations.Migration):
 
     dependencies = [
-        ('studies', '0016_link_parameters_and_excluded_studies'),
+        ('studies', '0017_coder_role'),
     ]
 
     operations = [
