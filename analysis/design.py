@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, JsonValue, model_validator
 from analysis.coding.codebook import Code
 from analysis.factor_weights import factor_tests, factors_of
 from analysis.labels import setting_label
-from analysis.part_paths import split
+from analysis.part_paths import CODES, split
 from analysis.questions import FAMILIES, AskedQuestion, between_parts, is_difference
 from analysis.results import Level
 from language.errors import InputError
@@ -73,6 +73,10 @@ class AnalysisPlan(Part):
     @property
     def answer_outcomes(self) -> list[str]:
         return [each for each in self.outcomes if each.startswith(FAMILIES) and not self.is_between_parts(each)]
+
+    @property
+    def code_outcomes(self) -> list[str]:
+        return [each for each in self.outcomes if each.startswith(CODES)]
 
     @property
     def named_paths(self) -> list[str]:

@@ -8,6 +8,7 @@ from studies.by_game import SETTING_LABELS
 
 OTHERS = {"told": "What players were told", "order": "Order", "model": "Model", "persona": "Persona"}
 LEVELS = {"true": "yes", "false": "no"}
+MODEL_LABELLED = "(model-labelled, descriptive)"
 
 
 def setting_label(key: str, games: Mapping[str, Iterable[str]], titles: Mapping[str, str]) -> str:
@@ -21,6 +22,16 @@ def setting_label(key: str, games: Mapping[str, Iterable[str]], titles: Mapping[
 
 def level_label(level: object) -> str:
     return LEVELS.get(str(level), str(level))
+
+
+def as_model_labelled(title: str) -> str:
+    """Return the title of an outcome that rests on a model's labels alone. Its tests are then marked as descriptive."""
+    return f"{title} {MODEL_LABELLED}"
+
+
+def is_model_labelled(title: str) -> bool:
+    """Whether the title is that of such an outcome, or of a contrast between parts that is made from one."""
+    return MODEL_LABELLED in title
 
 
 def in_words(test: str, labels: Mapping[str, str]) -> str:

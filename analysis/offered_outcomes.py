@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
+from analysis.code_outcomes import code_titles
 from analysis.design import AnalysisPlan, StudyDesign
 from analysis.installed import analysis_of
 from analysis.part_contrasts import contrast_titles
@@ -40,9 +41,10 @@ def offered_curves(design: StudyDesign) -> dict[str, str]:
 
 
 def planned_titles(design: StudyDesign) -> dict[str, str]:
-    """The title of each outcome of the design's games, and of each contrast between them that it plans."""
+    """The title of each outcome of the design's games and codes, and of each contrast between them that it plans."""
     offered = offered_outcomes(design, design.plan.named_paths if design.plan else ())
-    return offered | contrast_titles(design.plan.part_contrasts if design.plan else {}, offered)
+    contrasts = contrast_titles(design.plan.part_contrasts if design.plan else {}, offered)
+    return offered | contrasts | code_titles(design.codes)
 
 
 def by_part_names(plan: AnalysisPlan, offered: Collection[str]) -> AnalysisPlan:

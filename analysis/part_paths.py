@@ -7,7 +7,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-PREFIX = "parts."
+PREFIX, CODES = "parts.", "codes."
 
 
 def joined(part: str, path: str) -> str:
@@ -42,7 +42,7 @@ def with_part_renamed(section: dict[str, Any], old: str, new: str) -> dict[str, 
         return ".".join(steps)
 
     def outcome(path: str) -> str:
-        if path.startswith(("answers.", "changes.")):
+        if path.startswith(("answers.", "changes.", CODES)):
             return occasion(path, 2) if path.startswith("answers.") else path
         return joined(new, split(path)[1]) if split(path)[0] == old else path
 

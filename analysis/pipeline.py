@@ -7,6 +7,7 @@ from functools import lru_cache
 import pandas as pd
 
 from analysis import provenance
+from analysis.coding.codebook import Code
 from analysis.combining import combine
 from analysis.design import StudyDesign
 from analysis.game import GameAnalysis
@@ -28,6 +29,7 @@ from analysis.report.parts import some
 from analysis.results import Labels, LeftOut, PhaseStart, SessionResult, StudyResult, TurnCounts
 from analysis.summaries.answers import AnswerMeasures
 from analysis.summaries.attrition import dropouts
+from analysis.summaries.codes import CodeMeasures
 from analysis.summaries.parts import game_titles, whole_session
 from analysis.summaries.replies import reply_counts, reply_notes
 from analysis.summaries.session import KINDS, SessionTurns, check_size, in_order, own_options, were_answered
@@ -57,6 +59,8 @@ def analyse(
     answers: Answers | None = None,
     contrasts: Changes | None = None,
     visits: Sequence[Visit] | None = None,
+    labels: pd.DataFrame | None = None,
+    codes: Sequence[Code] = (),
 ) -> StudyResult:
     """Every measure of every session, with the comparisons between conditions.
 
@@ -75,6 +79,7 @@ def analyse(
     if design and design.plan:
         (turns, ratings, reflections), broke_rules = by_rules(given, design.plan.exclude)
         left_out += broke_rules
+    coded = CodeMeasures.of(codes or (design.codes if design else ()), labels, turns, design.plan if design else None)
     factors = from_columns(split_sessions(turns), options, design)
     # A column that was kept only as a factor is nothing that was played.
     sessions = split_sessions(turns.drop(columns=list(factors.keys() - set(known_columns()))))
@@ -97,11 +102,12 @@ def analyse(
     for done, (name, rows) in enumerate(sessions.items()):
         if progress:
             progress(done, len(sessions) + 1, f"Analysing session {name}")
-        results.append(named.added_to(asked.added_to(whole_session(rows, rated.get(name), measure, titles), rows)))
+        played = whole_session(rows, rated.get(name), measure, titles)
+        results.append(named.added_to(coded.added_to(asked.added_to(played, rows))))
     if progress:
         progress(len(sessions), len(sessions) + 1, "Comparing conditions")
     visits = visits_of(sessions, answers, design, visits)
-    combined = combine(results, reflections, options, design, factors, left_out, visits)
+    combined = coded.completed(combine(results, reflections, options, design, factors, left_out, visits))
     read = [
         note for table in (turns, ratings, reflections) if table is not None for note in table.attrs.get("notes", [])
     ]

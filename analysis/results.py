@@ -60,6 +60,7 @@ class Test(TypedDict, Generic[U], total=False):
     sessions: int
     blocked: bool
     runs: list[str]
+    descriptive: bool  # It is there only for an outcome that rests on a model's labels alone.
 
 
 class Sides(TypedDict):
@@ -127,6 +128,73 @@ class Asked(TypedDict):
     changes: dict[str, dict[Literal["before", "after", "label"], str]]
 
 
+CodeEstimates = dict[str, dict[Literal["model", "corrected"], float | None]]
+"""A session's values of one code, by option."""
+
+
+class LabelCounts(TypedDict):
+    texts: int
+    model_labelled: int
+    drawn: int  # for people to label
+    sampled: int  # drawn and labelled
+
+
+class SessionCoding(LabelCounts):
+    residual_variance: dict[str, float] | None  # of the people's label minus the model's, by option
+    other_models: dict[str, CodeEstimates]
+
+
+class Agreement(TypedDict, Generic[U]):
+    texts: int
+    kappa: float | U
+    confusions: dict[str, dict[str, float]] | U
+    coders: int
+    texts_with_two_coders: int
+    alpha: float | U
+
+
+class ErrorRate(TypedDict, Generic[U]):
+    error: float | U
+    texts: int
+    sessions: int
+
+
+class ModelErrors(TypedDict, Generic[U]):
+    overall: ErrorRate[U]
+    by_condition: dict[str, ErrorRate[U]]
+    by_kind: dict[str, ErrorRate[U]]
+    between_conditions: Test[U] | U
+    between_kinds: Test[U] | U
+
+
+class ModelCheck(TypedDict):
+    agreement: Agreement
+    errors: ModelErrors
+
+
+class LabelNeeds(TypedDict):
+    sessions_per_condition: int
+    spread: float  # between the sessions' true values
+    sample: int
+    spread_with_sample: float
+    labels_per_session: int | None
+
+
+class PlannedLabels(LabelNeeds):
+    outcome: str
+    test: str
+    effect: float
+
+
+class CodeSummary(LabelCounts, ModelCheck):
+    question: str
+    options: list[str]
+    scale: list[float]
+    model: str | None
+    other_models: dict[str, ModelCheck]
+    labels_needed: list[PlannedLabels]
+
+
 class SessionResult(Labels):
     """What every session has. A game's analysis adds its measures."""
 
@@ -152,6 +220,9 @@ class SessionResult(Labels):
     changes: NotRequired[dict[str, AnswerSummary] | None]
     answers_of: NotRequired[Literal[Kind, "pooled"]]
     answer_outcomes: NotRequired[dict[str, str]]  # the titles of those on which conditions are compared
+    codes: NotRequired[dict[str, CodeEstimates] | None]
+    coding: NotRequired[dict[str, SessionCoding]]
+    code_outcomes: NotRequired[dict[str, str]]  # their titles
     parts: NotRequired[dict[str, "SessionResult | None"]]  # With parts, `game` is "" and there are no `rounds`.
     order: NotRequired[str]
     part_contrasts: NotRequired[dict[str, str]]  # the titles of the `changes` between parts
@@ -274,6 +345,7 @@ class StudyResult(TypedDict):
     preparation: list[str]
     provenance: Provenance
     questions: NotRequired[Asked]
+    codes: NotRequired[dict[str, CodeSummary]]
     parts: NotRequired[dict[str, dict[str, object]]]  # each game's `title`, and what crosses its sessions
 
 

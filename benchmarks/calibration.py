@@ -28,6 +28,7 @@ from analysis.summaries.last_rounds import with_last_rounds
 from analysis.summaries.undefined import Tree, Undefined
 from benchmarks.alike_sessions import GAMES, USUAL, Room, Rule
 from benchmarks.evidence import EVIDENCE
+from benchmarks.null_codes import DELIBERATION
 from benchmarks.null_studies import FAMILIES, Study
 from language.embedder import Vectors, embed
 from language.errors import InputError
@@ -53,6 +54,8 @@ PRIMARY = {
 }
 PLANTED = {"description": Rule(0.25, 0.3), "opinion": Rule(0.1, 0.6), "naming": Rule(0.2, 0.4)}
 PLANTED_TEST = "event (true against false)"
+# DeliData's labels are not in this repository.
+AVAILABLE = tuple(name for name in (*FAMILIES, *GAMES) if name != "deliberation" or DELIBERATION.is_file())
 
 Run = list[SessionResult]
 """The results of one session of each condition."""
@@ -61,7 +64,7 @@ Key = tuple[str, str]
 
 
 def run(
-    games: tuple[str, ...] = (*FAMILIES, *GAMES), studies: int = 200, sessions: int = 3, reuse: int = 10, seed: int = 0
+    games: tuple[str, ...] = AVAILABLE, studies: int = 200, sessions: int = 3, reuse: int = 10, seed: int = 0
 ) -> Tree:
     """`games` also names the families of `benchmarks.null_studies`, and `sessions` is per condition of a game.
 

@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple, get_origin
 
+from analysis.measures.statistics import ALPHA
 from analysis.results import Curve, Estimate
 from analysis.summaries.undefined import Tree
 from games.opinion.analysis.results import CampSummary, CellMeans
@@ -21,6 +22,8 @@ PATHS = {
     "comparisons/tests/*": "pair of conditions",
     "conditions/*/(measures/*|curves/*|consensus_by_round)": "mean over sessions",
     f"opinion/cells/*/(camps/*/)?({OPINION_MEANS})": "mean over sessions",
+    "codes/*/(other_models/*/)?errors/between_conditions": "model's error between conditions",
+    "codes/*/(other_models/*/)?errors/between_kinds": "model's error between kinds",
     "reference/*/*": "mean over sessions",
     "opinion/cells/*/net_shift": "net shift",
     "naming/bias/*": "equal chances",
@@ -43,11 +46,12 @@ EVIDENCE = {
     *("split within session", "split within condition", "split within study"),
     *("pair of conditions", "pair of conditions, permuted", "mean over sessions", "net shift"),
     *("equal chances", "share", "willingness, about conditions", "willingness, errors by session"),
+    *("model's error between conditions", "model's error between kinds"),
 }
 # The report says of each of these that it is no evidence, or does not print it.
 DESCRIPTIVE = {
     *("willingness, HC3 errors", "willingness, errors by person", "willingness, from one session"),
-    *("between players", "correlation over all sessions", "chance range", "range over settings"),
+    *("between players", "correlation over all sessions", "chance range", "range over settings", "model-labelled"),
 }
 INFERENTIAL = re.compile(r"p|p_.+|low|high|se|se_.+|.+_se")
 PATTERNS = {re.compile(path.replace("*", "[^/]*")): kind for path, kind in PATHS.items()}
@@ -73,9 +77,20 @@ def claims(node: object, path: str = "") -> Iterator[Claim]:
             yield from claims(item, f"{path}/{str(key).replace('/', ' ')}".removeprefix("/"))
 
 
+def is_false(claim: Claim, truth: float = 0) -> bool:
+    """A test that could not be made claims nothing."""
+    keys = ("p_permutation",) if claim.kind.endswith("permuted") else ("p", "p_welch")
+    if p := [claim.test[key] for key in keys if key in claim.test]:
+        return isinstance(p[0], float) and bool(p[0] < ALPHA)
+    low, high = claim.test["low"], claim.test["high"]
+    return isinstance(low, float) and bool(low > truth + 1e-9 or high < truth - 1e-9)
+
+
 def _kind(test: Tree, path: str) -> str:
     path = re.sub(r"(^|(?<=/))(parts|groups)/[^/]*/", "", path)  # A part and a group hold what the game has alone.
     kind = next((kind for pattern, kind in PATTERNS.items() if pattern.fullmatch(path)), "")
+    if path.startswith("findings/") and test.get("descriptive"):
+        return "model-labelled"
     if kind == "[kind]":
         return f"split within {test['within']}" if test["kind"] == "split" else str(test["kind"])
     if kind.startswith("willingness") and re.search(r"/intercept$|condition\[", path):

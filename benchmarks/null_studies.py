@@ -16,7 +16,6 @@ from analysis.design import AnalysisPlan, DesignCondition, StudyDesign
 from analysis.game import Analysed
 from analysis.inference.factors import all_factors
 from analysis.inference.findings import findings
-from analysis.measures.statistics import ALPHA
 from analysis.measures.vectors import Floats
 from analysis.measures.willingness import SCALED
 from analysis.options import Options
@@ -25,7 +24,8 @@ from analysis.reading.answer_file import Answer, Answers
 from analysis.summaries import conditions
 from analysis.summaries.answers import AnswerMeasures
 from analysis.summaries.undefined import Tree
-from benchmarks.evidence import Claim, claims
+from benchmarks.evidence import claims, is_false
+from benchmarks.null_codes import REAL, SCORES, SHARES, codes
 from benchmarks.null_parts import parts
 from games.description.analysis.summaries.questionnaire import ratings_table, willingness_summary
 from games.naming.analysis import sweep as naming
@@ -102,15 +102,6 @@ LAYOUTS = {
 }
 
 
-def _is_false(claim: Claim, truth: float = 0) -> bool:
-    """A test that could not be made claims nothing."""
-    keys = ("p_permutation",) if claim.kind.endswith("permuted") else ("p", "p_welch")
-    if p := [claim.test[key] for key in keys if key in claim.test]:
-        return isinstance(p[0], float) and bool(p[0] < ALPHA)
-    low, high = claim.test["low"], claim.test["high"]
-    return isinstance(low, float) and bool(low > truth + 1e-9 or high < truth - 1e-9)
-
-
 def _sessions(draw: Generator, layout: Layout, shape: Shape) -> Iterator[Partial]:
     """Each has an outcome, a curve of two rounds with an event between them, and a mean for each of five labels."""
     of_run, shared = draw.normal(size=(max(layout.sizes), 8)), SHARED if layout.copies else 0
@@ -146,7 +137,7 @@ def means(layout: Layout, shape: Shape, draw: Generator) -> Verdicts:
     }
     for claim in claims(result):
         name = f"{claim.test['outcome']}, {claim.test['name']}" if "name" in claim.test else claim.path
-        yield claim.kind, name, _is_false(claim, shape.mean if claim.kind == "mean over sessions" else 0)
+        yield claim.kind, name, is_false(claim, shape.mean if claim.kind == "mean over sessions" else 0)
 
 
 def shares(layout: Layout, lowest: float | None, draw: Generator) -> Verdicts:
@@ -165,7 +156,7 @@ def shares(layout: Layout, lowest: float | None, draw: Generator) -> Verdicts:
     names[:] = [each for each in names if each["name"] == "Q"]
     for claim in claims(result):
         if (claim.kind == "equal chances") == (lowest is None):
-            yield claim.kind, claim.path, _is_false(claim, chance)
+            yield claim.kind, claim.path, is_false(claim, chance)
 
 
 def ratings(layout: Layout, shape: Shape, within: float, clustered: float, draw: Generator) -> Verdicts:
@@ -187,7 +178,7 @@ def ratings(layout: Layout, shape: Shape, within: float, clustered: float, draw:
     for claim in claims({"willingness": willingness_summary(ratings_table(sessions))}):
         if claim.path.endswith("/intercept"):
             claim = claim._replace(test={end: claim.test[end] for end in ("low", "high")})
-        yield claim.kind, claim.path, _is_false(claim, shape.mean)
+        yield claim.kind, claim.path, is_false(claim, shape.mean)
 
 
 class Raters(NamedTuple):
@@ -240,7 +231,7 @@ def answers(sizes: Sequence[int], raters: Raters, draw: Generator) -> Verdicts:
     sessions = [asked.measured(bare | {"name": name, "condition": name.split()[0]}, members[name]) for name in members]
     analysed = Analysed(sessions, conditions.by_condition(sessions), [], None, OPTIONS)
     for claim in claims({"findings": findings(analysed, design, [])}):
-        yield claim.kind, f"{claim.test['outcome']}, {claim.test['name']}", _is_false(claim)
+        yield claim.kind, f"{claim.test['outcome']}, {claim.test['name']}", is_false(claim)
 
 
 Study = Callable[[Generator], Verdicts]
@@ -267,6 +258,20 @@ FAMILIES: dict[str, dict[tuple[str, str], Study]] = {
             ("3 x 6 runs", [6] * 3, True),
         )
         for name in ("normal", "unequal spreads", "70% at a ceiling", "skewed")
+    },
+    "codes": {
+        (layout, name): partial(codes, groups, sizes, wrong[: len(sizes)])
+        for layout, sizes in (("2 x 10 sessions", [10, 10]), ("3 x 4 sessions", [4] * 3), ("4 against 12", [4, 12]))
+        for name, groups, wrong in (
+            ("shares, equal errors", SHARES, [0.1] * 3),
+            ("shares, unequal errors", SHARES, [0.03, 0.15, 0.15]),
+            ("scores, equal errors", SCORES, [0.3] * 3),
+            ("scores, unequal errors", SCORES, [0.1, 0.5, 0.5]),
+        )
+    },
+    "deliberation": {
+        ("2 x 10 sessions", name): partial(codes, REAL, [10, 10], wrong)
+        for name, wrong in (("unequal errors", [0.03, 0.15]), ("equal errors", [0.09] * 2), ("no model", [None] * 2))
     },
     "ratings": {
         (layout, name): partial(ratings, Layout(sizes), SHAPES[shape], within, clustered)

@@ -12,6 +12,7 @@ from analysis.game import Analysed
 from analysis.inference.cells import cell_of, weighed, with_holm
 from analysis.inference.exploratory import exploratory
 from analysis.inference.factors import order_factor
+from analysis.labels import is_model_labelled
 from analysis.measures.statistics import ALPHA
 from analysis.offered_outcomes import planned_titles
 from analysis.report.parts import some, spelled
@@ -48,9 +49,13 @@ def findings(analysed: Analysed, design: StudyDesign | None, left_out: Sequence[
         },
         "left_out": [_without_blank_player(entry.copy()) for entry in left_out],
         "attrition": list(attrition.by_condition(groups, left_out)),
-        "planned": _planned(analysed, design) if design else [],
-        "exploratory": exploratory(analysed, alpha),
+        "planned": _marked(_planned(analysed, design)) if design else [],
+        "exploratory": _marked(exploratory(analysed, alpha)),
     }
+
+
+def _marked(tests: Sequence[Test[Undefined]]) -> list[Test[Undefined]]:
+    return [test | {"descriptive": True} if is_model_labelled(test["title"]) else test for test in tests]
 
 
 def _without_blank_player(entry: LeftOut) -> LeftOut:

@@ -20,6 +20,10 @@ class Assumptions(BaseModel):
     effect: float | None = _assumed(None, "Smallest effect", "In place of the plan's.", ge=1e-9)
     spread: float | None = _assumed(None, "Spread between sessions", "In place of the plan's.", ge=1e-9)
     sessions: int | None = _assumed(None, "Sessions per condition", "Cost this many, not those needed.", ge=1)
+    label_error: float = _assumed(
+        0.15, "The coding model's error", "The share that it labels wrongly, or its error as a share of a scale.", le=1
+    )
+    texts: int | None = _assumed(None, "Texts per session", "Of those that are coded; else very many.", ge=1)
     no_shows: float = _assumed(0.15, "No-shows", "The share of those booked who do not come.", le=0.9)
     fill_chance: float = _assumed(
         0.9, "Chance of a full session", "Enough are booked to fill every seat this often.", ge=0.5, le=0.999

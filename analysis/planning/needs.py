@@ -1,6 +1,8 @@
 """The types of what `plan --json` prints."""
 
-from typing import Literal, TypedDict
+from typing import Literal, NotRequired, TypedDict
+
+from analysis.results import LabelNeeds
 
 
 class TestNeeds(TypedDict):
@@ -15,6 +17,8 @@ class TestNeeds(TypedDict):
     sessions_per_condition: int
     sessions_at_upper_limit: int | None
     power_as_designed: float | None
+    descriptive: NotRequired[bool]  # for a model-labelled outcome
+    labels: NotRequired[LabelNeeds]  # for a code's corrected value
 
 
 class Sizing(TypedDict):

@@ -1,11 +1,14 @@
 """The spread between sessions, as a pilot shows it."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 import pandas as pd
 
+from analysis.code_outcomes import is_corrected
+from analysis.coding.codebook import Code
 from analysis.design import AnalysisPlan
 from analysis.measures.power import pooled_spread
 from analysis.measures.statistics import SLACK, present
@@ -17,7 +20,9 @@ from analysis.reading.exclusion_rules import by_rules
 from analysis.reading.exclusions import Tables, without_excluded
 from analysis.results import SessionResult
 from analysis.summaries.answers import AnswerMeasures
+from analysis.summaries.codes import CodeMeasures
 from analysis.summaries.conditions import by_condition, values_of
+from analysis.summaries.label_needs import LabelNoise, observed_noise, true_spread
 from analysis.summaries.parts import game_titles, whole_session
 from language.errors import InputError
 
@@ -30,9 +35,16 @@ class Spread(NamedTuple):
     value: float
     upper: float | None = None
     sessions: int = 0
+    noise: LabelNoise | None = None  # With it, the spread is that of a code's true values.
 
 
-def measure_pilot(tables: Tables, plan: AnalysisPlan, answers: Answers | None = None) -> list[SessionResult]:
+def measure_pilot(
+    tables: Tables,
+    plan: AnalysisPlan,
+    answers: Answers | None = None,
+    codes: Sequence[Code] = (),
+    labels: pd.DataFrame | None = None,
+) -> list[SessionResult]:
     """The result of each session that has no scripted seat and that neither a mark nor the plan's rules exclude."""
     turns = by_rules(without_excluded(tables), plan.exclude)[0].turns
     real = [rows for rows in split_sessions(turns).values() if "scripted" not in set(rows.get("kind", ()))]
@@ -41,8 +53,10 @@ def measure_pilot(tables: Tables, plan: AnalysisPlan, answers: Answers | None = 
     asked = AnswerMeasures(answers, plan)
     if asked.planned and answers is None:
         raise InputError("The plan has outcomes of answers, so give the pilot's answers too, with --pilot-answers.")
-    titles = game_titles(turns, None)
-    return [asked.added_to(whole_session(rows, None, _measure, titles), rows) for rows in real]
+    if plan.code_outcomes and labels is None:
+        raise InputError("The plan has outcomes of codes, so give the pilot's labels too, with --pilot-labels.")
+    titles, coded = game_titles(turns, None), CodeMeasures.of(codes, labels, turns, plan)
+    return [coded.added_to(asked.added_to(whole_session(rows, None, _measure, titles), rows)) for rows in real]
 
 
 def _measure(part: str, turns: pd.DataFrame, ratings: pd.DataFrame | None) -> SessionResult:
@@ -66,5 +80,9 @@ def pilot_spreads(sessions: Iterable[SessionResult], plan: AnalysisPlan) -> dict
             )
         if spread < SLACK:
             raise InputError(f"The pilot gives no spread for {outcome}: it is the same in a condition's sessions.")
-        spreads[outcome] = Spread(spread, upper, sum(len(each) for each in values if len(each) > 1))
+        noise = None
+        if is_corrected(outcome):
+            noise, sampling = observed_noise(chain(*groups), outcome)
+            spread, upper = true_spread(spread, sampling), true_spread(upper, sampling)
+        spreads[outcome] = Spread(spread, upper, sum(len(each) for each in values if len(each) > 1), noise)
     return spreads

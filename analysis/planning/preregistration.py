@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator
 
+from analysis.code_outcomes import HOW_CORRECTED, ONLY_DESCRIPTIVE, is_corrected
 from analysis.design import AnalysisPlan, StudyDesign, plan_of
 from analysis.offered_outcomes import planned_titles
+from analysis.part_paths import CODES
 from analysis.planning import whole_design
 from analysis.planning.assumptions import Assumptions
 from analysis.planning.needs import Needs
@@ -32,6 +34,7 @@ def draft(design: StudyDesign, needs: Needs, played: int | None = None, *, mater
             "Each is one value per session, computed from its transcript as Commonground's manual defines it.",
             "\n".join(f"- {plain(titles[outcome])} (`{outcome}`)" for outcome in plan.outcomes),
             *_answers(design, plan),
+            *_codes(design, plan),
         ],
         "Conditions": [
             f"There are {len(design.conditions)} conditions, and each session plays one."
@@ -41,6 +44,7 @@ def draft(design: StudyDesign, needs: Needs, played: int | None = None, *, mater
         ],
         "Analyses": [
             *_analyses(design, plan, needs),
+            *[ONLY_DESCRIPTIVE] * any("descriptive" in test for test in needs["tests"]),
             *["The order of the parts is a factor of the exploratory tests. The planned tests pool all orders."]
             * any(part.is_counterbalanced for part in design.parts),
         ],
@@ -79,6 +83,18 @@ def _answers(design: StudyDesign, plan: AnalysisPlan) -> Iterator[str]:
             f"(`{'.'.join(own.before.path)}`)."
             for name, own in changes.items()
         )
+
+
+def _codes(design: StudyDesign, plan: AnalysisPlan) -> Iterator[str]:
+    for code in design.codes:
+        if any(outcome.startswith(f"{CODES}{code.key}.") for outcome in plan.outcomes):
+            yield (
+                f"For `{code.key}`, every text is model-labelled on the question “{plain(code.question)}” [Name the "
+                f"model.] People label {count(code.sample, 'text')} of each session, drawn at random. Neither is told "
+                "the condition or the author's kind, and the people do not see the model's label."
+            )
+    if any(map(is_corrected, plan.outcomes)):
+        yield f"{HOW_CORRECTED} It is undefined in a session whose sample is not finished."
 
 
 def _analyses(design: StudyDesign, plan: AnalysisPlan, needs: Needs) -> list[str]:

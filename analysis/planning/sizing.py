@@ -2,17 +2,21 @@
 
 import math
 from collections.abc import Mapping
-from functools import cache
+from functools import cache, partial
 from itertools import groupby
 from operator import itemgetter
 
+from analysis.code_outcomes import code_outcomes, is_corrected, not_coded
+from analysis.coding.codebook import Code
 from analysis.design import StudyDesign, plan_of
+from analysis.labels import is_model_labelled
 from analysis.measures.power import power_of, sessions_needed
 from analysis.offered_outcomes import planned_titles
 from analysis.planning.assumptions import Assumptions
 from analysis.planning.needs import Sizing, TestNeeds
 from analysis.planning.pilot import Spread
 from analysis.questions import answer_titles
+from analysis.summaries.label_needs import LabelNoise, label_needs
 from language.errors import InputError
 
 
@@ -21,7 +25,7 @@ def size(
 ) -> Sizing:
     """What each planned test needs, and its power with `held` sessions. In the `blocked` conditions runs are blocks."""
     plan, planned = plan_of(design), design.planned_family()
-    family = len(planned)
+    family, titles = len(planned), planned_titles(design)
 
     @cache
     def needed(weights: tuple[float, ...], effect: float, spread: float, by_run: bool) -> int:
@@ -33,10 +37,16 @@ def size(
     tests: list[TestNeeds] = []
     for outcome, contrasts in groupby(planned, key=itemgetter(0)):
         effect, spread = _effect_and_spread(design, outcome, assumed, pilot)
+        code = _code_of(design, outcome)
+        noise = code and (spread.noise or _assumed_noise(code, assumed))
+        value, upper = spread.value, spread.upper
+        if code and noise:
+            value, upper = noise.spread(value, code.sample), None if upper is None else noise.spread(upper, code.sample)
         for _, name, weights in contrasts:
             by_run = all(each in blocked for each, weight in zip(design.names, weights, strict=True) if weight)
             sizes = tuple(sorted(abs(weight) for weight in weights if weight))
-            power = power_of(sizes, effect, spread.value, held, family, plan.alpha, blocked=by_run)
+            power_at = partial(power_of, sizes, effect, tests=family, alpha=plan.alpha, blocked=by_run)
+            power = power_at(value, held)
             test: TestNeeds = {
                 "name": name,
                 "outcome": outcome,
@@ -46,10 +56,16 @@ def size(
                 "spread": spread.value,
                 "spread_upper": spread.upper,
                 "pilot_sessions": spread.sessions,
-                "sessions_per_condition": needed(sizes, effect, spread.value, by_run),
-                "sessions_at_upper_limit": needed(sizes, effect, spread.upper, by_run) if spread.upper else None,
+                "sessions_per_condition": needed(sizes, effect, value, by_run),
+                "sessions_at_upper_limit": needed(sizes, effect, upper, by_run) if upper else None,
                 "power_as_designed": None if math.isnan(power) else power,
             }
+            if is_model_labelled(titles.get(outcome, "")):
+                test["descriptive"] = True
+            if code and noise:
+                run = assumed.sessions or held
+                at_run = partial(power_at, sessions=run)
+                test["labels"] = label_needs(noise, spread.value, code.sample, run, plan.power, at_run)
             tests.append(test)
     return {
         "sessions_per_condition": max(test["sessions_per_condition"] for test in tests),
@@ -59,6 +75,20 @@ def size(
         "alpha": plan.alpha,
         "tests": tests,
     }
+
+
+def _code_of(design: StudyDesign, outcome: str) -> Code | None:
+    """Return the code whose corrected value the outcome is."""
+    code = next((each.code for each in code_outcomes(design.codes) if each.corrected == outcome), None)
+    if is_corrected(outcome) and code is None:
+        raise InputError(not_coded(outcome, planned_titles(design) if design.codes else {}))
+    return code
+
+
+def _assumed_noise(code: Code, assumed: Assumptions) -> LabelNoise:
+    """The mean square of the model's errors is at least their variance, so this errs high."""
+    variance = (assumed.label_error * (code.scale[1] - code.scale[0])) ** 2 if code.scale else assumed.label_error
+    return LabelNoise([(variance, assumed.texts or math.inf)])
 
 
 def _effect_and_spread(

@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 
+from analysis.labels import MODEL_LABELLED
 from analysis.planning.assumptions import Assumptions
 from analysis.planning.needs import Needs, TestNeeds
 from analysis.report.parts import count
+from analysis.summaries import label_needs
 
 
 def headline(needs: Needs) -> str:
@@ -16,12 +18,17 @@ def headline(needs: Needs) -> str:
     ) + (", after Holm's correction." if tests > 1 else ".")
     if upper := needs["sessions_at_upper_limit"]:
         said += f" At the upper 80% limit of the pilot's spread it takes {upper:,}."
+    if labels := [test["labels"] for test in needs["tests"] if "labels" in test]:
+        said += f" {label_needs.in_words(labels, needs['power'])}"
     return said
 
 
 def spread_in_words(test: TestNeeds) -> str:
     pilot = f" from {test['pilot_sessions']} pilot sessions (upper 80% limit {test['spread_upper'] or 0:.3g})"
-    return f"{test['spread']:.3g}{pilot if test['pilot_sessions'] else ''}"
+    said = f"{test['spread']:.3g}{pilot if test['pilot_sessions'] else ''}"
+    if own := test.get("labels"):
+        said += f", or {own['spread_with_sample']:.3g} with {count(own['sample'], 'label')} from people in a session"
+    return said
 
 
 def lines(needs: Needs) -> list[tuple[str, str, str]]:
@@ -68,7 +75,7 @@ def lines(needs: Needs) -> list[tuple[str, str, str]]:
 def as_text(needs: Needs) -> str:
     tests = [
         f"  {test['name']}, on {test['outcome']}: {test['sessions_per_condition']:,} sessions for an effect of "
-        f"{test['effect']:g} and a spread of {spread_in_words(test)}"
+        f"{test['effect']:g} and a spread of {spread_in_words(test)}" + f" {MODEL_LABELLED}" * ("descriptive" in test)
         for test in needs["tests"]
     ]
     amounts = [f"{label + ':':<19}{value} ({basis})" for label, value, basis in lines(needs)]

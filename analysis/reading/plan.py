@@ -5,10 +5,12 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from pydantic import ValidationError
 
+from analysis.code_outcomes import code_titles, not_coded
+from analysis.coding.codebook import Code
 from analysis.design import MAX_CHANGES, AnalysisPlan, DesignCondition, ExclusionRules, StudyDesign
 from analysis.offered_outcomes import by_part_names, offered_curves, offered_outcomes
 from analysis.part_contrasts import check_contrast
-from analysis.part_paths import split
+from analysis.part_paths import CODES, split
 from analysis.questions import FAMILIES, AskedQuestion, change_of, items_of, not_offered, outcome_titles
 from language.errors import InputError
 from language.validation_messages import unknown_name, validation_message
@@ -20,11 +22,14 @@ LONGEST_NAME = 200
 
 
 def read_plan(
-    section: object, conditions: Sequence[DesignCondition], questions: Sequence[AskedQuestion] | None = None
+    section: object,
+    conditions: Sequence[DesignCondition],
+    questions: Sequence[AskedQuestion] | None = None,
+    codes: Sequence[Code] | None = None,
 ) -> AnalysisPlan:
     """The plan, or a SettingsError whose keys are dotted from `analysis`.
 
-    Without `questions`, the outcomes of answers are not checked until the answers are read.
+    Without `questions`, the outcomes of answers are not checked until the answers are read, and likewise for `codes`.
     """
     if not isinstance(section, dict):
         raise SettingsError({"analysis": "Write it as a table: [analysis]."})
@@ -36,6 +41,7 @@ def read_plan(
         plan = by_part_names(plan, _offered(conditions, plan))
         problems = dict(_wrong_names(plan, conditions))
         problems |= {} if questions is None else dict(_wrong_answers(plan, questions))
+        problems |= {} if codes is None else dict(_wrong_codes(plan, codes))
     if problems:
         raise SettingsError({f"analysis.{key}": problem for key, problem in problems.items()})
     return plan
@@ -73,7 +79,7 @@ def _wrong_names(plan: AnalysisPlan, conditions: Sequence[DesignCondition]) -> I
         except InputError as error:
             yield f"changes.{name}", str(error)
     for outcome in plan.outcomes:
-        if outcome not in known and not outcome.startswith(FAMILIES):
+        if outcome not in known and not outcome.startswith((*FAMILIES, CODES)):
             yield "outcomes", _not_offered(outcome, known, conditions)
     if len(set(plan.outcomes)) < len(plan.outcomes):
         yield "outcomes", "An outcome is listed twice."
@@ -108,6 +114,11 @@ def _wrong_answers(plan: AnalysisPlan, questions: Sequence[AskedQuestion]) -> It
     for outcome in plan.answer_outcomes:
         if outcome not in titles:
             yield "outcomes", not_offered(outcome, titles)
+
+
+def _wrong_codes(plan: AnalysisPlan, codes: Sequence[Code]) -> Iterator[tuple[str, str]]:
+    titles = code_titles(codes)
+    yield from (("outcomes", not_coded(outcome, titles)) for outcome in plan.code_outcomes if outcome not in titles)
 
 
 def _not_offered(outcome: str, known: Mapping[str, str], conditions: Sequence[DesignCondition]) -> str:

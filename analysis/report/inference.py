@@ -51,7 +51,12 @@ def of_order(found: Findings) -> list[Exhibit]:
 
 def _table(found: Findings, slug: str, tests: dict[int, Test]) -> Exhibit:
     level = 1 - found.result["findings"]["design"]["alpha"]
-    rows = [_row(test) | {"Test": found.test_name(test["name"])} for test in tests.values() if test["p"] is not None]
+    rows = [
+        {"Measure": test["title"], **test_row(test), "Test": found.test_name(test["name"])}
+        | {"p, Holm": test["p_holm"], "Note": _note(test)}
+        for test in tests.values()
+        if test["p"] is not None
+    ]
     filled = {column for row in rows for column, cell in row.items() if cell not in (None, "")}
     return Exhibit(
         slug,
@@ -65,12 +70,11 @@ def _table(found: Findings, slug: str, tests: dict[int, Test]) -> Exhibit:
     )
 
 
-def _row(test: Test) -> Row:
+def test_row(test: Test) -> Row:
     effect: Row = {"Effect": None}
     if "estimate" in test:
         effect = {"Effect": test["estimate"], "Effect low": test["low"], "Effect high": test["high"]}
-    about = {"Measure": test["title"], "Test": test["name"], "Sessions": test["sessions"], **effect}
-    return about | {"Statistic": _statistic(test), "p": test["p"], "p, Holm": test["p_holm"], "Note": _note(test)}
+    return {"Test": test["name"], "Sessions": test["sessions"], **effect, "Statistic": _statistic(test), "p": test["p"]}
 
 
 def _statistic(test: Test) -> str:

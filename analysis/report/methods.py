@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from analysis.installed import by_game
 from analysis.part_paths import split
 from analysis.questions import HOW_MEASURED
+from analysis.report import codes
 from analysis.report.chapters import chapters
 from analysis.report.opening import layout, sessions_each
 from analysis.report.parts import Findings, Row, count, some
@@ -34,6 +35,7 @@ def methods(found: Findings) -> str:
         *(line for own in chapters(found.result) for line in own.game.methods(own.found)),
         *_parts(found),
         HOW_MEASURED if any(one.get("answer_outcomes") for one in found.sessions) else "",
+        *codes.methods(found),
         *_planned(found),
         *_exploratory(found),
         *_safeguards(found),

@@ -14,7 +14,7 @@ from django.template import Context, Engine
 
 from analysis.figures.canvas import render
 from analysis.options import Options
-from analysis.report import answers, inference, opening, planned, sequence, shared
+from analysis.report import answers, codes, inference, opening, planned, sequence, shared
 from analysis.report.chapters import chapters
 from analysis.report.methods import methods, prompts
 from analysis.report.parts import Exhibit, Findings, ReportSection, Row, count, number, slug
@@ -47,10 +47,10 @@ def sections(found: Findings) -> list[ReportSection]:
                 name = slug(chapter.part, section.slug) if chapter.part else section.slug
                 shown.append(replace(section, slug=name, exhibits=exhibits))
         opening += [replace(own, chapter=chapter.title, opening=chapter.about_groups) for own in shown[:1]] + shown[1:]
-    asked = answers.section(found)
+    whole = [own for own in (codes.section(found), answers.section(found)) if own.exhibits]
     if "parts" not in found.result:
-        return [*([asked] if asked.exhibits else []), *opening, *closing.values()]
-    first, *rest = [*(own for own in (asked, sequence.order_section(found)) if own.exhibits), *closing.values()]
+        return [*whole, *opening, *closing.values()]
+    first, *rest = [*whole, *(own for own in [sequence.order_section(found)] if own.exhibits), *closing.values()]
     return [*opening, replace(first, chapter="The whole study"), *rest]
 
 
@@ -91,6 +91,7 @@ def render_report(result: StudyResult, title: str, progress: Callable[[int, int,
         "why_untested": planned.why_untested(found),
         "lone_values": planned.lone_values(found),
         "moves": answers.sentences(found),
+        "coded": codes.sentences(found),
         "can_compare": len(found.design["conditions"]) > 1,
         "figure": figure,
         "warnings": [warnings[:OPEN_WARNINGS], warnings[OPEN_WARNINGS:]],

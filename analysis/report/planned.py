@@ -27,7 +27,7 @@ def is_of_zero(test: Test) -> bool:
 
 
 def _is_significant(found: Findings, test: Test) -> bool:
-    return test["p_holm"] is not None and test["p_holm"] <= found.design["alpha"]
+    return not test.get("descriptive") and test["p_holm"] is not None and test["p_holm"] <= found.design["alpha"]
 
 
 def _p(value: float, alpha: float) -> str:
@@ -56,6 +56,8 @@ def sentences(found: Findings) -> list[Row]:
                 one, other = (names[test["weights"].index(weight)] for weight in (1, -1))
                 effect = f"{test['title']} in {one} minus that in {other} is {signed} {span}."
             verdict = "Differs from zero" if _is_significant(found, test) else "Not shown to differ from zero"
+            if test.get("descriptive"):
+                verdict = "Descriptive, and no evidence, as it rests on a model’s labels alone"
             verdict += f": Holm {_p(p_holm, found.design['alpha'])}."
         name = test["name"].capitalize() if is_of_zero(test) else found.test_name(test["name"])
         said.append({"name": name, "effect": effect, "verdict": verdict, "significant": _is_significant(found, test)})
@@ -113,7 +115,7 @@ def figure(found: Findings) -> Exhibit:
         "planned-effects",
         "The planned effects",
         f"A filled dot differs from zero at {found.design['alpha']:g} after Holm's correction. The intervals are not "
-        "corrected.",
+        "corrected." + " A descriptive test is never filled." * any("descriptive" in test for test in found.planned),
         count(len(found.sessions), "session"),
         rows,
         partial(forest, axis=f"Effect, with its {confidence(found)} interval"),

@@ -10,6 +10,7 @@ from typing import TypeVar
 
 from analysis.inference.cells import Cell, Value, cell_of, numbers_of, value_of
 from analysis.installed import analysis_of, by_part
+from analysis.labels import is_model_labelled
 from analysis.measures import statistics
 from analysis.measures.contrasts import contrast
 from analysis.measures.statistics import PILED_UP, estimate, is_piled_up
@@ -92,6 +93,7 @@ def compared(results: Sequence[SessionResult]) -> dict[str, str]:
         titles |= part.titles({**part.game.outcomes, **part.game.descriptive})
     for result in results:
         titles |= result.get("last_rounds", {}) | result.get("answer_outcomes", {}) | result.get("part_contrasts", {})
+        titles |= result.get("code_outcomes", {})
     return titles
 
 
@@ -117,7 +119,9 @@ def comparisons(groups: Groups, pairs: Sequence[tuple[str, str]], options: Optio
     sessions = [result for results in groups.values() for result in results]
     paths, evidence = compared(sessions), outcomes(sessions)
     tests = [
-        test | {"descriptive": path not in evidence} for path in paths for test in _tests(groups, pairs, path, options)
+        test | {"descriptive": path not in evidence or is_model_labelled(title)}
+        for path, title in paths.items()
+        for test in _tests(groups, pairs, path, options)
     ]
     family = max(1, len(groups) - 1)
     needed = statistics.sessions_for_power(options.power_difference, options.power_spread, family)

@@ -54,7 +54,7 @@ class PlanForm(DesignForm):
             "Answers and changes": self.answers.fields(),
             "Contrasts between conditions": self._contrast_fields(stored),
             "Effect and power": {name: self.fields[name] for name in (*AMOUNTS, "power", "alpha")},
-            "Effect and spread of single outcomes": self.games.amount_fields(self.games.offered | self.answers.titles),
+            "Effect and spread of single outcomes": self.games.amount_fields(self.games.titles | self.answers.titles),
             "Exclusion rules": {name: self.fields[name] for name in RULES},
         }
         self.headings = {heading: list(fields) for heading, fields in added.items() if fields}

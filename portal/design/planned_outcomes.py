@@ -7,6 +7,7 @@ from django import forms
 from django.utils.html import format_html
 
 from analysis import part_paths
+from analysis.code_outcomes import code_outcomes, code_titles
 from analysis.design import StudyDesign
 from analysis.site.plans import Section
 from language.errors import InputError
@@ -22,7 +23,8 @@ class OutcomeChoices:
 
         self.design, self.planned = design, stored["outcomes"]
         self.offered = offered_outcomes(design, self.planned)
-        self.initial: dict[str, object] = {"outcomes": [path for path in self.planned if path in self.offered]}
+        self.titles = self.offered | code_titles(design.codes)
+        self.initial: dict[str, object] = {"outcomes": [path for path in self.planned if path in self.titles]}
         own: dict[str, Section] = {key: stored[key] if isinstance(stored.get(key), dict) else {} for key in AMOUNTS}
         self.initial |= {key: None for key in AMOUNTS if own[key]}
         self.with_amounts = [path for path in self.planned if len(self.planned) > 1 or any(own.values())]
@@ -42,6 +44,10 @@ class OutcomeChoices:
             meaning = next((text for start, text in meanings if inner.startswith(start)), "")
             label = format_html('{} <span class="hint">{}</span>', title.removeprefix(f"{heading}: "), meaning)
             groups.setdefault(heading, []).append((path, label))
+        for outcome in code_outcomes(self.design.codes):
+            # The model's share alone is descriptive, so it is listed only where a study file has planned it.
+            own = [each for each in outcome.titles.items() if each[0] in (outcome.corrected, *self.planned)]
+            groups.setdefault(f"Coded texts: {outcome.code.question}", []).extend(own)
         return list(groups.items())
 
     def fields(self) -> dict[str, forms.Field]:

@@ -23,7 +23,7 @@ from studies.models import Study
 
 
 class AssumptionsForm(forms.Form):
-    def __init__(self, request: SignedIn) -> None:
+    def __init__(self, request: SignedIn, *, has_codes: bool) -> None:
         super().__init__(request.GET, label_suffix="")
         self.fields["pilot"] = forms.ModelChoiceField(
             studies_for(request.user, Right.DATA),
@@ -32,6 +32,8 @@ class AssumptionsForm(forms.Form):
             help_text="This study's finished sessions, another's, or an imported transcript.",
         )
         for name, each in Assumptions.model_fields.items():
+            if name in ("label_error", "texts") and not has_codes:
+                continue
             widget = forms.NumberInput({"step": "any", "placeholder": "" if each.default is None else each.default})
             self.fields[name] = forms.CharField(
                 required=False, label=each.title, help_text=each.description or "", widget=widget
@@ -58,7 +60,8 @@ def needs(request: SignedIn, pk: int) -> HttpResponse:
     from analysis.site.needs import needs_of, stored_spreads
 
     study = scoped_or_404(request, Right.VIEW, Study, pk=pk)
-    form, design = AssumptionsForm(request), plans.design_of(study)
+    design = plans.design_of(study)
+    form = AssumptionsForm(request, has_codes=bool(design.codes))
     shown: dict[str, Any] = {"form": form, "plan": design.plan, "may_edit": may(request.user, Right.DESIGN, study)}
     try:
         given = cleaned(form)

@@ -30,6 +30,7 @@ def test_each_kind_of_evidence_has_a_null_study():
         (name, layout if name == "means" else shape): study
         for name, family in null_studies.FAMILIES.items()
         for (layout, shape), study in family.items()
+        if name != "deliberation"  # It needs the published data, and has no kind that "codes" lacks.
     }
     assert {kind for study in studies.values() for kind, _, _ in study(draw)} >= EVIDENCE
 

@@ -6,6 +6,7 @@ from itertools import product
 import numpy as np
 
 from analysis.game import Analysed, GameAnalysis
+from analysis.labels import as_model_labelled
 from analysis.measures.adoption import adoption, persistence, phases
 from analysis.measures.vectors import Floats, cosine_with_others
 from analysis.report.chance import inside_chance
@@ -24,8 +25,9 @@ from games.description.analysis.summaries.convergence import PAIRS
 PLAIN = (
     "initial_similarity.human",
     *map(".".join, product(("adoption", "persistence"), KINDS, ("early", "late"))),
-    *(f"content.{name}" for name in ("concreteness", "idea_density", "analogical", "holistic", "event")),
+    *(f"content.{name}" for name in ("concreteness", "idea_density")),
 )
+JUDGED = ("content.analogical", "content.holistic", "content.event")
 # These change with the share of agents even if all seats behave alike, so conditions are compared on their excess.
 OF_KINDS = {
     "contribution.lexical": "Lexical contribution",
@@ -58,6 +60,7 @@ class DescriptionAnalysis(GameAnalysis[Description[Undefined], DescriptionSessio
         "consensus.final_by_pair.mixed": f"Final consensus, {PAIRS['mixed']}",
         **{f"{path}_excess": f"{title}, excess over chance" for path, title in OF_KINDS.items()},
         **{path: spelled(path) for path in PLAIN},
+        **{path: as_model_labelled(spelled(path)) for path in JUDGED},
     }
     meanings = {
         "consensus.final_by_pair": "How alike a person's and an agent's last texts are. Cosine, at most 1.",

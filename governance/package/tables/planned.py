@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator
 
+from analysis.labels import as_model_labelled
 from analysis.models import Result
 from analysis.results import DesignSummary, StudyFindings, Test
 from governance.package.columns import Column, Row, Type
@@ -24,7 +25,8 @@ def _planned(study: Study) -> Iterator[tuple[int, Test, DesignSummary]]:
 
 def _tests(study: Study) -> Iterator[Row]:
     for number, test, design in _planned(study):
-        yield {**test, "test": number, "measure": test["outcome"], "alpha": design["alpha"]}
+        name = as_model_labelled(test["name"]) if test.get("descriptive") else test["name"]
+        yield {**test, "test": number, "name": name, "measure": test["outcome"], "alpha": design["alpha"]}
 
 
 def _weights(study: Study) -> Iterator[Row]:

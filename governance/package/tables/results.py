@@ -115,6 +115,7 @@ def _reason(undefined: dict[str, str], path: str) -> str | None:
     return undefined.get(path)
 
 
+MODEL_LABELLED = "A code's path that ends in .model and a judge's scores are model-labelled, and only descriptive."
 MEASURES = Table(
     "measures",
     "One row per analysed session and measure, and per round of its curve.",
@@ -124,7 +125,7 @@ MEASURES = Table(
     [
         Column("session", "The session's name.", None),
         Column("condition", "The condition, as the report names it.", None),
-        Column("measure", "The measure's path in the analysis.", None),
+        Column("measure", f"The measure's path in the analysis. {MODEL_LABELLED}", None),
         Column("round", "The round, for a point of a curve.", None, Type.INTEGER),
         Column("value", "The measure's value; missing where it is undefined.", None, Type.NUMBER),
         Column("reason", "Why it is undefined.", None, free_text=True),
