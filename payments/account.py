@@ -93,8 +93,9 @@ class Account:
     def has_finished(self) -> bool:
         """Whether they got the code for playing to the end, or still can. A restore can have lost their seat."""
         person, finished = self.participant, Participant.Outcome.FINISHED
-        is_player = hasattr(person, "seat") or person.code_outcome == finished
-        return is_player and person.completion_outcome in ("", finished)
+        if not person.completion_outcome:  # Their seats are read after their outcome, and may show that they left.
+            return hasattr(person, "seat") and not any(seat.left_at for seat in person.seats.all())
+        return person.completion_outcome == finished and (hasattr(person, "seat") or person.code_outcome == finished)
 
     def entry(
         self, kind: Kind, amount: Decimal, reason: Reason | None = None, batch_id: int | None = None

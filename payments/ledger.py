@@ -37,8 +37,9 @@ def accounts(people: QuerySet[Participant]) -> list[Account]:
 def _accounts(
     played: Iterable[Participant], entered: Iterable[tuple[Any, ...]], batched: Iterable[Payment]
 ) -> list[Account]:
-    earned = list(earnings(played))
+    # The ledger is read first. Earnings from before its entries could hold points that were lost since.
     entries, lines = _by_person(map(Entry._make, entered)), _by_person(batched)
+    earned = list(earnings(played))
     prefetch_related_objects([person for person, _ in earned if _listing_id(person)], "study__prolific_studies")
     return [_account(person, pay, entries[person.id], lines[person.id]) for person, pay in earned]
 

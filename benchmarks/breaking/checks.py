@@ -120,6 +120,18 @@ def _sums(rows: QuerySet[LedgerEntry] | QuerySet[Payment], *keys: str) -> dict[o
     return defaultdict(Decimal, {(tuple(key) if len(key) > 1 else key[0]): round(amount, 2) for *key, amount in sums})
 
 
+def _describe_pay(person: object, earned: Decimal | None) -> None:
+    """Print the rows behind a wrong sum, since the database ends with the benchmark."""
+    turns = Turn.objects.own().filter(seat__participant=person).order_by("round")
+    print(
+        f"Participant {person} earned {earned}.",
+        *Seat.objects.filter(participant=person).values("session__name", "total", "left_at", "departure"),
+        *turns.values("round", "status", "seconds", "payoff", "opened_at", "deadline", "paused_for", "settled_at"),
+        *LedgerEntry.objects.filter(participant=person).values("kind", "reason", "amount", "at"),
+        sep="\n",
+    )
+
+
 def _ledger() -> dict[str, int]:
     earned, entries = _earned(), LedgerEntry.objects
     owed, paid = (
@@ -128,6 +140,9 @@ def _ledger() -> dict[str, int]:
     )
     lines = _sums(Payment.objects.exclude(batch__paid_at=None), "batch", "participant")
     entered = _sums(entries.filter(kind=Kind.PAID), "batch", "participant")
+    for person in {*owed, *earned, *paid}:
+        if not owed[person] == paid[person] == earned.get(person, 0):
+            _describe_pay(person, earned.get(person))
     return {
         "wrongly_owed": sum(owed[person] != earned.get(person, 0) for person in {*owed, *earned}),
         "overpaid": sum(paid[person] > owed[person] for person in list(paid)),
