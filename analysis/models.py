@@ -1,6 +1,7 @@
 from django.db import models
 
 from analysis import software
+from analysis.coding.codebook import MODEL
 from analysis.packed import PackedText
 from calls.models import Budgeted
 
@@ -136,14 +137,13 @@ class Codebook(models.Model):
 class Label(models.Model):
     """One coder's answer to one wording of a code. It stays when the code is edited, but then no longer counts."""
 
-    MODEL = "model:"  # begins the name of a coder that is a model
-
     turn = models.ForeignKey("play.Turn", models.CASCADE, related_name="labels", db_index=False)
     code = models.CharField(max_length=200, help_text="The code's key.")
     wording = models.CharField(max_length=64, help_text="A hash of the code's question, answers and context.")
     coder = models.CharField(max_length=300, help_text="A person's pseudonym in the study, or model:NAME.")
     user = models.ForeignKey("studies.User", models.SET_NULL, null=True, related_name="+")
     name_in_file = models.CharField(max_length=300, blank=True, help_text="What an imported file called the person.")
+    prompt_hash = models.CharField(max_length=64, blank=True, help_text="SHA-256 of what a model was sent.")
     label = models.TextField(blank=True, help_text="An option or a number. It is empty if a model gave neither.")
 
     class Meta:
@@ -193,7 +193,7 @@ class CodingRun(Budgeted):
 
     @property
     def coder(self) -> str:
-        return Label.MODEL + self.model
+        return MODEL + self.model
 
     @property
     def stop_reason(self) -> str:

@@ -5,7 +5,7 @@ from typing import Any
 from django.db.models import Q
 from django.dispatch import receiver
 
-from analysis.models import Analysis
+from analysis.models import Analysis, CodingRun
 from calls.models import CALLING_SESSION, ModelCall
 from language.errors import InputError
 from questionnaires.models import Interview
@@ -78,6 +78,8 @@ def uses_of(endpoint: Endpoint) -> list[str]:
     for study, judges in Analysis.objects.values_list("study__name", "judges"):
         if any(name == endpoint.name for name, _ in judges):
             uses.append(f"a judge in the analysis of “{study}”")
+    for run in CodingRun.objects.filter(endpoint=endpoint, status=CodingRun.Status.RUNNING).select_related("study"):
+        uses.append(f"the labelling of texts in “{run.study}”")
     asking = Seat.objects.filter(interviews__status=Interview.Status.WAITING).values("session")
     unfinished = Session.objects.filter(Q(ended_at=None) | Q(id__in=asking))
     for name, models, fallback in unfinished.values_list("name", "design__models", "design__fallback"):

@@ -8,6 +8,10 @@ from django.core.serializers.json import DjangoJSONEncoder
 from django.db import transaction
 from django.db.models import F
 
+from analysis.coding.codebook import MODEL
+from analysis.models import Label
+from analysis.site.codes import codes_of
+from analysis.site.labels import PLACE, current_labels
 from governance.field_classes import FieldClass, class_of
 from payments.ledger import owed
 from questionnaires.earlier import with_wording
@@ -76,6 +80,8 @@ def personal_copy(actor: User | None, participant: Participant) -> dict[str, Any
         copy["displays"] = displays
     if parameters := list(participant.link_parameters.values("name", "value")):
         copy["link_parameters"] = parameters
+    if labels := list(_labels(participant)):
+        copy["labels"] = labels
     if actor and shows_id and ids.exists():
         audit.record(actor, audit.IDENTIFIERS_VIEWED, study, page="one person's data")
     # A participant who downloads their own copy again and again must not be able to flood the log.
@@ -83,6 +89,18 @@ def personal_copy(actor: User | None, participant: Participant) -> dict[str, Any
     if actor or not logged.exists():
         audit.record(actor, audit.EXPORTED, study, what="one person's data", row=participant.id)
     return dict(json.loads(json.dumps(copy, cls=DjangoJSONEncoder)))
+
+
+def _labels(participant: Participant) -> Iterator[dict[str, object]]:
+    """The labels of their texts. One that answered an earlier wording of its code comes without a question."""
+    questions = {code.key: code.question for code in codes_of(participant.study)}
+    own = Label.objects.filter(turn__seat__participant=participant).exclude(label="").order_by("id")
+    current = set((own & current_labels(participant.study)).values_list("id", flat=True))
+    place = {name: PLACE[name] for name in ("part", "round", "step", "message")}
+    for row in own.values("id", "code", "label", "coder", **place):
+        question = questions[row["code"]] if row.pop("id") in current else None
+        by_model = row.pop("coder").startswith(MODEL)
+        yield {**row, "question": question, "model_labelled": by_model}
 
 
 def _turns(participant: Participant) -> Iterator[dict[str, object]]:

@@ -75,6 +75,7 @@ class Migration(migrations.Migration):
                 ('wording', models.CharField(help_text="A hash of the code's question, answers and context.", max_length=64)),
                 ('coder', models.CharField(help_text="A person's pseudonym in the study, or model:NAME.", max_length=300)),
                 ('name_in_file', models.CharField(blank=True, help_text='What an imported file called the person.', max_length=300)),
+                ('prompt_hash', models.CharField(blank=True, help_text='SHA-256 of what a model was sent.', max_length=64)),
                 ('label', models.TextField(blank=True, help_text='An option or a number. It is empty if a model gave neither.')),
                 ('turn', models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.CASCADE, related_name='labels', to='play.turn')),
                 ('user', models.ForeignKey(null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='+', to=settings.AUTH_USER_MODEL)),

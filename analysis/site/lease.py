@@ -78,8 +78,7 @@ class StoredCache:
 
     def __setitem__(self, key: str, value: object, /) -> None:
         text = json.dumps(value)
-        # A call's record shares this transaction, and must stand. The run learns of a lost lease at its next step.
-        with suppress(LeaseLost), transaction.atomic():
+        with transaction.atomic():
             self._lease.write()
             CachedValue.objects.update_or_create(**self._owner, key=key, defaults={"value": text})
 

@@ -60,6 +60,13 @@ def recompute(actor: User | None, study: Study, **choices: bool) -> None:
         audit.record(actor, "analysis requested", study)
 
 
+def ended_sessions(study: Study) -> QuerySet[Session]:
+    """The games of the sessions in which no game is still to be played."""
+    ended = study.sessions.filter(status__in=[Session.Status.FINISHED, Session.Status.ABORTED])
+    playing = study.sessions.filter(status__in=[Session.Status.WAITING, Session.Status.RUNNING])
+    return ended.exclude(name__in=playing.values("name"))
+
+
 def session_choices(study: Study) -> dict[str, bool]:
     """The options that decide which sessions count."""
     analysis = Analysis.objects.defer("norms", "judge_scores").filter(study=study).first() or Analysis()

@@ -15,6 +15,7 @@ from analysis.reading.answer_file import Answers, clean_answers
 from analysis.reading.answers import clean_ratings, clean_reflections
 from analysis.reading.exclusions import Tables, without_excluded
 from analysis.reading.transcript import clean_transcript
+from analysis.site.runs import ended_sessions
 from analysis.summaries.waves import Visit
 from language.errors import InputError
 from questionnaires import results
@@ -38,9 +39,7 @@ def answer_rows(sessions: Iterable[Session]) -> tuple[Rows, Rows]:
 
 def study_tables(analysis: Analysis) -> Tables | None:
     """The sessions that have ended, without rehearsals and exclusions unless they were asked for."""
-    ended = analysis.study.sessions.filter(status__in=[Session.Status.FINISHED, Session.Status.ABORTED])
-    playing = analysis.study.sessions.filter(status__in=[Session.Status.WAITING, Session.Status.RUNNING])
-    ended = ended.exclude(name__in=playing.values("name"))
+    ended = ended_sessions(analysis.study)
     sessions = ended if analysis.include_rehearsals else ended.filter(is_rehearsal=False)
     chosen = list(sessions)
     turns = _turns(chosen)
@@ -62,6 +61,12 @@ def study_tables(analysis: Analysis) -> Tables | None:
             turns.attrs["notes"].append(f"Some questionnaire answers were left out. {error}")
     tables = Tables(turns, *answers)
     return tables if analysis.include_excluded else without_excluded(tables)
+
+
+def clean_turns(sessions: list[Session]) -> pd.DataFrame | None:
+    """The turns alone of these sessions, excluded ones too, or None if they have none."""
+    turns = _turns(sessions)
+    return None if turns.empty else clean_transcript(turns)
 
 
 def study_answers(study: Study, turns: pd.DataFrame, questions: Sequence[AskedQuestion]) -> Answers | None:

@@ -1,7 +1,9 @@
 """Every table that leaves the site."""
 
+from analysis.site.codes import codes_of
 from governance.package.table import Table
 from governance.package.tables import conversations, design, interviews, oversight, people, planned, play, results
+from governance.package.tables.coding import CODES, LABELS
 from governance.package.tables.game_values import has_conversation
 from governance.package.tables.parts import PARTS
 from governance.package.tables.quizzes import ATTEMPTS, DISPLAYS, used_in
@@ -40,6 +42,8 @@ TABLES = [
     WAVES,
     ATTEMPTS,
     DISPLAYS,
+    CODES,
+    LABELS,
     people.LINK_PARAMETERS,
     design.DESIGNS,
     people.LEDGER,
@@ -56,4 +60,5 @@ TABLES = [
 def in_package(study: Study) -> list[Table]:
     of_parts = [PARTS] * study.parts.exists() + [WAVES] * study.parts.exclude(after_days=0).exists()
     of_links = [people.LINK_PARAMETERS] * LinkParameter.objects.filter(participant__study=study).exists()
-    return [*PACKAGE, *OF_CONVERSATIONS * has_conversation(study), *of_parts, *used_in(study), *of_links]
+    of_codes = [CODES, LABELS] * bool(codes_of(study))
+    return [*PACKAGE, *OF_CONVERSATIONS * has_conversation(study), *of_parts, *used_in(study), *of_links, *of_codes]
