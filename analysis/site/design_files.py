@@ -8,6 +8,7 @@ from pathlib import Path
 
 from pydantic import JsonValue
 
+from analysis.coding.codebook import read_codes
 from analysis.design import DesignCondition, DesignPart, PlayedSession, StudyDesign
 from analysis.part_paths import joined
 from analysis.questions import PROBE, AskedQuestion
@@ -158,7 +159,7 @@ def read_design(path: Path) -> StudyDesign:
     parts = design_parts(file.listed)
     questions = asked_questions(asked.of_file(file, language), parts)
     # A file with no questions may be the plan for answers that were collected elsewhere.
-    section = file.sections.get("analysis")
+    section, codes = file.sections.get("analysis"), read_codes(file.sections.get("codes", []))
     design = StudyDesign(
         name=file.study["name"],
         conditions=conditions,
@@ -166,6 +167,7 @@ def read_design(path: Path) -> StudyDesign:
         first_hash=hashlib.sha256(first.read_bytes()).hexdigest() if is_frozen and first.is_file() else None,
         questions=questions,
         parts=parts,
+        codes=codes,
         plan=None if section is None else read_plan(section, conditions, questions or None),
     )
     is_packaged = path.parent.name == "design" and sessions.is_file()

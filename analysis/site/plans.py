@@ -10,11 +10,14 @@ from django.dispatch import receiver
 
 from analysis.models import Plan
 from analysis.part_paths import with_part_renamed
+from analysis.site import codes
 from language.errors import InputError
 from questionnaires import asked  # This also registers its sections, which a file must load before the plan.
 from sessions.design_versions import records_of
+from studies.access import Right, require
 from studies.design import freeze
 from studies.design.study_file import SECTIONS, FileSection
+from studies.locks import lock
 from studies.models import Condition, FrozenDesign, Part, Study, User
 from studies.signals import part_removing, part_renamed
 
@@ -87,12 +90,24 @@ def set_plan(actor: User | None, study: Study, section: Section | None, reason: 
     freeze.design_changed(actor, study, "analysis plan", reason)
 
 
+@transaction.atomic
+def set_codes(actor: User | None, study: Study, section: object, reason: str = "") -> None:
+    """Replace the study's `[[codes]]`. Labels stay, and count while their code has the wording that they answered."""
+    require(actor, Right.DESIGN, study)
+    lock(study)
+    codes.store_codes(actor, study, section)
+    offered = [f"codes.{code.key}.{each}" for code in codes.codes_of(study) for each in code.options or ["mean"]]
+    for outcome in (section_of(study) or {}).get("outcomes", ()):
+        if outcome.startswith("codes.") and outcome.rpartition(".")[0] not in offered:
+            raise InputError(f"The analysis plan rests on the code “{outcome.split('.')[1]}”. Change the plan first.")
+    freeze.design_changed(actor, study, "codes", reason)
+
+
 def design_of(study: Study) -> "StudyDesign":
     version = freeze.latest_version(study)
     design = design_from(study, list(study.conditions.all()), Plan.objects.filter(study=study).first())
-    return design.model_copy(
-        update={"frozen_hash": version.sha256 if version else None, "questions": questions_of(study)}
-    )
+    stored = {"questions": questions_of(study), "codes": codes.codes_of(study)}
+    return design.model_copy(update={"frozen_hash": version.sha256 if version else None, **stored})
 
 
 def design_with_sessions(study: Study, names: Collection[str]) -> "StudyDesign":
@@ -177,4 +192,5 @@ def _keep_planned_parts(part: Part, **_: object) -> None:
         raise InputError(f"The analysis plan rests on “{part}”. Change the plan first.")
 
 
+SECTIONS["codes"] = FileSection(codes.store_codes, codes.section_of)
 SECTIONS["analysis"] = FileSection(_store, section_of, needs_conditions=True)

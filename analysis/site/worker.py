@@ -3,7 +3,6 @@
 import json
 import logging
 from contextlib import suppress
-from functools import partial
 
 import pandas as pd
 from django.db import InterfaceError, OperationalError, transaction
@@ -20,24 +19,23 @@ from analysis.reading.judge_scores import clean_judge_scores
 from analysis.report.page import render_report
 from analysis.report.parts import count, some
 from analysis.results import StudyResult, curve_at
+from analysis.site.labelling import end_run, label_texts
+from analysis.site.labels import labels_set_aside, study_labels
 from analysis.site.lease import LeaseLost, RunLease, StoredCache
+from analysis.site.model_access import access
 from analysis.site.plans import design_with_sessions
 from analysis.site.study_tables import study_answers, study_tables, study_visits
-from calls.direct import QueuedAsker
-from calls.models import UsedFor
 from language.errors import InputError
-from language.services import pinned_providers
 from sessions.game import GAMES
 from sessions.models import Session
 from studies import audit
-from studies.design.approval import check_endpoint
 from studies.endpoints import find_endpoint
-from studies.models import Endpoint, Study
+from studies.models import Study
 
 log = logging.getLogger(__name__)
 
 MAX_ATTEMPTS = 5
-JUDGE_CONCURRENCY = 2
+KEEPS_STOPPING = f"The worker stopped {MAX_ATTEMPTS} times in a row, perhaps for lack of memory."
 
 
 def run(study_id: int) -> None:
@@ -48,7 +46,11 @@ def run(study_id: int) -> None:
     with suppress(LeaseLost), lease.renewed():
         try:
             if analysis.attempts > MAX_ATTEMPTS:
-                raise InputError(f"The worker stopped {MAX_ATTEMPTS} times in a row, perhaps for lack of memory.")
+                end_run(analysis.study, KEEPS_STOPPING)
+                raise InputError(KEEPS_STOPPING)
+            if not label_texts(analysis.study, lease):
+                lease.write(attempts=0, lease="", leased_until=None, hinted_at=None)  # It is still due.
+                return
             result = _compute(analysis, lease)
         except InputError as error:
             _release(analysis, lease, str(error))
@@ -110,6 +112,8 @@ def _compute(analysis: Analysis, lease: RunLease) -> Result | None:
     if amended := analysis.study.amendments.count():
         plan = " The plan of the analysis is that of the last." if design.plan else ""
         notes.append(f"The frozen design has {count(amended, 'amendment')}.{plan}")
+    for code, number in labels_set_aside(analysis.study).items():
+        notes.append(f"People gave {count(number, 'label')} to an earlier wording of the code {code!r}. None counts.")
     data["notes"] += notes
     cache.drop_unused()
     return Result(
@@ -126,18 +130,14 @@ def _compute(analysis: Analysis, lease: RunLease) -> Result | None:
 
 def _judges(analysis: Analysis, lease: RunLease, max_tokens: int) -> tuple[list[Judge], list[str]]:
     """The judges that may still be used, and a note on each of the others."""
-    cache = StoredCache(lease, CachedValue.Kind.JUDGE)
     judges: list[Judge] = []
     notes = []
     for name, model in analysis.judges:
         try:
             endpoint = find_endpoint(name)
-            check_endpoint(analysis.study, endpoint)
-            report = partial(lease.write, step=f"Judging, whenever {name} has room")
-            target, fields = endpoint.target(model), _pinned_providers(analysis.study, endpoint)
-            asker = QueuedAsker(endpoint, target, UsedFor.JUDGE, analysis.study_id, JUDGE_CONCURRENCY, report, fields)
+            asker, cache = access(analysis.study, endpoint, model, lease)
             judges.append(
-                ModelJudge(target, name=f"{model} at {name}", cache=cache, asker=asker, max_tokens=max_tokens)
+                ModelJudge(asker.target, name=f"{model} at {name}", cache=cache, asker=asker, max_tokens=max_tokens)
             )
         except InputError as error:
             notes.append(f"The judge {model} was not used. {error}")
@@ -147,15 +147,6 @@ def _judges(analysis: Analysis, lease: RunLease, max_tokens: int) -> tuple[list[
     if analysis.judge_scores:
         judges.append(TableJudge("scores from a file", clean_judge_scores(pd.DataFrame(analysis.judge_scores))))
     return judges, notes
-
-
-def _pinned_providers(study: Study, endpoint: Endpoint) -> dict[str, object]:
-    """Where the players' consent form named the providers behind an endpoint, a judge's calls go to those alone."""
-    live = study.sessions.filter(purpose=Session.Purpose.LIVE).exclude(started_at=None)
-    played = [each.settings for each in live] or [own for each in study.conditions.all() for own in each.all_settings]
-    fields = [settings.request_fields for settings in played]
-    named = list(dict.fromkeys(name for each in fields for name in pinned_providers(endpoint.url, each)))
-    return {"provider": {"only": named}} if named else {}
 
 
 def _monitor_curves(data: StudyResult) -> dict[str, list[tuple[int, float | None]]]:
