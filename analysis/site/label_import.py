@@ -76,7 +76,9 @@ def _store_samples(study: Study, samples: Samples) -> None:
     for session, code, turn, chance in draws.values_list("turn__session__name", "code", "turn", "chance"):
         stored[session, code][turn] = chance
     for (session, code), sample in samples.items():
-        if (own := stored[session, code]) and not all(isclose(own.get(pk, 0), sample[pk], rel_tol=1e-3) for pk in sample):
+        if (own := stored[session, code]) and not all(
+            isclose(own.get(pk, 0), sample[pk], rel_tol=1e-3) for pk in sample
+        ):
             raise InputError(
                 f"The session {session} already has another sample for the code {code!r}. Leave the column chance "
                 "empty to import these labels without theirs."

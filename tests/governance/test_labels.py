@@ -1,0 +1,58 @@
+"""Labels in the API, in a person's own copy, in the ethics report and under erasure."""
+
+import pytest
+
+from analysis.models import DrawnText, Label
+from analysis.site import coding, labels, plans
+from analysis.site.codes import codes_of, wording_of
+from governance.erasure import erase
+from governance.personal_copy import personal_copy
+from language.errors import InputError
+from sessions.sweeps.sweeps import Budget
+
+ANIMAL = {"key": "animal", "question": "Is it an animal?", "options": ["No", "Yes"], "context": 2}
+
+
+@pytest.fixture
+def labelled(collected, team):
+    """The first turns of two people are drawn, and have the labels of a model and of the analyst."""
+    plans.set_codes(None, collected.study, [ANIMAL])
+    [code] = codes_of(collected.study)
+    turns = [seat.turns.get(round=1) for seat in collected.seats[:2]]
+    for turn in turns:
+        DrawnText.objects.create(turn=turn, code=code.key, chance=0.25)
+        Label.objects.create(
+            turn=turn, code=code.key, wording=wording_of(code), coder="model:m", label="No", prompt_hash="abc"
+        )
+        labels.store_label(collected.study, turn.id, code, team.analyst, "Yes")
+    return turns
+
+
+def test_the_api_names_no_coder(labelled, api):
+    rows = api("analyst").get("/api/v1/studies/ours/labels/?player=P1").json()["results"]
+    assert [(row["coder"][:6], row["label"], row["chance"]) for row in rows] == [
+        ("model:", "No", None),
+        ("coder-", "Yes", 0.25),
+    ]
+    assert api("analyst").get("/api/v1/studies/ours/codes/").json()["results"][0]["options"] == ["No", "Yes"]
+
+
+def test_erasure_takes_a_persons_labels_and_draws_and_refuses_later_ones(labelled, collected, team):
+    own = personal_copy(None, collected.people[0])["labels"]
+    assert [(row["question"], row["label"], row["model_labelled"]) for row in own] == [
+        (ANIMAL["question"], "No", True),
+        (ANIMAL["question"], "Yes", False),
+    ]
+    erase(team.owner, collected.people[0])
+    assert list(Label.objects.values_list("turn", "prompt_hash")) == [(labelled[1].id, "")] * 2
+    assert DrawnText.objects.get().turn == labelled[1]
+    with pytest.raises(InputError, match="erased"):
+        labels.store_label(collected.study, labelled[0].id, codes_of(collected.study)[0], team.analyst, "Yes")
+
+
+def test_the_ethics_report_names_the_model_that_labelled(endpoint, labelled, collected, team):
+    from governance.ethics import _providers
+
+    coding.start_coding(team.owner, collected.study, endpoint.name, "m", Budget())
+    used = _providers(collected.study, collected.study.sessions.all())
+    assert (endpoint.name, "m", "labelling texts") in [(row["endpoint"], row["model"], row["use"]) for row in used]
