@@ -6,6 +6,7 @@ from analysis.models import DrawnText, Label
 from analysis.site import coding, labels, plans
 from analysis.site.codes import codes_of, wording_of
 from governance.erasure import erase
+from governance.ethics import ethics_report
 from governance.personal_copy import personal_copy
 from language.errors import InputError
 from sessions.sweeps.sweeps import Budget
@@ -51,8 +52,6 @@ def test_erasure_takes_a_persons_labels_and_draws_and_refuses_later_ones(labelle
 
 
 def test_the_ethics_report_names_the_model_that_labelled(endpoint, labelled, collected, team):
-    from governance.ethics import _providers
-
     coding.start_coding(team.owner, collected.study, endpoint.name, "m", Budget())
-    used = _providers(collected.study, collected.study.sessions.all())
+    used = ethics_report(collected.study)["providers"]
     assert (endpoint.name, "m", "labelling texts") in [(row["endpoint"], row["model"], row["use"]) for row in used]
