@@ -17,7 +17,7 @@ ANIMAL = {"key": "animal", "question": "Is it an animal?", "options": ["No", "Ye
 @pytest.fixture
 def labelled(collected, team):
     """The first turns of two people are drawn, and have the labels of a model and of the analyst."""
-    plans.set_codes(None, collected.study, [ANIMAL])
+    plans.set_codes(None, collected.study, [ANIMAL], "Added later")
     [code] = codes_of(collected.study)
     turns = [seat.turns.get(round=1) for seat in collected.seats[:2]]
     for turn in turns:
