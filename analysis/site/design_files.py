@@ -168,7 +168,7 @@ def read_design(path: Path) -> StudyDesign:
         questions=questions,
         parts=parts,
         codes=codes,
-        plan=None if section is None else read_plan(section, conditions, questions or None),
+        plan=None if section is None else read_plan(section, conditions, questions or None, codes or None),
     )
     is_packaged = path.parent.name == "design" and sessions.is_file()
     return with_wording(_with_packaged_sessions(design, sessions) if is_packaged else design)

@@ -70,7 +70,7 @@ def _store(actor: User | None, study: Study, section: object) -> None:
 
     rows = list(study.conditions.all())
     conditions = _conditions(rows)
-    plan = read_plan(section, conditions, questions_of(study))
+    plan = read_plan(section, conditions, questions_of(study), codes.codes_of(study))
     named = {key: value for key, value in plan.model_dump(exclude_none=True).items() if value != {}}
     if plan.contrasts:
         design = StudyDesign(name=study.name, conditions=conditions, plan=plan)

@@ -103,6 +103,7 @@ def _compute(analysis: Analysis, lease: RunLease) -> Result | None:
         design=design,
         answers=answers,
         visits=study_visits(analysis.study),
+        labels=study_labels(analysis.study, tables.turns),
     )
     aborted = analysis.study.sessions.filter(status=Session.Status.ABORTED).values_list("name", flat=True)
     if short := [name for name in dict.fromkeys(aborted) if name in data["sessions"]]:

@@ -1,14 +1,24 @@
 """Labels in the API, in a person's own copy, in the ethics report and under erasure."""
 
+import io
+import json
+
 import pytest
+from django.core.management import call_command
+from django.utils import timezone
 
 from analysis.models import DrawnText, Label
-from analysis.site import coding, labels, plans
+from analysis.options import Options
+from analysis.site import coding, labels, plans, runs
 from analysis.site.codes import codes_of, wording_of
+from benchmarks.loopback import prompt_text
 from governance.erasure import erase
 from governance.ethics import ethics_report
+from governance.package.columns import Level
+from governance.package.exports import export_folder
 from governance.personal_copy import personal_copy
 from language.errors import InputError
+from sessions.models import Seat
 from sessions.sweeps.sweeps import Budget
 
 ANIMAL = {"key": "animal", "question": "Is it an animal?", "options": ["No", "Yes"], "context": 2}
@@ -55,3 +65,25 @@ def test_the_ethics_report_names_the_model_that_labelled(endpoint, labelled, col
     coding.start_coding(team.owner, collected.study, endpoint.name, "m", Budget())
     used = ethics_report(collected.study)["providers"]
     assert (endpoint.name, "m", "labelling texts") in [(row["endpoint"], row["model"], row["use"]) for row in used]
+
+
+@pytest.mark.slow
+def test_analyse_gives_the_sites_coded_shares_from_the_package(
+    endpoint, loopback, labelled, collected, team, analyse_now, tmp_path
+):
+    study, options = collected.study, Options(clustering_limit=0, shuffles=100)
+    plans.set_plan(None, study, {"outcomes": ["codes.animal.Yes.corrected"]}, "Planned")
+    with pytest.raises(InputError, match="plan rests on the code “animal”"):
+        plans.set_codes(None, study, [], "Not needed")
+    Seat.objects.filter(id=collected.seats[2].id).update(excluded_at=timezone.now())
+    runs.set_options(None, study, options)
+    loopback.respond = lambda body: json.dumps({"label": "Yes" if "a " in prompt_text(body)[-9:] else "No"})
+    coding.start_coding(team.owner, study, endpoint.name, "m", Budget())
+    on_site = analyse_now(study)
+    assert on_site["sessions"]["s1"]["codes"]["animal"]["Yes"]["corrected"] > 0
+
+    export_folder(None, study, Level.PSEUDONYMISED, tmp_path / "package", xlsx=False)
+    turns, out = tmp_path / "package/data/table-turns_data.csv", io.StringIO()
+    call_command("analyse", turns, "--json", "--clustering-limit=0", "--shuffles=100", stdout=out)
+    again = json.loads(out.getvalue())
+    assert (again["codes"], again["sessions"]["s1"]["codes"]) == (on_site["codes"], on_site["sessions"]["s1"]["codes"])
