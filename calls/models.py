@@ -13,6 +13,7 @@ class UsedFor(models.TextChoices):
     JUDGE = "judge", "Judges"
     CODE = "code", "Coding texts"
     FIGURE = "figure", "Figures"
+    PREDICTION = "prediction", "Predictions"
     CHECK = "check", "Checks"
 
 

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
 from math import ceil
 from random import Random
 from statistics import fmean
@@ -15,8 +15,10 @@ from language import replies
 from language.errors import InputError
 from language.quoting import quoted
 from sessions import signals
+from sessions.closeness import Closeness, by_kind
 from sessions.made_up_talk import made_up_talk
 from sessions.models import Seat, Session, Turn, Turns, View
+from sessions.moves import Move
 from sessions.pictures import Picture, Source
 from sessions.seating.pairing import draw_pairs
 from sessions.step_rules import S, StepRules
@@ -27,6 +29,7 @@ from studies.schema import GameSettings, RoleSettings
 from studies.talk_settings import TalkSettings
 
 __all__ = [
+    "Closeness",
     "Curve",
     "Game",
     "Move",
@@ -62,18 +65,6 @@ PREDECLARED = (
     Value("similarity", float, "The similarity of the two partners' texts."),
 )
 KEYS_OF_EVERY_TURN = ("stance", "similarity")  # in my-data.json, whatever the game
-
-
-@dataclass(frozen=True)
-class Move:
-    """A player's answer as the game read it. `values` are those of the turn that it sets."""
-
-    text: str
-    stance: int | None = None
-    values: Mapping[str, Cell] = field(default_factory=dict)
-
-    def with_all_values(self) -> "Move":
-        return self if self.stance is None else replace(self, values={"stance": self.stance, **self.values})
 
 
 @dataclass(frozen=True)
@@ -301,6 +292,13 @@ class Game(StepRules[S], ABC):
     def standing(self, session: Session, turns: QuerySet[Turn]) -> Standing | None:
         """Return which answer leads in these settled turns, in a game whose answers compete."""
         return None
+
+    def closeness(self, settings: S, moves: Sequence[Move]) -> Closeness:
+        """Return how a replay scores a guess at a move. `moves` are those of one step, real and predicted.
+
+        By default that is minus the distance for numbers, the cosine for free texts, and else a match.
+        """
+        return by_kind(moves, self.values_of("turn"), settings.embedder, has_free_text=self.has_free_text(settings))
 
     def baseline(self, session: Session, seats: Sequence[Seat]) -> Iterator[dict[str, Cell]]:
         """The rows of `simulate --baseline`: what a theory expects of these arranged seats."""

@@ -59,8 +59,8 @@ def render_report(result: StudyResult, title: str, progress: Callable[[int, int,
     found = Findings(result)
     parts = sections(found)
     numbers = {"Figure": 0, "Table": 0}
-    figure = _show(planned.figure(found), numbers)
-    tables = [_show(table, numbers) for table in (*planned.paper_tables(found), *sequence.wave_tables(found))]
+    figure = show(planned.figure(found), numbers)
+    tables = [show(table, numbers) for table in (*planned.paper_tables(found), *sequence.wave_tables(found))]
     effects, warnings = planned.sentences(found), opening.warnings(found)
     shown = []
     for done, section in enumerate(parts):
@@ -72,7 +72,7 @@ def render_report(result: StudyResult, title: str, progress: Callable[[int, int,
                 "title": section.title,
                 "chapter": section.chapter,
                 "opening": section.opening,
-                "exhibits": [_show(one, numbers) for one in section.exhibits],
+                "exhibits": [show(one, numbers) for one in section.exhibits],
             }
         )
     provenance = result["provenance"]
@@ -135,7 +135,7 @@ def _with_phases(exhibit: Exhibit, found: Findings) -> Exhibit:
     return replace(exhibit, rows=rows, reading=f"{exhibit.reading} A dotted upright marks the start of a phase.")
 
 
-def _show(exhibit: Exhibit, numbers: dict[str, int]) -> Row:
+def show(exhibit: Exhibit, numbers: dict[str, int]) -> Row:
     shown: Row = {"about": exhibit, "reasons": exhibit.reasons}
     if not exhibit.rows or (exhibit.draw and all(row.get(exhibit.needs) is None for row in exhibit.rows)):
         return shown

@@ -16,6 +16,7 @@ from sessions.game import (
     ADAPTIVE,
     COMMITTED,
     LABEL_WORDS,
+    Closeness,
     Curve,
     Move,
     Past,
@@ -214,6 +215,9 @@ class Naming(RepairingGame[NamingSettings]):
         for number, matched, *pair in turns.order_by("round").values_list("round", MATCHED.path, "seat", "partner"):
             rounds[number] += [] if matched is None or any((number, seat) in failed for seat in pair) else [matched]
         return {number: sum(each) / len(each) if each else None for number, each in rounds.items()}
+
+    def closeness(self, settings: NamingSettings, moves: Sequence[Move]) -> Closeness:
+        return Closeness.of_choices(lambda move: key(move.text))
 
     def standing(self, session: Session, turns: QuerySet[Turn]) -> Standing | None:
         return standing(session, turns)

@@ -13,6 +13,7 @@ from sessions.game import (
     ADAPTIVE,
     COMMITTED,
     LABEL_WORDS,
+    Closeness,
     Curve,
     Move,
     Past,
@@ -276,6 +277,14 @@ class Opinion(RepairingGame[OpinionSettings]):
     def practise(self, settings: OpinionSettings, say: Words, form: Mapping[str, object]) -> list[tuple[str, str]]:
         words = say["practice"]
         return [*super().practise(settings, say, form), (words["partner"], words["opinion_partner"])]
+
+    def closeness(self, settings: OpinionSettings, moves: Sequence[Move]) -> Closeness:
+        """A guess is set against the stance that the player answered, before the step was bounded."""
+        return Closeness.of_numbers(
+            lambda guess: guess.values.get(STANCE.name),
+            lambda real: real.values.get(PROPOSED_STANCE.name, real.values.get(STANCE.name)),
+            "steps of stance",
+        )
 
     def baseline(self, session: Session, seats: Sequence[Seat]) -> Iterator[dict[str, Cell]]:
         return baseline_rows(self.settings_of(session), seats)

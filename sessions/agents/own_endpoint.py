@@ -9,7 +9,7 @@ from django.db.models import Q
 from calls.models import Lease
 from sessions.agents import default_endpoint
 from sessions.engine import rounds
-from sessions.models import Sweep
+from sessions.models import Prediction, Sweep
 from studies.endpoints import save_endpoint
 from studies.models import Endpoint
 from studies.models.endpoint import STAND_INS
@@ -63,8 +63,10 @@ def _from_environment() -> Endpoint | None:
 def move(sweep: Sweep) -> None:
     """Have what remains of a sweep played on the endpoint in use, as its address or key may have changed."""
     stand_ins = STAND_INS.get({})
-    # The agents of a session that has ended may still have questions to answer.
-    for unended in list(sweep.sessions.filter(Q(ended_at=None) | Q(seats__interviews__status="waiting")).distinct()):
+    # A session that has ended may still have questions to answer, or turns to be predicted.
+    predicted = Prediction.objects.filter(status=Prediction.Status.WAITING).values("turn__session")
+    has_work = Q(ended_at=None) | Q(seats__interviews__status="waiting") | Q(id__in=predicted)
+    for unended in list(sweep.sessions.filter(has_work).distinct()):
         moves = {
             index: stand_ins[name]
             for index, ((name, _), used) in enumerate(

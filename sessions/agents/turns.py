@@ -65,8 +65,18 @@ class TurnJob(SeatJob):
         self._read = partial(game.read_repair, settings, self.view, reply)
         return request_for(settings, prompt, None)
 
+    def move_in(self, text: str) -> Move:
+        """Return the move in a reply. A message must be in the seat's own voice."""
+        move = self._read(text)
+        if not (self.turn.repeat and move.text):
+            return move
+        is_known = game_of(self.session).speaks_at_once(self.settings, self.turn.role)
+        is_hidden = self.session.is_attended and self.settings.identity != "truth" and not is_known
+        said = talk.in_own_voice(move.text, self.view, is_hidden=is_hidden)
+        return replace(move, text=clean_text(said, self.settings.longest_text))
+
     def read(self, text: str) -> bool:
-        return engine.record(self.turn, self._read(text))
+        return engine.record(self.turn, self.move_in(text))
 
     def fail(self, cause: str, error: ChatError | None = None) -> bool:
         return engine.record_failure(self.turn)
@@ -81,15 +91,6 @@ class TurnJob(SeatJob):
 
 class AskJob(TurnJob):
     """An agent's chance to speak in a conversation."""
-
-    def read(self, text: str) -> bool:
-        move = self._read(text)
-        if move.text:
-            is_known = game_of(self.session).speaks_at_once(self.settings, self.turn.role)
-            is_hidden = self.session.is_attended and self.settings.identity != "truth" and not is_known
-            said = talk.in_own_voice(move.text, self.view, is_hidden=is_hidden)
-            move = replace(move, text=clean_text(said, self.settings.longest_text))
-        return engine.record(self.turn, move)
 
     def fail(self, cause: str, error: ChatError | None = None) -> bool:
         """Nobody can tell a failure from silence, so the researcher is told, unless another alert stands."""
@@ -132,26 +133,23 @@ def _advance(session: Session) -> None:
         sweeps.feed(sweep)
 
 
-class AgentTurns(SeatUse[TurnJob]):
-    used_for, subject, session_path = UsedFor.TURN, "turn", "session"
+class TurnUse(SeatUse[TurnJob]):
+    """A use that sends the prompt of a turn."""
+
+    subject, session_path = "turn", "session"
 
     def rows(self) -> QuerySet[Turn]:
         return Turn.objects.all()
 
-    def unanswered(self) -> QuerySet[Turn]:
-        turns = Turn.objects.filter(status=Turn.Status.OPEN, seat__kind=Seat.Kind.AGENT, settled_at=None)
-        # A seat has one call at a time, so its next ask waits until the call for a cancelled one has been ended.
-        leased = Lease.objects.filter(used_for=self.used_for, expires_at__gt=timezone.now()).values("key")
-        calling = Turn.objects.filter(id__in=leased, status=Turn.Status.CANCELLED).values("seat")
-        running = turns.filter(session__status=Session.Status.RUNNING).exclude(TALKING).exclude(seat__in=calling)
-        return running.exclude(deadline__lte=timezone.now()).annotate(due=F("deadline"))
+    def job_for(self, turn: Turn) -> TurnJob:
+        return AskJob(turn) if turn.repeat else TurnJob(turn)
 
     def load(self, keys: Sequence[int]) -> Iterator[list[TurnJob]]:
         turns = list(Turn.objects.filter(id__in=keys).select_related("seat", "fallback").order_by("session", "id"))
         sessions = Session.objects.in_bulk({turn.session_id for turn in turns})
         for turn in turns:
             turn.session = sessions[turn.session_id]
-        jobs = [AskJob(turn) if turn.repeat else TurnJob(turn) for turn in turns]
+        jobs = [self.job_for(turn) for turn in turns]
         return (list(own) for _, own in groupby(jobs, key=lambda job: job.session.id))
 
     def prepare(self, group: Sequence[TurnJob]) -> None:
@@ -163,6 +161,18 @@ class AgentTurns(SeatUse[TurnJob]):
             job.answers = answers.get(job.seat.id, {})
             job.settings, job.view, job.image = session.at(job.turn.round).settings, view, image
             job.allow(game_of(session).seconds_for(job.settings, job.turn.step, job.turn.role))
+
+
+class AgentTurns(TurnUse):
+    used_for = UsedFor.TURN
+
+    def unanswered(self) -> QuerySet[Turn]:
+        turns = Turn.objects.filter(status=Turn.Status.OPEN, seat__kind=Seat.Kind.AGENT, settled_at=None)
+        # A seat has one call at a time, so its next ask waits until the call for a cancelled one has been ended.
+        leased = Lease.objects.filter(used_for=self.used_for, expires_at__gt=timezone.now()).values("key")
+        calling = Turn.objects.filter(id__in=leased, status=Turn.Status.CANCELLED).values("seat")
+        running = turns.filter(session__status=Session.Status.RUNNING).exclude(TALKING).exclude(seat__in=calling)
+        return running.exclude(deadline__lte=timezone.now()).annotate(due=F("deadline"))
 
     def follow_up(self, ended: Sequence[TurnJob], under_way: Sequence[TurnJob]) -> Iterable[Callable[[], object]]:
         calling, answered = {job.session for job in under_way}, {job.session for job in ended}

@@ -1,0 +1,127 @@
+"""What the report says of a rerun."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+from analysis.figures.curves import curves
+from analysis.figures.dots import dots
+from analysis.replay.rerun import REAL
+from analysis.replay.results import RerunResult
+from analysis.report.parts import SESSIONS_IN_PANELS, Exhibit, Row, count, slug, some
+
+NAMED, IN_OPENING = 3, 8
+METHODS = (
+    "Each session was played again by the game's own rules, with its pairs, groups, network and earlier history. "
+    "Models took the chosen seats, and all others played their recorded moves. Every outcome was measured over the "
+    "whole session, in the source and in each rerun alike, and a seat counts as the kind that it had in the source. "
+    "With several sessions, an outcome is said to differ if the 95% t interval of the sessions' differences leaves out "
+    "0. Where there is no interval, it is said to differ if every rerun lies on the same side of its source, which is "
+    "descriptive. No correction is made for the number of outcomes."
+)
+
+
+def _differing(result: RerunResult, variant: str = "") -> dict[str, float]:
+    """Return the mean difference in each outcome that differs, in the game's order."""
+    own = (each for each in result["departures"] if each["differs"] and variant in ("", each["variant"]))
+    return {each["outcome"]: each["mean"] or 0 for each in own}
+
+
+def sentences(result: RerunResult) -> Iterator[str]:
+    is_alone = len(result["sessions"]) == 1
+    real = "the real group" if is_alone else "the real groups"
+    basis = "one session, so descriptive" if is_alone else f"{count(len(result['sessions']), 'session')}; exploratory"
+    for variant in result["replay"]["variants"]:
+        differing = _differing(result, variant)
+        measured = count(sum(each["variant"] == variant for each in result["departures"]), "outcome")
+        named = [f"{result['outcomes'][path]} ({'higher' if gap > 0 else 'lower'})" for path, gap in differing.items()]
+        if named:
+            where = f"differ from {real} in {len(named):,} of {measured} ({basis}): {some(named, NAMED)}"
+        else:
+            where = f"could not be told from {real} in any of {measured} ({basis})"
+        yield f"The reruns with {variant} {where}."
+
+
+def cautions(result: RerunResult) -> Iterator[str]:
+    if recorded := sum(each["recorded_seats"] for each in result["sessions"].values()):
+        yield (
+            f"Recorded seats cannot react: {count(recorded, 'seat')} played the moves of the source, whatever the "
+            "models did. The reruns do not show how those players would have answered."
+        )
+    if result["replay"]["runs"] < 2:
+        yield "A single rerun has no spread, so a difference may be no more than one draw of the model's."
+
+
+def _n(result: RerunResult) -> str:
+    return f"{count(len(result['sessions']), 'session')}, {count(result['replay']['runs'], 'rerun')} of each per model"
+
+
+def _beside(result: RerunResult, name: str, title: str, paths: Sequence[str]) -> Exhibit:
+    rows: list[Row] = []
+    for path in paths:
+        for source, session in result["sessions"].items():
+            spreads = {variant: own[path] for variant, own in session["rerun"].items()}
+            values = {REAL: [next(iter(spreads.values()))["source"]]} | {v: s["values"] for v, s in spreads.items()}
+            place = {"outcome": result["outcomes"][path], "session": source}
+            rows += [place | {"group": group, "value": value} for group, own in values.items() for value in own]
+    row = "session" if len(result["sessions"]) > 1 else "group"
+    return Exhibit(
+        name,
+        title,
+        "Each panel has its own scale. Small dots are single reruns, and the large dot among them is their mean.",
+        _n(result),
+        rows,
+        partial(dots, row=row, series="group", panel="outcome", axis="", share_scale=False),
+    )
+
+
+def exhibits(result: RerunResult) -> Iterator[Exhibit]:
+    """The first is the opening figure."""
+    paths = list(dict.fromkeys([*_differing(result), *(each["outcome"] for each in result["departures"])]))
+    yield _beside(result, "beside", "The reruns beside the real outcomes", paths[:IN_OPENING])
+    if paths[IN_OPENING:]:
+        yield _beside(result, "beside-further", "The further outcomes", paths[IN_OPENING:])
+    yield Exhibit(
+        "outcomes",
+        "Every outcome",
+        "The real value, and the mean, standard deviation and range of the reruns.",
+        _n(result),
+        [
+            {"Session": name, "Outcome": result["outcomes"][path], "Model": variant, REAL: own["source"]}
+            | {"Reruns": own["mean"], "SD": own["spread"]}
+            | {"Least": min(own["values"], default=None), "Most": max(own["values"], default=None)}
+            for name, session in result["sessions"].items()
+            for variant, spreads in session["rerun"].items()
+            for path, own in spreads.items()
+        ],
+        reasons=list(dict.fromkeys(why for at, why in result["undefined"].items() if at.startswith("sessions."))),
+        fold_by="Session",
+    )
+    if len(result["sessions"]) > 1:
+        yield Exhibit(
+            "differences",
+            "Differences over the sessions",
+            "The reruns' mean minus the real value, with a 95% interval. Among many outcomes some differ by chance.",
+            _n(result),
+            [
+                {"Outcome": result["outcomes"][each["outcome"]], "Model": each["variant"], "Difference": each["mean"]}
+                | {"Difference low": each["low"], "Difference high": each["high"], "Sessions": each["n"]}
+                for each in result["departures"]
+            ],
+            reasons=list(dict.fromkeys(why for at, why in result["undefined"].items() if at.startswith("departures."))),
+        )
+    drawn = list(result["sessions"])[:SESSIONS_IN_PANELS]
+    for title, points in result["curves"].items():
+        yield Exhibit(
+            slug("by round", title),
+            f"{title} by round",
+            "The real group, and the mean of the reruns in a band from the least to the most."
+            + f" The first {len(drawn)} sessions are drawn." * (len(drawn) < len(result["sessions"])),
+            _n(result),
+            [
+                {key: point[key] for key in ("session", "group", "round", "value")}
+                | {"low": point["least"], "high": point["most"]}
+                for point in points
+                if point["session"] in drawn
+            ],
+            partial(curves, axis=title, series="group", panel="session" if len(drawn) > 1 else None),
+        )

@@ -1,0 +1,1 @@
+"""Playing stored sessions again, with models in chosen seats."""
