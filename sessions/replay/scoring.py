@@ -8,8 +8,7 @@ from typing import NamedTuple
 from sessions.engine import groups
 from sessions.game import Closeness, Move, Seats, game_of
 from sessions.models import Prediction, Session, Turn
-from sessions.transcript import AS_IMPORTED
-from sessions.values import Cell
+from sessions.values import Cell, Value
 from studies.models import Study
 
 COLUMNS = (
@@ -36,11 +35,10 @@ def _rows_of(branch: Session) -> Iterator[dict[str, Cell]]:
     if not (predictions and branch.source):
         return
     game, seats = game_of(branch), branch.seats.in_bulk()
-    stored = branch.turns.defer("embedding").order_by("round", "step_number", "message", "seat")
-    turns = list(stored)
+    turns = list(branch.turns.defer("embedding").order_by("round", "step_number", "repeat", "seat"))
     groups.by_group([turn for turn in turns if not turn.repeat], seats)  # It tells each turn its group's members.
     made = [turn for turn in turns if turn.status == Turn.Status.ANSWERED and not turn.erased]
-    real = {turn.id: Move(turn.text, values=_declared(turn.values)) for turn in made}
+    real = {turn.id: Move(turn.text, values=_declared(turn, game.values_of("turn"))) for turn in made}
     guesses = {k: Move(p.text, values=p.values) for k, p in predictions.items() if p.status == p.Status.ANSWERED}
     by_step: dict[str, list[Turn]] = defaultdict(list)
     for turn in made:
@@ -77,8 +75,8 @@ def _rows_of(branch: Session) -> Iterator[dict[str, Cell]]:
             } | {name: scores[turn.id, name] for name in ("model", "repeat_own", "copy_partner")}
 
 
-def _declared(values: Mapping[str, Cell]) -> dict[str, Cell]:
-    return {name: cell for name, cell in values.items() if name != AS_IMPORTED and cell is not None}
+def _declared(turn: Turn, values: Sequence[Value]) -> dict[str, Cell]:
+    return {value.name: cell for value in values if (cell := value.read(turn)) is not None}
 
 
 def _mean(scores: Sequence[float | None]) -> float | None:
