@@ -8,9 +8,13 @@ from pathlib import Path
 
 import pandas as pd
 
+from analysis.coding.built_in import Judge
+from analysis.coding.codebook import Code
+from analysis.coding.model_labels import Tell, all_labels, model_labels
 from analysis.design import StudyDesign
 from analysis.inference.factors import factor_columns
-from analysis.judge import Judge, TableJudge
+from analysis.installed import built_in_codebook
+from analysis.judge import TableJudge
 from analysis.options import Options
 from analysis.pipeline import Progress, analyse
 from analysis.questions import Changes, between_parts
@@ -18,7 +22,9 @@ from analysis.reading import answers, design_versions, judge_scores, transcript
 from analysis.reading.answer_file import Answers, clean_answers, read_answers
 from analysis.reading.answering_players import matched
 from analysis.reading.cells import read_frame
+from analysis.reading.codebook_file import read_codebook
 from analysis.reading.exclusions import Tables, without_excluded
+from analysis.reading.labels import check_replaceable, joined_labels, read_labels
 from analysis.reading.layout import AS_OURS, SECOND, Layout
 from analysis.reading.waves import read_visits
 from analysis.report.parts import some
@@ -32,7 +38,8 @@ ANSWER_COLUMNS = {
     *answers.RATINGS_OPTIONAL,
     *answers.SCALES,
     *("question", "answer", "stage"),
-    *judge_scores.DIMENSIONS,
+    *built_in_codebook().scales,
+    *("code", "label", "coder", "chance"),
 }
 
 
@@ -51,6 +58,10 @@ class Files:
     answers_beside: Sequence[Path] = ()  # These are read if no `answers` are named, and a fault in them is only noted.
     changes: Changes = field(default_factory=dict)
     waves: Path | None = None
+    codebook: Path | None = None
+    labels: Sequence[Path] = ()
+    labels_beside: Path | None = None  # This is read as `answers_beside` are, if the design has codes.
+    labels_out: Path | None = None  # The labels that models give in this run are written here.
 
 
 def read_mapping(pairs: Sequence[str]) -> dict[str, str]:
@@ -114,14 +125,46 @@ def _is_of_answers(rule: str) -> bool:
     return rule.replace(" ", "").startswith("answer=")
 
 
+def _stored_labels(turns: pd.DataFrame, files: Files, codes: Sequence[Code], tell: Tell) -> pd.DataFrame | None:
+    if files.labels or not (files.labels_beside and files.design and files.design.codes):
+        return joined_labels([read_labels(path, turns, codes, None, files.mapping) for path in files.labels])
+    if b"\n" not in files.labels_beside.read_bytes().strip():  # A package also has its empty tables.
+        return None
+    try:
+        labels = read_labels(files.labels_beside, turns, files.design.codes)
+    except InputError as error:
+        note = f"The labels beside the transcript cannot be used. {error}"
+        turns.attrs["notes"] = [*turns.attrs.get("notes", []), note]
+        return None
+    tell(f"Note: The labels are those of {files.labels_beside.name}.")
+    return labels
+
+
+def _write_labels(labels: pd.DataFrame, path: Path) -> None:
+    """A column that says nothing of these texts, such as `part` in a study without parts, is left out."""
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        labels.loc[:, (labels.notna() & labels.ne("")).any()].to_csv(path, index=False, errors="replace")
+    except OSError as error:
+        raise InputError(f"The labels cannot be written to {path}: {error.strerror}.") from error
+
+
 def read_norms(source: Source, name: str | None = None) -> dict[str, float]:
     return norms_from_table(read_frame(source, name, ("Word", "Conc.M"), (), None))
 
 
 def analyse_files(
-    files: Files, options: Options, judges: Sequence[Judge] = (), progress: Progress | None = None
+    files: Files,
+    options: Options,
+    judges: Sequence[Judge] = (),
+    progress: Progress | None = None,
+    tell: Tell = lambda message: None,
 ) -> StudyResult:
     """Reads and checks every file before any model is loaded. Judges that are models come before scores from files."""
+    codes = files.design.codes if files.design else []
+    codes = read_codebook(files.codebook, codes) if files.codebook else codes
+    if codes and judges and files.labels_out:
+        check_replaceable(files.labels_out)
     unread = {design_versions.COLUMN: ""} if options.pool_designs else {}
     missing = tuple(rule for rule in files.layout.missing if not (files.answers and _is_of_answers(rule)))
     layout = files.layout.model_copy(update={"missing": missing})
@@ -139,6 +182,7 @@ def analyse_files(
         for path in files.judge_scores
     ]
     norms = read_norms(files.norms) if files.norms else None
+    stored = _stored_labels(turns, files, codes, tell)
     data = Tables(turns, ratings, reflections)
     data = data if files.include_excluded else without_excluded(data)
     is_known = files.design and not files.design.played.keys().isdisjoint(turns["session"])
@@ -147,6 +191,10 @@ def analyse_files(
             f"The transcript has none of the conditions of {files.design.name!r} ({some(files.design.names)}). "
             "Give its own study file with --study, or leave the design out with --no-study."
         )
+    fresh = model_labels(turns, codes, judges, data.turns, tell)
+    if fresh is not None and len(fresh) and files.labels_out:
+        _write_labels(fresh, files.labels_out)
+        tell(f"The model-labelled texts are listed in {files.labels_out}")
     return analyse(
         *data,
         options,
@@ -157,6 +205,8 @@ def analyse_files(
         answers=answered,
         contrasts=between_parts(files.changes),
         visits=read_visits(files.waves) if files.waves else None,
+        codes=codes,
+        labels=all_labels(fresh, stored),
     )
 
 

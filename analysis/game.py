@@ -6,6 +6,7 @@ from typing import Any, Generic, NamedTuple
 import pandas as pd
 from typing_extensions import TypeVar
 
+from analysis.coding.built_in import BuiltInCodebook
 from analysis.measures.vectors import Floats
 from analysis.options import Options
 from analysis.reading.columns import Reader
@@ -73,6 +74,8 @@ class GameAnalysis(Generic[M, S, R]):
     """Parts of `measure` that `analysis.notebook.measure` can compute without the rest."""
     recognised_by: frozenset[str] | None = None
     """The columns that mark a session which names no game. Only for formats that lack the `game` column."""
+    codebook = BuiltInCodebook()
+    """What judges score. It counts only for the game that a transcript with no sign of another is taken for."""
     in_every_result = False
     """Whether `across` is called even if no session is of this game."""
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
+from analysis.coding.built_in import BuiltInCodebook
 from analysis.game import GameAnalysis
 from analysis.neutral import NeutralAnalysis
 from analysis.part_paths import joined, titled_by_part
@@ -94,6 +95,11 @@ def recognise(filled: Collection[str]) -> str:
     games = (game for game in analyses().values() if not game.has_conversation)  # Reading names a conversation's game.
     marks = {game.name: game.recognised_by for game in games if game.recognised_by is not None}
     return max((name for name in marks if marks[name].issubset(filled)), key=lambda name: len(marks[name]))
+
+
+def built_in_codebook() -> BuiltInCodebook:
+    """Judges and their files name no game, so they score by the codebook of the game that needs no sign."""
+    return analysis_of(recognise(())).codebook
 
 
 def game_of(turns: pd.DataFrame) -> str:

@@ -2,22 +2,28 @@
 
 from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
 from pydantic import ValidationError
 
 from analysis import pipeline
+from analysis.coding.built_in import Judge
+from analysis.coding.codebook import Code, read_codes
+from analysis.coding.model_labels import all_labels, model_labels
 from analysis.inference.factors import factor_columns
 from analysis.installed import analyses, analysis_of, game_of
-from analysis.judge import Judge, TableJudge
+from analysis.judge import ModelJudge, TableJudge
 from analysis.options import Options
 from analysis.questions import Changes, between_parts
 from analysis.reading.answer_file import clean_answers
 from analysis.reading.answering_players import matched
 from analysis.reading.answers import clean_ratings, clean_reflections
+from analysis.reading.codebook_file import read_codebook
 from analysis.reading.columns import FIXED_GROUP
 from analysis.reading.judge_scores import clean_judge_scores
+from analysis.reading.labels import clean_labels
 from analysis.reading.transcript import clean_transcript
 from analysis.results import StudyResult
 from analysis.summaries.session import SessionTurns
@@ -31,6 +37,7 @@ MEASURES: dict[str, Callable[[SessionTurns], object]] = {
     name: family for game in analyses().values() for name, family in game.families.items()
 }
 COLUMNS = ["session", "condition", "measure", "round", "value", "reason"]
+Codebook = str | Path | Sequence[dict[str, object]]
 
 
 def analyse(
@@ -42,10 +49,17 @@ def analyse(
     changes: Changes | None = None,
     judges: Sequence[Judge | pd.DataFrame] = (),
     norms: pd.DataFrame | None = None,
+    codes: Codebook = (),
+    labels: pd.DataFrame | None = None,
     **options: Any,
 ) -> StudyResult:
-    """The whole result, as `analyse --json` prints it. A judge may be a table of scores; `options` are `Options`."""
-    chosen = _options(options)
+    """The whole result, as `analyse --json` prints it. A judge may be a table of scores; `options` are `Options`.
+
+    `codes` is a codebook's file or a list of its tables. Each judge that is a model labels the texts by them.
+    """
+    chosen, codebook = _options(options), _codes(codes)
+    if labels is not None and not codebook:
+        raise InputError("`labels` needs the `codes` that they answer.")
     turns = clean_transcript(turns, factor_columns(chosen))
     contrasts = between_parts(changes or {})
     changes = {name: pair for name, pair in (changes or {}).items() if name not in contrasts}
@@ -54,6 +68,7 @@ def analyse(
     given = None
     if answers is not None:
         turns, given = matched(turns, replace(clean_answers([answers], turns), changes=changes))
+    stored = None if labels is None else clean_labels(labels, turns, codebook)
     return pipeline.analyse(
         turns,
         None if ratings is None else clean_ratings(ratings, turns),
@@ -63,7 +78,16 @@ def analyse(
         norms=None if norms is None else norms_from_table(norms),
         answers=given,
         contrasts=contrasts,
+        codes=codebook,
+        labels=all_labels(model_labels(turns, codebook, judges), stored),
     )
+
+
+def label(turns: pd.DataFrame, codes: Codebook, judge: ModelJudge) -> pd.DataFrame:
+    """A model's label for each text and code, as a table that `analyse` takes among its `labels`."""
+    if (labels := model_labels(clean_transcript(turns), _codes(codes), [judge])) is None or judge.failure:
+        raise InputError(judge.failure or "Labelling needs one or more codes, and a judge that is a model.")
+    return labels
 
 
 def measure(
@@ -124,6 +148,10 @@ def _options(given: dict[str, Any]) -> Options:
     except ValidationError as error:
         problem = error.errors()[0]
         raise InputError(f"The option {problem['loc'][0]!r} cannot be used. {validation_message(problem)}") from None
+
+
+def _codes(codes: Codebook) -> list[Code]:
+    return read_codebook(Path(codes)) if isinstance(codes, str | Path) else read_codes(list(codes))
 
 
 def _judges(judges: Sequence[Judge | pd.DataFrame]) -> list[Judge]:

@@ -7,6 +7,7 @@ from functools import lru_cache
 import pandas as pd
 
 from analysis import provenance
+from analysis.coding.built_in import Judge
 from analysis.coding.codebook import Code
 from analysis.combining import combine
 from analysis.design import StudyDesign
@@ -14,7 +15,6 @@ from analysis.game import GameAnalysis
 from analysis.inference.factors import from_columns
 from analysis.inference.splits import session_splits
 from analysis.installed import analysis_of, game_of
-from analysis.judge import Judge
 from analysis.offered_outcomes import by_part_names, outcomes_by_part
 from analysis.options import Options, read_groups
 from analysis.part_contrasts import NamedOutcomes
@@ -59,15 +59,17 @@ def analyse(
     answers: Answers | None = None,
     contrasts: Changes | None = None,
     visits: Sequence[Visit] | None = None,
-    labels: pd.DataFrame | None = None,
     codes: Sequence[Code] = (),
+    labels: pd.DataFrame | None = None,
 ) -> StudyResult:
     """Every measure of every session, with the comparisons between conditions.
 
     The first of the `judges` gives the content scores. `cache` keeps each session's result under its fingerprint, so
     that only a session whose data, options or models changed is computed again. `design` holds factors and plan.
     `contrasts` are changes between parts besides the plan's, and `visits` is the site's record of the later waves.
+    `labels` answer the `codes`, which are by default those of the design.
     """
+    codes = codes or (design.codes if design else ())
     if design:
         tables, design = as_played(Tables(turns, ratings, reflections), design, options.pool_designs)
         turns, ratings, reflections = tables
@@ -79,7 +81,7 @@ def analyse(
     if design and design.plan:
         (turns, ratings, reflections), broke_rules = by_rules(given, design.plan.exclude)
         left_out += broke_rules
-    coded = CodeMeasures.of(codes or (design.codes if design else ()), labels, turns, design.plan if design else None)
+    coded = CodeMeasures.of(codes, labels, turns, design.plan if design else None)
     factors = from_columns(split_sessions(turns), options, design)
     # A column that was kept only as a factor is nothing that was played.
     sessions = split_sessions(turns.drop(columns=list(factors.keys() - set(known_columns()))))
@@ -108,9 +110,8 @@ def analyse(
         progress(len(sessions), len(sessions) + 1, "Comparing conditions")
     visits = visits_of(sessions, answers, design, visits)
     combined = coded.completed(combine(results, reflections, options, design, factors, left_out, visits))
-    read = [
-        note for table in (turns, ratings, reflections) if table is not None for note in table.attrs.get("notes", [])
-    ]
+    inputs = (turns, ratings, reflections, labels)
+    read = [note for table in inputs if table is not None for note in table.attrs.get("notes", [])]
     read += asked.notes(results)
     combined["notes"] = [*read, *combined["notes"], *(judge.failure for judge in judges if judge.failure)]
     combined["preparation"] = list(given.turns.attrs.get("preparation", []))
@@ -118,7 +119,10 @@ def analyse(
     used = " and ".join(dict.fromkeys(one["embedder"] for one in results))
     source = provenance.describe(options.model_copy(update={"embedding_model": used}), judges, norms)
     answered = [pd.DataFrame(answers.given)] if answers and answers.given else []
-    combined["provenance"] = source | {"input_hash": provenance.input_hash(*given, *answered)}
+    labelled = [] if labels is None else [labels]
+    combined["provenance"] = source | {"input_hash": provenance.input_hash(*given, *answered, *labelled)}
+    if codes:
+        combined["provenance"]["coding"] = provenance.coding(codes, labels)
     if asked.items:
         combined["questions"] = asked.described()
     return combined

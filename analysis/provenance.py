@@ -10,9 +10,10 @@ import pandas as pd
 from huggingface_hub import try_to_load_from_cache
 
 from analysis import software
-from analysis.judge import Judge
+from analysis.coding.built_in import Judge
+from analysis.coding.codebook import MODEL, Code
 from analysis.options import Options
-from analysis.results import Provenance
+from analysis.results import CodingSource, Provenance
 from language import norms as norms_module
 from language import syntax
 
@@ -74,6 +75,16 @@ def describe(options: Options, judges: Sequence[Judge], norms: Mapping[str, floa
         },
         "packages": packages(),
         "code": software.code(),
+    }
+
+
+def coding(codes: Sequence[Code], labels: pd.DataFrame | None) -> CodingSource:
+    """The codes as they were worded, and the models whose labels were used, in the order in which they count."""
+    coders = dict.fromkeys([] if labels is None else labels["coder"])
+    return {
+        "codes": [code.model_dump(exclude_none=True) for code in codes],
+        "models": [coder.removeprefix(MODEL) for coder in coders if coder.startswith(MODEL)],
+        "labels_hash": input_hash(labels),
     }
 
 

@@ -324,6 +324,12 @@ class Models(TypedDict):
     judge_hashes: list[str]
 
 
+class CodingSource(TypedDict):
+    codes: list[dict[str, object]]
+    models: list[str]
+    labels_hash: str
+
+
 class Provenance(TypedDict):
     options: dict[str, object]  # the fields of `Options`
     seed: int
@@ -331,6 +337,7 @@ class Provenance(TypedDict):
     packages: dict[str, str]
     code: str
     input_hash: NotRequired[str]
+    coding: NotRequired[CodingSource]
 
 
 class StudyResult(TypedDict):

@@ -102,6 +102,7 @@ class ModelCoder:
         asker: retries.Asking | None = None,
     ) -> None:
         self.name, self.failure, self.max_tokens = name or target.model, "", max_tokens
+        self.error: ChatError | None = None
         self._model = [self.name, target.url.rstrip("/"), target.model]
         self._asker = asker or retries.Asker(target, complete, concurrency)
         self._cache: Cache = {} if cache is None else cache
@@ -127,7 +128,7 @@ class ModelCoder:
             for key, answer in retries.cached_answers(self._asker, requests, read, self._cache):
                 answers[key] = answer
         except ChatError as error:
-            self.failure = f"The judge {self.name!r} could not be used. {error}"
+            self.error, self.failure = error, f"The judge {self.name!r} could not be used. {error}"
         return answers
 
 

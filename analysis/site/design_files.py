@@ -190,7 +190,7 @@ def answers_beside(transcript: Path) -> list[Path]:
     return [path for path in found if b"\n" in path.read_bytes().strip()]  # A package also has its empty tables.
 
 
-def waves_beside(transcript: Path) -> Path | None:
-    """A data package's table of the later waves."""
-    path = transcript.with_name("table-waves_data.csv")
+def table_beside(transcript: Path, name: str) -> Path | None:
+    """Another table of a data package, such as its waves or its labels."""
+    path = transcript.with_name(f"table-{name}_data.csv")
     return path if transcript.name == "table-turns_data.csv" and path.is_file() else None

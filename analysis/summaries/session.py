@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from analysis.judge import Judge
+from analysis.coding.built_in import Judge
 from analysis.measures.vectors import Flags, Floats, Indices, unit
 from analysis.options import Options
 from analysis.reading.columns import (

@@ -5,9 +5,11 @@ import pandas as pd
 import pytest
 
 from analysis import pipeline
-from analysis.judge import ModelJudge, read_scores, text_digest
+from analysis.coding.model_coder import text_digest
+from analysis.judge import ModelJudge
 from analysis.reading.transcript import clean_transcript
 from benchmarks.loopback import error
+from games.description.analysis.codebook import CODEBOOK
 from language import retries
 from language.chat import Target
 from language.replies import Unreadable
@@ -26,7 +28,7 @@ def make_judge(loopback, monkeypatch):
 
 @pytest.mark.parametrize("reply", [GOOD, f"```json\n{GOOD}\n```", f"Here you are: {GOOD.title()}"])
 def test_scores_are_read(reply):
-    assert read_scores(reply) == SCORES
+    assert CODEBOOK.read_scores(reply) == SCORES
 
 
 @pytest.mark.parametrize(
@@ -36,7 +38,7 @@ def test_scores_are_read(reply):
 )
 def test_anything_else_is_unreadable(reply):
     with pytest.raises(Unreadable):
-        read_scores(reply)
+        CODEBOOK.read_scores(reply)
 
 
 def test_the_cap_on_a_reply_can_be_raised(loopback, make_judge):

@@ -78,6 +78,19 @@ class Command(BaseCommand):
         judge.add_argument(
             "--judge-scores", action="append", default=[], type=Path, metavar="FILE", help="scores by text"
         )
+        coding = parser.add_argument_group("coding", "Each --judge labels every text, and people's labels correct it.")
+        coding.add_argument("--codebook", type=Path, metavar="FILE", help="a TOML file with [[codes]]")
+        coding.add_argument(
+            "--labels",
+            action="append",
+            default=[],
+            type=Path,
+            metavar="FILE",
+            help="session, message (or round and player), code, label, coder and any chance; may be repeated",
+        )
+        coding.add_argument(
+            "--max-calls", type=int, metavar="N", help="the budget of calls to judges; 0 shows only the estimate"
+        )
         group = parser.add_argument_group("options of the analysis")
         for name, option in Options.model_fields.items():
             default = "only with --out" if name == "clustering_range" else option.default
@@ -91,7 +104,7 @@ class Command(BaseCommand):
         from analysis.report.opening import warnings
         from analysis.report.parts import Findings
         from analysis.report.summary import summary
-        from analysis.site.design_files import answers_beside, file_beside, read_design, waves_beside
+        from analysis.site.design_files import answers_beside, file_beside, read_design, table_beside
 
         options = _from_flags(Options, {"clustering_range": out is not None}, flags)
         sources = files.Files(
@@ -105,7 +118,11 @@ class Command(BaseCommand):
             layout=_from_flags(Layout, {}, flags),
             answers=flags["answers"],
             answers_beside=answers_beside(file),
-            waves=waves_beside(file),
+            waves=table_beside(file, "waves"),
+            codebook=flags["codebook"],
+            labels=flags["labels"],
+            labels_beside=table_beside(file, "labels"),
+            labels_out=out and out / "labels.csv",
             changes=files.read_changes(flags["change"]),
         )
         if sources.answers_beside and not sources.answers:
@@ -118,12 +135,12 @@ class Command(BaseCommand):
                 self._tell(f"Note: The design is that of {beside}.")
             except InputError as error:
                 self._tell(f"Note: {beside} cannot be used, so no planned test is made. {error}")
-        judges = _judges(flags["judge"], flags["judge_url"], options.judge_tokens)
+        judges = _judges(flags["judge"], flags["judge_url"], options.judge_tokens, flags["max_calls"])
         if out:
             files.check_writable(out)
         # Whatever a library prints must not end up in the JSON.
         with redirect_stdout(sys.stderr):
-            result = files.analyse_files(sources, options, judges, self._progress)
+            result = files.analyse_files(sources, options, judges, self._progress, self._tell)
             for note in result["notes"]:
                 self._tell(f"Note: {note}")
             for warning in warnings(Findings(result)):
@@ -152,13 +169,16 @@ def _from_flags(kind: type[Model], defaults: dict[str, Any], flags: dict[str, An
         raise InputError(f"--{str(first['loc'][0]).replace('_', '-')}: {validation_message(first)}") from None
 
 
-def _judges(models: list[str], url: str | None, max_tokens: int) -> list[Any]:
-    from analysis.judge import CONCURRENCY, ModelJudge
+def _judges(models: list[str], url: str | None, max_tokens: int, budget: int | None) -> list[Any]:
+    from analysis.coding.model_coder import CONCURRENCY, within_budget
+    from analysis.judge import ModelJudge
     from language.cache import FolderCache
-    from language.chat import Target
+    from language.chat import Target, complete
 
     if url and not models:
         raise InputError("--judge-url needs --judge with the model's name.")
+    if budget is not None and budget < 0:
+        raise InputError("--max-calls must be 0 or more.")
     # The default endpoint's key goes to the default endpoint only.
     key = os.environ.get("COMMONGROUND_JUDGE_KEY" if url else "COMMONGROUND_LLM_KEY", "")
     most = "" if url else os.environ.get("COMMONGROUND_LLM_CONCURRENCY", "")
@@ -167,7 +187,8 @@ def _judges(models: list[str], url: str | None, max_tokens: int) -> list[Any]:
     if models and not url.startswith(("http://", "https://")):
         raise InputError("--judge needs an http(s) endpoint: give --judge-url, or set COMMONGROUND_LLM_URL.")
     cache = FolderCache(settings.HOME / "judge-scores")
+    send = complete if budget is None else within_budget(budget)
     return [
-        ModelJudge(Target(url, model, key), cache=cache, concurrency=concurrency, max_tokens=max_tokens)
+        ModelJudge(Target(url, model, key), cache=cache, complete=send, concurrency=concurrency, max_tokens=max_tokens)
         for model in models
     ]

@@ -14,6 +14,7 @@ from analysis.report.parts import ReportSection, count, spelled
 from analysis.report.terminal import measures_table, text_table
 from analysis.summaries.session import KINDS, SessionTurns
 from analysis.summaries.undefined import Undefined
+from games.description.analysis.codebook import CODEBOOK
 from games.description.analysis.report.methods import methods
 from games.description.analysis.results import Description, DescriptionResult, DescriptionSession, Found
 from games.description.analysis.summaries import convergence, questionnaire
@@ -96,6 +97,7 @@ class DescriptionAnalysis(GameAnalysis[Description[Undefined], DescriptionSessio
         "content": content_summary,
         "influence": convergence.influence_summary,
     }
+    codebook = CODEBOOK
     recognised_by = frozenset()
     # Programs that read a result count on `willingness` and its neighbours, even where they are null.
     in_every_result = True

@@ -7,12 +7,13 @@ from itertools import combinations
 
 import numpy as np
 
-from analysis.judge import DIMENSIONS, Judge
+from analysis.coding.built_in import Judge
 from analysis.measures.content import by_centrality, concreteness, idea_density
 from analysis.measures.statistics import correlation
 from analysis.measures.vectors import count, mean
 from analysis.summaries.session import KINDS, SessionTurns
 from analysis.summaries.undefined import Undefined, explain
+from games.description.analysis.codebook import CODEBOOK
 from games.description.analysis.results import Content, DescriptionSession, JudgeAgreement, Score, Scores
 from games.description.analysis.summaries.contribution import stable_words
 from language.norms import default_norms
@@ -44,7 +45,7 @@ def content_summary(session: SessionTurns) -> Content[Undefined]:
         "concreteness": (not rated and session.lacks_english)
         or "No text of the final rounds has a word that the norms know.",
         "idea_density": session.lacks_english or "No text of the final rounds has a word.",
-        **dict.fromkeys(DIMENSIONS, _why_unscored(session.judges[0]) if judged else NO_JUDGE),
+        **dict.fromkeys(CODEBOOK.scales, _why_unscored(session.judges[0]) if judged else NO_JUDGE),
     }
 
     def means(written: np.ndarray, lacking: str) -> Scores[Undefined]:
@@ -103,7 +104,7 @@ def judge_agreement(results: Sequence[DescriptionSession]) -> list[JudgeAgreemen
     rows: list[JudgeAgreement[Undefined]] = []
     for a, b in combinations(sorted(scores), 2):
         shared = sorted(scores[a].keys() & scores[b].keys())
-        for dimension in DIMENSIONS:
+        for dimension in CODEBOOK.scales:
             x, y = (np.array([scores[name][text][dimension] for text in shared], dtype=float) for name in (a, b))
             agreement: JudgeAgreement[Undefined] = {
                 "a": a,
