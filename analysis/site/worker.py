@@ -8,8 +8,8 @@ import pandas as pd
 from django.db import InterfaceError, OperationalError, transaction
 from django.utils import timezone
 
-from analysis.installed import by_part
 from analysis.coding.built_in import Judge
+from analysis.installed import by_part
 from analysis.judge import ModelJudge, TableJudge
 from analysis.models import Analysis, CachedValue, Result
 from analysis.options import Options
