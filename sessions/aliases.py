@@ -15,6 +15,8 @@ ALIASES = (
 
 def neutral_alias(session: Session, seat: Seat) -> str:
     """Return the alias of the seat's place, which a replacement keeps. Past the list's end, names get a number."""
+    if given := session.design.get("aliases", {}).get(seat.name):  # those of a transcript that is replayed
+        return str(given)
     lap, index = divmod(seat.position - 1, len(ALIASES))
     name = translated(session.random("aliases", lap).sample(ALIASES, len(ALIASES))[index], session.settings.language)
     return f"{name} {lap + 1}" if lap else name

@@ -14,6 +14,7 @@ from sessions import conversation_rows, readings, stand_ins
 from sessions.conversation_rows import has_conversation
 from sessions.game import COMMITTED, Game, game_of, games_named
 from sessions.models import FallbackTurn, Seat, Session, Turn
+from sessions.models.play import AS_IMPORTED
 from studies.schema import GameSettings
 
 FIRST = ("session", "condition", "round", "player", "kind", "text", "status")
@@ -23,7 +24,8 @@ LAST = (
 )
 SERVING = ("answered_by", "fallback")
 # Cells that follow from a played turn's calls and draws. An imported turn has none, and keeps them among its values.
-AS_IMPORTED, IMPORTED_COLUMNS = "_as_imported", ("model", "told", *readings.COLUMNS, *SERVING)
+IMPORTED_COLUMNS = ("model", "told", *readings.COLUMNS, *SERVING)
+OF_BRANCH = ("source_kind", "recorded")
 TURN_FIELDS = ("round", "text", "status", "payoff", "total", "told")
 OF_STEPS = ("step", "group", "role", "committed")
 OF_TURN = ("id", "values", "seat", "partner", "is_hidden", "erased", "seconds", "opened_at", "answered_at")
@@ -36,10 +38,10 @@ RESERVED = {
 }
 
 
-def added_columns(has_parts: bool, is_split: bool, is_matched: bool) -> list[str]:
-    """The columns that only a study with parts, with sessions split into groups, or with matched groups has."""
+def added_columns(has_parts: bool, is_split: bool, is_matched: bool, is_replay: bool = False) -> list[str]:
+    """The columns that only a study with parts, split sessions or matched groups has, or a replay."""
     of_groups = ["group"] * (has_parts or is_split) + ["group_size"] * is_split + ["group_matched"] * is_matched
-    return ["part", "part_number"] * has_parts + of_groups
+    return ["part", "part_number"] * has_parts + of_groups + list(OF_BRANCH) * is_replay
 
 
 def columns_for(sessions: Collection[Session]) -> list[str]:
@@ -47,6 +49,7 @@ def columns_for(sessions: Collection[Session]) -> list[str]:
         any(each.part for each in sessions),
         any(each.design["settings"].get("group_size") for each in sessions),
         any("matched" in each.design for each in sessions),
+        any(each.source_id for each in sessions),
     )
     return columns((each.design["game"] for each in sessions), added)
 
@@ -72,7 +75,7 @@ def rows(session: Session, turns: QuerySet[Turn] | None = None) -> Iterator[dict
 
     A row has more keys than `columns`.
     """
-    game, seats = game_of(session), {seat.id: seat for seat in session.seats.select_related("participant")}
+    game, seats = game_of(session), {seat.id: seat for seat in session.seats.select_related("participant", "source")}
     shares = {each.number: each.agents / each.players for each in session.rounds.all() if each.players}
     of_seat = {
         seat.id: {
@@ -80,6 +83,7 @@ def rows(session: Session, turns: QuerySet[Turn] | None = None) -> Iterator[dict
             "condition": session.design["condition"],
             "player": seat.name,
             "kind": seat.kind,
+            "source_kind": seat.source_kind,
             "model": seat.model,
             "persona": seat.persona,
             "participant": seat.participant.pseudonym if seat.participant else None,
@@ -124,6 +128,7 @@ def rows(session: Session, turns: QuerySet[Turn] | None = None) -> Iterator[dict
         yield (
             of_seat[turn["seat"]]
             | of_round(turn["round"])
+            | _branch_cells(seats[turn["seat"]], turn["round"])
             | read.get(turn["id"], unread)
             | dict.fromkeys(SERVING)
             | served.get(turn["id"], {})
@@ -143,6 +148,13 @@ def rows(session: Session, turns: QuerySet[Turn] | None = None) -> Iterator[dict
                 "seconds": None if seconds is None else round(seconds, 3),
             }
         )
+
+
+def _branch_cells(seat: Seat, number: int) -> dict[str, object]:
+    """The earlier turns of a seat that a model took are recorded too, and are not that model's."""
+    if seat.source and seat.is_recorded(number):
+        return {"recorded": True, "model": seat.source.model}
+    return {"recorded": False}
 
 
 def _part_cells(session: Session, seat: Seat) -> dict[str, object]:

@@ -45,9 +45,10 @@ from language.tables import MISSING, MissingColumns, Source, header_key, parse_n
 ONLY_SESSION = "session"
 
 KIND = one_of("human", "agent", "scripted", person="human", ai="agent", llm="agent")
+SOURCE_KIND = "source_kind"
 STATUSES = ("answered", "missed", "failed")
 # Columns of an export that may hold numbers, but nothing that was played.
-BOOKKEEPING = ("participant", "agent_share", "hidden", "seconds", "answered_by", "fallback", STEP_RANK)
+BOOKKEEPING = ("participant", "agent_share", "hidden", "seconds", "answered_by", "fallback", "recorded", STEP_RANK)
 
 NAME_THE_COLUMN = "Say which column is which (--column text=message)."
 HOW_TO_MAP = (
@@ -88,7 +89,7 @@ def read_transcript(
         mapping["message"] = ""  # The import page proposes a heading for the column of the same name.
     unasked = {*OF_STEPS, *OF_MESSAGES, *OF_PARTS}.difference(known_columns(), mapping)
     known = [column for column in mappable_columns() if column not in unasked]
-    known = list(dict.fromkeys([*known, design_versions.COLUMN, *keep]))
+    known = list(dict.fromkeys([*known, design_versions.COLUMN, SOURCE_KIND, *keep]))
     headers = {ours: theirs for game in analyses().values() for ours, theirs in game.spellings.items()} | mapping
 
     def read(needed: Sequence[str], more: Sequence[str] = ()) -> pd.DataFrame:
@@ -160,10 +161,18 @@ def clean_transcript(frame: pd.DataFrame, keep: Sequence[str] = ()) -> pd.DataFr
     return clean_by_part(frame, partial(_clean_game, keep=keep), keep)
 
 
+def _read_kinds(cells: Cells, column: str) -> Sequence[Hashable]:
+    """A replay's recorded seats count as what they were."""
+    if cells.has(SOURCE_KIND):
+        kinds = zip(cells.columns[column], cells.columns[SOURCE_KIND], strict=True)
+        cells.columns[column] = [was if kind == "recorded" else kind for kind, was in kinds]
+    return KIND(cells, column)
+
+
 def _clean_game(frame: pd.DataFrame, keep: Sequence[str]) -> pd.DataFrame:
     frame = conversations.completed(frame)
     known = list(dict.fromkeys([*known_columns(), *keep]))
-    known += [design_versions.COLUMN] * (design_versions.COLUMN not in known)
+    known += [column for column in (design_versions.COLUMN, SOURCE_KIND) if column not in known]
     optional = [*known[len(OF_A_TURN) :], *_more_columns(frame, frame.columns, known)]
     cells = Cells(frame, "The transcript", OF_A_TURN, optional)
     has_texts = "text" in cells.columns
@@ -189,7 +198,7 @@ def _clean_game(frame: pd.DataFrame, keep: Sequence[str]) -> pd.DataFrame:
         _refuse_duplicates(cells, ranks, talking, names_sessions)
 
     readers: dict[str, Reader] = {
-        "kind": of_player(KIND),
+        "kind": of_player(_read_kinds),
         "partner": shared_columns.read_partners,
         "status": lambda *_: _statuses(cells, ranks, talking),
         **dict.fromkeys(MARKS, marks),

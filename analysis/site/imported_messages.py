@@ -6,7 +6,7 @@ from copy import copy
 from typing import Any
 
 from sessions.models import Seat, Turn
-from sessions.transcript import AS_IMPORTED
+from sessions.models.play import AS_IMPORTED
 
 UNNAMED_STEP = "talk"
 LAST_NUMBER = 2**31 - 1

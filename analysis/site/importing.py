@@ -50,7 +50,8 @@ from language.tables import MISSING, MissingColumns, header_key, parse_number, r
 from sessions.conversation_rows import has_conversation
 from sessions.game import ADAPTIVE, COMMITTED, GAMES, Game
 from sessions.models import Round, Seat, Session, Turn
-from sessions.transcript import AS_IMPORTED, IMPORTED_COLUMNS
+from sessions.models.play import AS_IMPORTED
+from sessions.transcript import IMPORTED_COLUMNS
 from sessions.values import Cell, Value
 from studies import audit
 from studies.design.creating import creating

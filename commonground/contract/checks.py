@@ -16,6 +16,7 @@ from pydantic import JsonValue
 from analysis.installed import analysis_of
 from analysis.neutral import NeutralAnalysis
 from commonground.contract.hiding import gives_no_agent_away
+from commonground.contract.replay import require_replays
 from commonground.contract.trial import SMALL, Example, examples_of, nobody, require, trial
 from governance import erasure
 from language import replies
@@ -155,6 +156,7 @@ def survives_events(name: str, pacing: str) -> None:
         for each in played.session.rounds.all():
             seats = _players(name, played.session.at(each.number).settings)
             require(each.players == seats, f"Round {each.number} had {each.players} players, and not {seats}.")
+        require_replays(played)
 
 
 def _events(name: str) -> JsonValue:
@@ -194,6 +196,14 @@ def erases_a_person(name: str, pacing: str) -> None:
             require(all(value.read(row) is None for row in rows[value.of]), f"{value.name!r} outlives an erasure.")
 
 
+def can_be_replayed(name: str, pacing: str) -> None:
+    """The source has an agent that fails every turn, and a person who falls silent and is replaced."""
+    with trial(name, pacing=pacing, drop_after=1, replace_dropouts=True) as played:
+        person, agent = played.people[0], played.session.seats.exclude(endpoint=None).earliest("id")
+        played.play(lambda turn: turn.seat in (person, agent))
+        require_replays(played)
+
+
 def exports_and_analyses(name: str) -> None:
     with trial(name, LIVE, events=_events(name)) as played, tempfile.TemporaryDirectory() as scratch:
         played.play()
@@ -223,7 +233,13 @@ CHECKS: dict[str, Callable[[str], None]] = {
     "shows no stale setting": shows_no_stale_setting,
     **{
         f"{check.__name__.replace('_', ' ')}, in {pacing}": partial(check, pacing=pacing)
-        for check in (plays_with_every_kind_of_seat, survives_a_dropout, survives_events, erases_a_person)
+        for check in (
+            plays_with_every_kind_of_seat,
+            survives_a_dropout,
+            survives_events,
+            erases_a_person,
+            can_be_replayed,
+        )
         for pacing in ("lockstep", "flow")
     },
     "gives no agent away": gives_no_agent_away,

@@ -158,7 +158,9 @@ class Opinion(RepairingGame[OpinionSettings]):
             others = [each for each in heard if each is not own and each not in unheard][: settings.max_neighbours]
             heard = [each for each in heard if each is own or each in others]
         stance = stance_of(own) if own and stance_of(own) is not None else stance_of(seats[turn.seat_id])
-        if turn.round == 0 and seats[turn.seat_id].kind != Seat.Kind.HUMAN:
+        if seats[turn.seat_id].kind == Seat.Kind.HUMAN:  # The seat's stance may be one that they took later.
+            stance = stance_of(own) if own else None
+        elif turn.round == 0:
             stance = stance_of(turn)
         elif own is None and "starting_stance" in turn.values:
             stance = turn.values["starting_stance"]

@@ -100,7 +100,8 @@ class Reference(Game[ReferenceSettings]):
             for each in played
             if each.group
         ]
-        target = self._trial(session, turn.round)["target"] if turn.role == DIRECTOR and turn.members else None
+        trial = self._trial(session, turn.round) | turn.values  # A replayed transcript has targets of its own.
+        target = trial["target"] if turn.role == DIRECTOR and turn.members else None
         total = next((each.total for each in reversed(played) if each.total is not None), 0)
         return self._shown(settings, turn.round, order, target, history) | {
             "director": self._director(session, seats, turn),

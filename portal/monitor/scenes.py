@@ -15,8 +15,8 @@ from django.db.models import Count
 from sessions.conversation_rows import has_conversation
 from sessions.game import LABEL_WORDS, game_of
 from sessions.models import Announcement, Seat, Session, Turn
-from sessions.models.play import TurnQuerySet
-from sessions.transcript import AS_IMPORTED, alias_of
+from sessions.models.play import AS_IMPORTED, TurnQuerySet
+from sessions.transcript import alias_of
 from sessions.values import Cell, Value
 
 COLOURS = 8

@@ -58,7 +58,10 @@ def _account(seat: Seat, part: str | None) -> str:
     until = session.started_at if part is None else None
     earlier = _earlier(session, part or session.part)
     pages = {name: page for name, page in earlier if page}
-    texts = signals.ask(signals.parts_recalled, Session, seat=seat, pages=pages, until=until)
+    asked = seat
+    if seat.source and seat.source_kind == Seat.Kind.AGENT:  # A replayed agent keeps its answers.
+        asked, until = seat.source, seat.source.session.started_at
+    texts = signals.ask(signals.parts_recalled, Session, seat=asked, pages=pages, until=until)
     memories = []
     for name, page in earlier:
         if name in games:

@@ -11,7 +11,7 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from sessions import declarations, engine, signals
-from sessions.engine import embedders, isolation, scripted
+from sessions.engine import embedders, isolation, recorded, scripted
 from sessions.engine.conversation import speakers
 from sessions.models import Session, Turn
 from sessions.models.play import TALKING
@@ -48,6 +48,11 @@ def tick() -> None:
     for session_id in [each for each, _ in rehearsals if each not in simulated] + simulated[:1]:
         for session in Session.objects.filter(id=session_id):
             play_scripted(session)
+    # Branches fill the rest of a tick, so that the clock hardly sleeps while one has recorded rounds to play.
+    until = time.monotonic() + TICK_SECONDS
+    for session_id in recorded.ready_to_play().values_list("id", flat=True):
+        if time.monotonic() < until:
+            advance(session_id)
 
 
 def play_scripted(session: Session) -> None:
@@ -71,7 +76,7 @@ def run_periodic_jobs() -> None:
     """Look at every session that may have been left half done, and let the other apps look for their own lost work."""
     jobs.attempt("Loading embedders ahead", None, embedders.load_ahead)
     answering = Turn.objects.filter(status=Turn.Status.OPEN).exclude(TALKING, deadline=None).values("session")
-    running = Session.objects.filter(status=Session.Status.RUNNING)
+    running = Session.objects.filter(status=Session.Status.RUNNING, source=None)  # Each tick looks at the branches.
     for session_id in running.exclude(design__settings__pacing="lockstep", id__in=answering).values_list(
         "id", flat=True
     ):

@@ -1,7 +1,7 @@
 """Planning, opening and settling rounds. Everything here runs under the session's row lock."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from datetime import datetime, timedelta
 from itertools import groupby
 
@@ -10,8 +10,8 @@ from django.db.models import F, QuerySet
 
 from language.errors import InputError
 from sessions import signals
-from sessions.engine import erased, events, game_values, groups, hiding, pacing, steps
-from sessions.engine.conversation import closing, lines, timing
+from sessions.engine import erased, events, game_values, groups, hiding, pacing, recorded, recording, steps
+from sessions.engine.conversation import closing, lines, recorded_talk, timing
 from sessions.engine.game_values import SEAT_STATE
 from sessions.engine.pacing import Unsettled
 from sessions.game import game_of
@@ -22,6 +22,7 @@ Seats = dict[int, Seat]
 
 SETTLED = ["values", "payoff", "total", "embedding", "draft", "settled_at"]
 OPENED = ["status", "opened_at", "deadline", "paused_for", "values", "text", "is_hidden", "answered_at", "seen"]
+REPLAYED = [*OPENED, "erased", "seconds", "settled_at"]
 
 
 @contextmanager
@@ -40,8 +41,8 @@ def locked(session_id: int, *, is_play: bool = False) -> Iterator[Session]:
 
 
 def begin(session: Session, now: datetime) -> None:
-    seats = session.seats.in_bulk()
-    if not (planned := _plan(session, seats, game_of(session).first_round, now)):
+    seats, first = session.seats.in_bulk(), session.design.get("first_round", game_of(session).first_round)
+    if not (planned := _plan(session, seats, first, now)):
         raise InputError("The session cannot start, as its players are too few to form a group.")
     _go_on(session, seats, [], planned, [], now)
     update_rows(seats.values(), SEAT_STATE)
@@ -50,8 +51,12 @@ def begin(session: Session, now: datetime) -> None:
 def settle(session: Session, seats: Seats, unsettled: list[Unsettled], ready: list[Turn], now: datetime) -> None:
     """Score the ready turns, and go on from there."""
     scored = _score(session, seats, ready, now)
-    _drop_absent(session, seats, ready, now)
-    last, of_leavers = session.settings.rounds, [turn for turn in ready if seats[turn.seat_id].left_at]
+    if not session.source_id:
+        _drop_absent(session, seats, ready, now)
+    elif ready:
+        recorded.drop_leavers(session, seats, now)
+    last = session.design.get("last_round", session.settings.rounds)  # A branch ends where its source did.
+    of_leavers = [turn for turn in ready if seats[turn.seat_id].left_at]
     if done := {turn.seat_id for turn in scored if turn.round == last or seats[turn.seat_id].left_at}:
         update_rows(seats.values(), SEAT_STATE)  # The session may end below, and pay follows the totals.
     settled = {turn.id for turn in ready}
@@ -80,7 +85,8 @@ def _score(session: Session, seats: Seats, ready: list[Turn], now: datetime) -> 
         scored += [turn for turn in left if turn.group and (turn.round, turn.group) in keys]
         batches = [turns for _, turns in sorted(groups.by_group(scored, seats).items())]
         lines.attach(session, seats, scored)
-    with game_values.saving(game, "settle", [*scored, *seats.values()], SETTLED):
+    replaying = recorded.scoring(session, seats, scored) if session.source_id and scored else nullcontext()
+    with replaying, game_values.saving(game, "settle", [*scored, *seats.values()], SETTLED):
         for turns in batches:
             game.settle(session.at(turns[0].round), seats, turns)
     if game.has_steps:  # Views take a total from a round's last turn, also after a round in which nothing was paid.
@@ -131,7 +137,18 @@ def _go_on(
 
 
 def _plan(session: Session, seats: Seats, number: int, now: datetime) -> list[Turn]:
-    """Return the round's turns, unsaved. If no group can be formed there are none, and its events are undone."""
+    """Return the round's turns, unsaved, or none if no group can be formed."""
+    if turns := (recorded.plan if session.source_id else _draw)(session, seats, number):
+        playing = {turn.seat for turn in turns}
+        agents = sum(seat.kind == Seat.Kind.AGENT for seat in playing)
+        Round.objects.create(session=session, number=number, players=len(playing), agents=agents, opened_at=now)
+        session.round = number
+        session.save(update_fields=["round"])
+    return turns
+
+
+def _draw(session: Session, seats: Seats, number: int) -> list[Turn]:
+    """Apply the round's events and draw who meets whom. If no group can be formed, the events are undone."""
     game = game_of(session)
     with transaction.atomic(savepoint=game.has_steps):
         events.apply(session, seats, number)
@@ -143,16 +160,13 @@ def _plan(session: Session, seats: Seats, number: int, now: datetime) -> list[Tu
             return []
     with game_values.saving(game, "plan", [*turns, *seats.values()]):
         game.plan(session.at(number), seats, turns)
-    agents = sum(seat.kind == Seat.Kind.AGENT for seat in playing)
-    Round.objects.create(session=session, number=number, players=len(playing), agents=agents, opened_at=now)
-    session.round = number
-    session.save(update_fields=["round"])
     return turns
 
 
 def _open(session: Session, seats: Seats, opening: list[Turn], settled: Sequence[Turn], now: datetime) -> None:
     """Open these turns and save them, whether they are new or were waiting."""
     game = game_of(session)
+    recorded.show_kinds(seats.values(), opening[0].round)
     previous = steps.prepare(session, seats, opening, now) if game.has_steps else {t.seat_id: t for t in settled}
     for turn in opening:
         then, seat, pause = session.at(turn.round), seats[turn.seat_id], session.pause_of(turn)
@@ -176,10 +190,31 @@ def _open(session: Session, seats: Seats, opening: list[Turn], settled: Sequence
             turn.text, turn.status, turn.answered_at = move.text, Turn.Status.ANSWERED, now
             turn.opened_at, turn.values = now, {**turn.values, **move.values}
             turn.is_hidden = hiding.is_hidden(then, move.text)
-    update_rows([turn for turn in opening if turn.pk], OPENED)
+    if session.source_id:
+        _replay(session, opening, now)
+    update_rows([turn for turn in opening if turn.pk], REPLAYED if session.source_id else OPENED)
     Turn.objects.bulk_create([turn for turn in opening if not turn.pk])
     if any(turn.is_talking for turn in opening) and any(seat.left_at for seat in seats.values()):
         closing.review_after_leaving(session, now)  # Someone may have left during an earlier step of the round.
+
+
+def _replay(session: Session, opening: list[Turn], now: datetime) -> None:
+    """Close the recorded ones among a step's turns. Once models play, conversations run and the rules skip."""
+    number = opening[0].round
+    sources, is_unchanged = recording.own_turns(session, number), recorded.is_unchanged(session, number)
+    talking = [turn for turn in opening if turn.is_talking]
+    for turn in opening:
+        source, is_recorded = sources[turn.seat.source_id, turn.step], turn.seat.is_recorded(number)
+        if recording.was_left(source):
+            is_due = is_unchanged or not (turn.is_talking and source.is_conversation)
+        elif turn.is_talking:
+            is_due = is_unchanged or (is_recorded and source.status == Turn.Status.MISSED)
+        else:
+            is_due = is_unchanged or (is_recorded and turn.status != Turn.Status.SKIPPED)
+        if is_due:
+            recorded.replay(session, turn, source, now)
+    if talking and is_unchanged:
+        recorded_talk.copy(session, talking, now)
 
 
 def leave(session: Session, seat: Seat, departure: Seat.Departure, now: datetime) -> list[Seat]:

@@ -5,8 +5,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from copy import copy
 from dataclasses import replace
 
+from language.errors import InputError
 from sessions import signals
-from sessions.engine import game_values, groups, nearby
+from sessions.engine import game_values, groups, nearby, recorded, recording
 from sessions.engine.conversation import lines
 from sessions.game import Game, Move, Past, Prompt, Seats, View, game_of
 from sessions.game_packages import GameError
@@ -21,13 +22,49 @@ def views_of(session: Session, turns: Sequence[Turn], seats: Seats | None = None
     """The view of each turn of one session, in two queries. It also rebuilds the view of a past turn."""
     if not turns:
         return []
-    game = game_of(session)
+    if session.purpose == Session.Purpose.IMPORTED:
+        raise InputError(
+            f"The session {session.name!r} was imported, so it may lack the scores, pay, groups and names that its "
+            "players saw. Replay it: the game's rules then work those out, and each turn has its view."
+        )
     seats = nearby.seats_for(session, turns) if seats is None else seats
+    try:
+        return (_of_own_rounds if session.design.get("own_rounds") else _views)(session, turns, seats)
+    except (LookupError, ValueError) as error:
+        if not (session.source_id and recording.is_imported(session)):
+            raise
+        raise InputError(
+            f"The turns of {recording.source_of(session).name!r} do not fit the settings that they are replayed with, "
+            "so what its players saw is unknown. Give the settings that it was played with."
+        ) from error
+
+
+def _of_own_rounds(session: Session, turns: Sequence[Turn], seats: Seats) -> list[View]:
+    game = game_of(session)
+    counted = recording.of_own_rounds(session, turns, game.memory(session.settings))
+    return [
+        game.view(session, seats, _seated(own, seats, turn.round), _past(_seated(row, seats) for row in rows))
+        for turn, (own, rows) in zip(turns, counted, strict=True)
+    ]
+
+
+def _seated(turn: Turn, seats: Seats, number: int | None = None) -> Turn:
+    """Give a branch's turn the seat that the game is shown. With a round, the seats get their kinds of that round."""
+    if number is not None:
+        recorded.show_kinds(seats.values(), number)
+    turn.seat = seats[turn.seat_id]
+    return turn
+
+
+def _views(session: Session, turns: Sequence[Turn], seats: Seats) -> list[View]:
+    game = game_of(session)
     then = {turn.round: session.at(turn.round) for turn in turns}
     since = {number: number - game.memory(each.settings) for number, each in then.items()}
     stored = session.turns.own().filter(round__range=(min(since.values()), max(since) - (not game.has_steps)))
     stored = stored.filter(nearby.turns_shown(session, turns, seats))
     rows = list(stored.defer("embedding", "draft", "opened_at", "deadline", "answered_at", "held_until"))
+    if session.source_id:
+        rows = [_seated(row, seats) for row in rows]
     past = _past(groups.scored(rows) if game.has_steps else rows)
     by_group, views = groups.by_group(rows, seats) if game.has_steps else {}, []
     talks = any(game.has_conversation(phase.settings) for phase in session.phases)
@@ -36,7 +73,9 @@ def views_of(session: Session, turns: Sequence[Turn], seats: Seats | None = None
         groups.show_closed_steps(turn, by_group)
         said = reader.additions(turn, since[turn.round]) if reader else {}
         shown = {number: past[number] for number in range(since[turn.round], turn.round) if number in past}
-        view = said | game.view(then[turn.round], seats, _as_own(turn, by_group), shown)
+        own = _as_own(turn, by_group)
+        own = _seated(copy(own), seats, turn.round) if session.source_id else own
+        view = said | game.view(then[turn.round], seats, own, shown)
         views.append(view | {"step": turn.step, "role": turn.role} if game.has_steps else view)
     return views
 
@@ -93,6 +132,10 @@ def quoted_answers(session: Session, turns: Sequence[Turn]) -> dict[int, dict[st
     names = {name for each in phases for key in each.prompt_settings() for name in answers_in(getattr(each, key))}
     if not names:
         return {}
+    if session.source:  # A replayed agent keeps its answers. A person's are never put into a prompt.
+        sources = {t.seat.source: t.seat_id for t in turns if t.seat.source and t.seat.source_kind == Seat.Kind.AGENT}
+        given = signals.ask(signals.answers_quoted, Session, session=session.source, seats=sources, names=names)
+        return {seat_id: given[source.id] for source, seat_id in sources.items()}
     return signals.ask(signals.answers_quoted, Session, session=session, seats={t.seat for t in turns}, names=names)
 
 

@@ -12,6 +12,7 @@ from studies.events import Phase
 from studies.schema import GameSettings, stored_settings
 
 View = dict[str, Any]  # JSON, in a shape of the game's own
+AS_IMPORTED = "_as_imported"  # the key in an imported turn's values for cells that a played turn would not store
 
 
 class SessionQuerySet(models.QuerySet["Session"]):

@@ -12,8 +12,8 @@ from calls.uses import USES
 from language.errors import InputError
 from sessions import signals
 from sessions.agents.seat_jobs import SeatUse
-from sessions.engine import events, game_values, isolation, outages, rounds
-from sessions.game import draw_label, game_of
+from sessions.engine import events, game_values, isolation, outages, recorded, recording, rounds
+from sessions.game import COMMITTED, draw_label, game_of
 from sessions.models import Seat, Session
 from sessions.seating import personas
 from sessions.seating.seats import draw_all, draw_seats, drawn_like
@@ -45,8 +45,9 @@ def seat_players(session: Session, people: Sequence[Participant]) -> None:
     if session.is_attended and len(people) < fewest:
         raise InputError(f"The session needs at least {fewest} of its {settings.humans} people to start.")
     # The seats may be there already, with none of the people in them, if the agents were asked questions early.
+    drawn = [] if session.source_id else draw_all(games, people)  # A branch has its source's.
     Seat.objects.bulk_create(
-        draw_all(games, people), update_conflicts=True, unique_fields=["session", "name"], update_fields=["participant"]
+        drawn, update_conflicts=True, unique_fields=["session", "name"], update_fields=["participant"]
     )
     if len(people) < settings.humans:
         Seat.objects.filter(session__in=games, kind=Seat.Kind.HUMAN, participant=None).delete()
@@ -79,6 +80,16 @@ def begin(game: Session) -> bool:
 
 def open_first_round(game: Session) -> None:
     """Arrange the seats of a waiting game and set it running. The caller has locked it."""
+    update_rows(_arrange_as_source(game) if game.source_id else _arrange(game), ARRANGED)
+    now = outages.steady_now() if game.is_attended else timezone.now()
+    rounds.end_waits(game.seats.all(), now)
+    game.status, game.started_at = Status.RUNNING, now
+    game.save(update_fields=["status", "started_at"])
+    signals.game_begun.send(Session, session=game)
+    rounds.begin(game, now)
+
+
+def _arrange(game: Session) -> list[Seat]:
     rules, seats = game_of(game), _in_order_of_draw(game)
     if len(seats) < 2:
         raise InputError(TOO_FEW)
@@ -90,13 +101,18 @@ def open_first_round(game: Session) -> None:
     game_values.arrange(game, seats)
     for seat in seats:
         personas.give_starting_values(game, seat)
-    update_rows(seats, ARRANGED)
-    now = outages.steady_now() if game.is_attended else timezone.now()
-    rounds.end_waits(game.seats.all(), now)
-    game.status, game.started_at = Status.RUNNING, now
-    game.save(update_fields=["status", "started_at"])
-    signals.game_begun.send(Session, session=game)
-    rounds.begin(game, now)
+    return seats
+
+
+def _arrange_as_source(game: Session) -> list[Seat]:
+    source, seats = recording.source_of(game), list(game.seats.select_related("source"))
+    if recording.is_imported(game):
+        drawn = sorted(seats, key=lambda seat: (seat.role != COMMITTED, seat.source_kind != Seat.Kind.AGENT))
+    else:
+        people = [None for seat in seats if seat.source_kind == Seat.Kind.HUMAN]
+        drawn = draw_seats(source, people, drawn_like(source, source.games))
+    recorded.arrange(game, seats, drawn)
+    return seats
 
 
 def _in_order_of_draw(game: Session) -> list[Seat]:

@@ -93,7 +93,7 @@ def frozen_games(condition: Condition, purpose: str) -> list[Session]:
             "game": game.game,
             "condition": condition.name,
             "settings": settings.model_dump(mode="json"),
-            "models": _models(settings),
+            "models": frozen_models(settings) if settings.uses_models else [],
             **_fallback(settings),
             "embedder": settings.embedder,
             "study_seed": study.seed,
@@ -146,9 +146,7 @@ def store_later_games(drafts: Iterable[Draft]) -> None:
     Session.objects.bulk_create(rows)
 
 
-def _models(settings: GameSettings) -> list[dict[str, int | str]]:
-    if not settings.uses_models:
-        return []
+def frozen_models(settings: GameSettings) -> list[dict[str, int | str]]:
     found = [(find_endpoint(name), model) for name, model in settings.models]
     return [{"endpoint_id": at.id, "endpoint": at.name, "model": model or at.model} for at, model in found]
 

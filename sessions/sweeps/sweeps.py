@@ -169,7 +169,7 @@ def feed(sweep: Sweep) -> None:
 
 
 def _set_going(game: Session) -> None:
-    if game_of(game).has_conversation(game.settings):
+    if game_of(game).has_conversation(game.settings) and not game.source_id:  # The clock's ticks play a branch.
         clock.advance(game.id)
 
 
@@ -185,7 +185,8 @@ def _is_full(running: list[Session], following: Session) -> bool:
 
 
 def _endpoint_ids(session: Session) -> set[int]:
-    return {model["endpoint_id"] for model in session.design["models"]} if session.settings.most_agents else set()
+    has_agents = session.settings.most_agents or session.source_id
+    return {model["endpoint_id"] for model in session.design["models"]} if has_agents else set()
 
 
 @contextlib.contextmanager

@@ -87,7 +87,8 @@ def added_columns(study: Study) -> list[str]:
     """The transcript's columns that follow from the study's parts and groups."""
     sessions = study.sessions.all()
     is_split = sessions.filter(design__settings__group_size__gt=0).exists()
-    return transcript.added_columns(has_parts(study), is_split, sessions.filter(design__has_key="matched").exists())
+    is_matched, is_replay = sessions.filter(design__has_key="matched").exists(), sessions.exclude(source=None).exists()
+    return transcript.added_columns(has_parts(study), is_split, is_matched, is_replay)
 
 
 class OfTurns(Table):
@@ -292,6 +293,8 @@ TURNS = Transcript(
         Column("round", "The round's number. A game with an opening round starts at 0."),
         Column("player", "The seat's name in its session.", "seat__name"),
         Column("kind", "Who held the seat.", "seat__kind"),
+        Column("source_kind", "Who held the seat in the session that is replayed.", "seat__source_kind"),
+        Column("recorded", "The turn repeats one of the session that is replayed.", None, Type.BOOLEAN),
         Column("text", "What the player wrote; empty if the turn was not answered, or was erased.", free_text=True),
         Column("status", "How the turn closed.", categories=OUTCOMES | SKIPPED | PASSED),
         Column("answered_by", "The model that gave the answer, as its server named it, with any provider.", None),

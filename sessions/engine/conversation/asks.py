@@ -29,9 +29,14 @@ def last_seconds(length: float) -> float:
     return min(LAST_SECONDS, LAST_SHARE * length)
 
 
+def time_of(repeat: Turn) -> float:
+    """Return the time of a repeat's view: when a machine was asked, or else when a person sent the message."""
+    return (repeat.seconds if repeat.asked is None else repeat.asked) or 0
+
+
 def view_of(session: Session, ask: Turn, own: Turn) -> View:
     """Return what an ask adds to its seat's view. Later events change none of it, so the prompt can be rebuilt."""
-    settings, length, asked = settings_of(session, ask), timing.length(session, ask), ask.asked or 0
+    settings, length, asked = settings_of(session, ask), timing.length(session, ask), time_of(ask)
     has_decided = own.answered_at is not None and (own.seconds or 0) < asked
     written = len(ask.messages.where(step=ask.step, seat=ask.seat_id))
     is_last = ask.repeat >= settings.max_calls or written >= settings.max_messages

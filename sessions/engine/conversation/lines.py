@@ -130,4 +130,4 @@ def _had_read(turn: Turn, message: Turn) -> bool:
 def _knew(turn: Turn, announcement: Announcement) -> bool:
     if not turn.repeat or announcement.round < turn.round or announcement.after < (turn.seen or 0):
         return True
-    return announcement.seconds <= (turn.asked or 0)
+    return announcement.seconds <= asks.time_of(turn)

@@ -1,9 +1,11 @@
 """Conversations that no person attends. Their clock jumps to the next event, and stands still during each call."""
 
+from math import inf
+
 from django.utils import timezone
 
 from sessions.engine import pacing
-from sessions.engine.conversation import closing, messages, speakers
+from sessions.engine.conversation import closing, messages, recorded_talk, speakers
 from sessions.models import Session, Turn
 from sessions.models.play import TALKING
 
@@ -32,8 +34,17 @@ def _awaits_answers(session: Session) -> bool:
 
 def _run(talk: speakers.Conversation) -> bool:
     now = talk.latest()
-    while (ask := talk.next_event(now)) and (now := ask.seconds or 0) < talk.length:
-        if talk.carry_out(ask, now):
+    cues = recorded_talk.cues(talk.session, talk.first) if talk.session.source_id else []
+    while (ask := talk.next_event(now)) or (cues and not talk.has_ended):
+        due = min(ask.seconds or 0, talk.length) if ask else inf
+        if cues and cues[0][0] <= due:
+            at, play = cues.pop(0)
+            play()
+            now = max(now, at)
+            talk.look_again()
+        elif not ask or (now := due) >= talk.length:
+            break
+        elif talk.carry_out(ask, now):
             return False
     closing.close(talk.session, talk.first.round, talk.first.group, talk.length)
     return True

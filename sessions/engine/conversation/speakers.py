@@ -73,7 +73,11 @@ class Conversation:
     def __init__(self, session: Session, members: list[Turn]) -> None:
         self.session, self.first, self.game = session, members[0], game_of(session)
         self.settings, self.length = asks.settings_of(session, self.first), timing.length(session, self.first)
-        self.machines = {own.seat_id: own for own in members if own.seat.kind != Seat.Kind.HUMAN}
+        self.machines = {
+            own.seat_id: own
+            for own in members
+            if own.seat.kind != Seat.Kind.HUMAN and not own.seat.is_recorded(own.round)
+        }
         self.has_people = len(self.machines) < len(members)
         self.has_ended = False
         self.rows: list[Turn] = []  # all the repeats
@@ -84,6 +88,12 @@ class Conversation:
         """Return the time of the last thing that happened, which is the present where time is simulated."""
         rows = self._stored.values_list("asked", "seconds", "settled_at")
         return max(max(asked or 0, (seconds or 0) if has_ended else 0) for asked, seconds, has_ended in rows)
+
+    def look_again(self) -> None:
+        """Take note of who is still talking, after something that a recorded seat did."""
+        talking = set(self._stored.talking().values_list("seat", flat=True))
+        self.machines = {key: own for key, own in self.machines.items() if key in talking}
+        self.has_ended = not talking
 
     def next_event(self, now: float) -> Turn | None:
         """Bring each machine's pending ask up to date, and return the one whose event comes first."""

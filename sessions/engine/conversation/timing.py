@@ -10,7 +10,13 @@ def length(session: Session, turn: Turn) -> float:
     """Return how many seconds the turn's conversation may last, with any extension."""
     if turn.opened_at and turn.deadline:
         return (turn.deadline - turn.opened_at - turn.paused_for).total_seconds()
-    return game_of(session).seconds_for(session.at(turn.round).settings, turn.step, turn.role)
+    planned = game_of(session).seconds_for(session.at(turn.round).settings, turn.step, turn.role)
+    return float(session.design.get("lengths", {}).get(key(turn), planned))
+
+
+def key(turn: Turn) -> str:
+    """Name the turn's conversation in a branch's `lengths`, which has those that lasted longer than planned."""
+    return f"{turn.round} {turn.step} {turn.group}"
 
 
 def elapsed(session: Session, turn: Turn, now: datetime) -> float:
