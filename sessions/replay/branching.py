@@ -43,7 +43,7 @@ def branch(
     the settings that differ from the source's, such as the model or a prompt. The condition only names the branch.
     """
     require_replayable(source)
-    drafts = [_draft(game, changes or {}) for game in source.games if _whole_rounds(game)]
+    drafts = [_draft(game, changes or {}, is_chosen=game == source) for game in source.games if _whole_rounds(game)]
     for game in drafts:
         design, played = game.design, recording.source_of(game)
         game.study, game.condition, game.sweep, game.run = condition.study, condition, sweep, run
@@ -96,9 +96,11 @@ def _whole_rounds(source: Session) -> list[int]:
     return list(source.rounds.filter(~Exists(unsettled)).order_by("number").values_list("number", flat=True))
 
 
-def _draft(source: Session, changes: Mapping[str, object]) -> Session:
+def _draft(source: Session, changes: Mapping[str, object], *, is_chosen: bool) -> Session:
+    """Only the chosen game gets changed prompts, as another's may have the same names and other placeholders."""
     name, numbers = source.design["game"], _whole_rounds(source)
-    own = {key: cell for key, cell in changes.items() if key in schema_of(name).model_fields}
+    allowed = schema_of(name).model_fields.keys() - (set() if is_chosen else set(source.settings.prompt_settings()))
+    own = {key: cell for key, cell in changes.items() if key in allowed}
     values = source.design["settings"] | own | {"pacing": "lockstep"}
     settings = validate_settings(name, values)
     game = Session(source=source, purpose=Session.Purpose.SIMULATION)
