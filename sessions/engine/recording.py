@@ -3,6 +3,9 @@
 from collections.abc import Sequence
 from copy import copy
 
+from django.db.models import F, OuterRef, Subquery
+from django.db.models.functions import Abs
+
 from language.errors import InputError
 from sessions.game import game_of
 from sessions.models import Seat, Session, Turn, Turns
@@ -24,7 +27,7 @@ def turns_of(session: Session, number: int) -> Turns:
     """Return the source's turns of that round with their seats, messages included. They must not be saved."""
     stored = Turn.objects.filter(session=session.source_id, round=number).select_related("seat")
     turns = Turns(stored.defer("embedding", "draft").order_by("id"))
-    return completed(session, turns) if is_imported(session) else turns
+    return _completed(session, turns) if is_imported(session) else turns
 
 
 def own_turns(session: Session, number: int) -> dict[tuple[int | None, str], Turn]:
@@ -38,7 +41,7 @@ def was_left(turn: Turn) -> bool:
     return is_unscored and turn.seat.left_at is not None and turn.settled_at == turn.seat.left_at
 
 
-def completed(session: Session, turns: Turns) -> Turns:
+def _completed(session: Session, turns: Turns) -> Turns:
     """Complete one round of an imported session for that branch, or raise an InputError that says what it lacks."""
     game, settings = game_of(session), session.settings
     for turn in turns:
@@ -61,29 +64,37 @@ def completed(session: Session, turns: Turns) -> Turns:
             turn.seen = turn.message - 1 if turn.seen is None else turn.seen
         elif turn.status == Status.PASSED and game.decides(settings, turn.role) and responses & turn.values.keys():
             turn.status, turn.seconds = Status.ANSWERED, latest
+    if len(steps) == 1 and steps[0].repeats:
+        turns += _silent(session, turns, roles)
     for group in {turn.group for turn in turns if turn.group and len(roles) > 1}:
-        if lacking := set(roles) - {turn.role for turn in turns if turn.group == group}:
-            raise InputError(f"A group of round {turns[0].round} has no row with the role {min(lacking)!r}.")
-    if len(roles) == 1 and len(steps) == 1 and steps[0].repeats:
-        turns += _silent(source_of(session), turns, roles[0])
+        if lacking := _lacking(roles, turns, group):
+            raise InputError(f"A group of round {turns[0].round} has no row with the role {lacking[0]!r}.")
     return turns
 
 
-def _silent(source: Session, turns: Sequence[Turn], role: str) -> list[Turn]:
+def _lacking(roles: Sequence[str], turns: Sequence[Turn], group: int | None) -> list[str]:
+    return [role for role in roles if not any(turn.group == group and turn.role == role for turn in turns)]
+
+
+def _silent(session: Session, turns: Sequence[Turn], roles: Sequence[str]) -> list[Turn]:
     """Return an own turn for each seat that only read in this round's conversation, where its group is known."""
-    number, groups = turns[0].round, {turn.group for turn in turns}
-    others = source.seats.exclude(id__in={turn.seat_id for turn in turns})
+    number, groups, found = turns[0].round, {turn.group for turn in turns}, []
+    nearest = Turn.objects.filter(seat=OuterRef("id")).order_by(Abs(F("round") - number), "round")
+    others = Seat.objects.filter(session=session.source_id).exclude(id__in={turn.seat_id for turn in turns})
     others = others.exclude(first_round__gt=number).exclude(last_round__lt=number)
-    place = {"round": number, "step": turns[0].step, "status": Status.PASSED, "seen": 0}
-    return [
-        Turn(seat=seat, group=seat.group or turns[0].group, role=_last_role(seat) or role, **place)
-        for seat in others
-        if seat.group or len(groups) == 1
-    ]
-
-
-def _last_role(seat: Seat) -> str | None:
-    return seat.turns.values_list("role", flat=True).last()
+    for seat in others.annotate(
+        near_role=Subquery(nearest.values("role")[:1]), near_group=Subquery(nearest.values("group")[:1])
+    ):
+        group = seat.group or seat.near_group or 1
+        if group in groups:
+            role = next(iter(_lacking(roles, [*turns, *found], group)), seat.near_role or roles[0])
+            if game_of(session).decides(session.settings, role):
+                raise InputError(
+                    f"The transcript does not say what {seat.name}, as {role!r}, decided in round {number}."
+                )
+            place = {"round": number, "step": turns[0].step, "group": group, "role": role}
+            found.append(Turn(seat=seat, status=Status.PASSED, seen=0, **place))
+    return found
 
 
 def of_own_rounds(session: Session, turns: Sequence[Turn], memory: int) -> list[tuple[Turn, list[Turn]]]:

@@ -3,7 +3,6 @@
 import re
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
-from itertools import groupby
 from typing import Any
 
 from django.db import transaction
@@ -14,7 +13,7 @@ from sessions import engine
 from sessions.engine import recorded, recording
 from sessions.engine.conversation import timing
 from sessions.game import game_of, is_playable
-from sessions.models import Seat, Session, Sweep, Turn, Turns
+from sessions.models import Seat, Session, Sweep, Turn
 from sessions.models.play import AS_IMPORTED
 from sessions.seating import games
 from sessions.seating.lifecycle import frozen_models, start_session, store_later_games
@@ -85,9 +84,13 @@ def _require_history(source: Session, numbers: Sequence[int]) -> None:
     if game_of(source).is_paired and not source.turns.exclude(partner=None).exists():
         raise InputError("The transcript names no partners, so what the players saw is unknown.")
     if game_of(source).has_steps:
-        game = Session(source=source, design=source.design)
-        for _, turns in groupby(source.turns.select_related("seat").order_by("round"), lambda turn: turn.round):
-            recording.completed(game, Turns(turns))
+        rules, game = game_of(source), Session(source=source, design=source.design)
+        turns = [turn for number in numbers for turn in recording.turns_of(game, number) if not turn.repeat]
+        deciding = [turn for turn in turns if turn.is_conversation and rules.decides(source.settings, turn.role)]
+        if deciding and not any(turn.status == Turn.Status.ANSWERED for turn in deciding):
+            raise InputError(
+                f"The transcript has no decisions of the role {deciding[0].role!r}, which the players saw."
+            )
 
 
 def _whole_rounds(source: Session) -> list[int]:
