@@ -12,6 +12,7 @@ from language.errors import InputError
 from sessions import transcript
 from sessions.engine.views import prompts_of, views_of
 from sessions.game import Move
+from studies.stimuli.figures import TANGRAMS
 from tests import needs
 from tests.sessions.replay.test_branching import replayed
 
@@ -117,15 +118,17 @@ def test_a_chat_without_times_keeps_its_order_and_names(imported):
 @pytest.mark.one_database
 @pytest.mark.parametrize("game", ["opinion", "reference"])
 def test_an_exported_session_is_replayed_with_its_own_draws(imported, game):
-    with trial(game, rounds=2) as played:
+    with trial(game, "live", rounds=2, seats=4, agents=0 if game == "reference" else 2) as played:
         played.play()
     transcript.write_csv([played.session], file := io.StringIO(newline=""))
-    again = replayed(
-        imported(file.getvalue()), **({"figures": played.session.settings.figures} if game == "reference" else {})
-    )
+    source = imported(file.getvalue())
+    again = replayed(source, **played.session.settings.model_dump(mode="json", include={"figures"}))
 
     def shown(session):
         turns = list(session.turns.own().order_by("round", "seat__name"))
         return [[view.get(key) for key in ("target", "total", "stance", "own")] for view in views_of(session, turns)]
 
     assert shown(again) == shown(played.session)
+    if game == "reference":
+        with pytest.raises(InputError, match="do not fit the settings"):
+            shown(replayed(source, run=2, figures=sorted(TANGRAMS.keys() - {source.turns.first().values["target"]})))
