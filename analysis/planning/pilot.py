@@ -77,6 +77,7 @@ def pilot_spreads(sessions: Iterable[SessionResult], plan: AnalysisPlan) -> dict
                 f"have this outcome. {SCRIPTED}"
                 + " A pilot on the site needs this change in its own plan, too."
                 * (outcome.startswith("changes.") and not plan.is_between_parts(outcome))
+                + " A corrected value needs a finished sample of people's labels." * is_corrected(outcome)
             )
         if spread < SLACK:
             raise InputError(f"The pilot gives no spread for {outcome}: it is the same in a condition's sessions.")

@@ -39,7 +39,10 @@ def _about(found: Findings, code: CodeSummary) -> Iterator[str]:
     agreed, texts = code["agreement"], count(code["texts"], "text")
     if code["model"]:
         yield f"Of {texts}, {code['model_labelled']:,} are model-labelled ({code['model']})."
-    yield f"People labelled a sample of {code['sampled']:,}{f' of {texts}' * (not code['model'])}."
+    if code["sampled"]:
+        yield f"People labelled a sample of {code['sampled']:,}{f' of {texts}' * (not code['model'])}."
+    else:
+        yield "Nothing is corrected, as people have labelled no random sample."
     if agreed["kappa"] is not None:
         yield f"On the {count(agreed['texts'], 'text')} that both labelled, kappa is {number(agreed['kappa'])}."
     if agreed["alpha"] is not None:
@@ -87,8 +90,8 @@ def section(found: Findings) -> ReportSection:
     figure = Exhibit(
         "coded-shares",
         "What the model’s labels say, and the same corrected by people’s",
-        "Each dot is a mean over sessions, with its 95% interval. The gap within a pair is the model’s bias. Where the "
-        "gap differs between conditions, the model’s labels alone would show a false effect or hide a true one.",
+        "Each dot is a mean over sessions, with its 95% interval. The gap within a pair estimates the model’s bias. "
+        "Where it differs between conditions, the model’s labels alone would show a false effect or hide a true one.",
         count(len(found.sessions), "session"),
         _means(found),
         partial(
@@ -157,8 +160,9 @@ def _error_tests(found: Findings) -> Exhibit:
             if (test := own["errors"][name]) and test["p"] is not None:  # type: ignore[literal-required]
                 rows.append(cells | test_row(test))
     reading = (
-        f"Each session gives one value, and brackets are {100 * (1 - found.design['alpha']):g}% intervals. These tests "
-        "rest on few labels and are not corrected, so a large p does not show that the model’s labels can stand alone."
+        f"Each session gives one value, and brackets are {100 * (1 - found.design['alpha']):g}% intervals. The kinds "
+        "are compared within the sessions that have both. These tests rest on few labels, so a large p does not show "
+        "that the model’s labels can stand alone. No p is corrected for the other tests."
     )
     title, n = "Does the model err more in one condition, or for one kind of author?", _sampled(found)
     return Exhibit("code-error-tests", title, reading, n, rows, reasons=found.reasons(*paths))
@@ -187,9 +191,10 @@ def methods(found: Findings) -> Iterator[str]:
         answers = "on a scale from {:g} to {:g}".format(*code["scale"]) if code["scale"] else ""
         answers = answers or f"with the options {', '.join(f'“{each}”' for each in code['options'])}"
         model = f"{code['model_labelled']:,} were model-labelled ({code['model']}), and " * bool(code["model"])
+        people = f"a random sample of {code['sampled']:,}" if code["sampled"] else "no random sample"
         yield (
             f"The code “{title_of(key)}” asked “{code['question']}” {answers}. Of {count(code['texts'], 'text')}, "
-            f"{model}people labelled a sample of {code['sampled']:,}."
+            f"{model}people labelled {people}."
         )
     if any(code["sampled"] for code in codes.values()):
         yield HOW_CORRECTED

@@ -174,7 +174,6 @@ def test_the_report_has_its_chapter_and_keeps_text_as_text(biased):
 def test_a_pilots_spread_is_not_charged_twice_for_its_sample(biased):
     plan = AnalysisPlan(outcomes=[f"{YES}.corrected"])
     [spread] = pilot_spreads([one | {"undefined": {}} for one in biased["sessions"].values()], plan).values()
-    # The upper limit is never below the sampling error here, so it shows that the two variances add up again.
     seen = [[biased["sessions"][f"{c}{n}"]["codes"]["asks"]["Yes"]["corrected"] for n in range(4)] for c in "ab"]
     upper = np.sqrt(np.var(seen, axis=1, ddof=1).mean() * 6 / stats.chi2.ppf(0.2, 6))
     assert spread.noise.spread(spread.upper, 5) == pytest.approx(upper)

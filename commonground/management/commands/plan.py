@@ -20,6 +20,7 @@ class Command(BaseCommand):
         parser.add_argument(
             "--pilot-answers", action="append", default=[], type=Path, metavar="FILE", help="the pilot's answers"
         )
+        parser.add_argument("--pilot-labels", type=Path, metavar="FILE", help="the labels of the pilot's texts")
         only = parser.add_mutually_exclusive_group()
         only.add_argument("--json", action="store_true", help="print it all as JSON")
         only.add_argument("--preregistration", action="store_true", help="print a draft under AsPredicted's headings")
@@ -35,6 +36,7 @@ class Command(BaseCommand):
         from analysis.planning import preregistration, wording
         from analysis.planning.pilot import measure_pilot, pilot_spreads
         from analysis.reading.exclusions import Tables
+        from analysis.reading.labels import read_labels
         from analysis.reading.transcript import read_transcript
         from analysis.site.design_files import answers_beside, read_design
         from analysis.site.materials import read_materials
@@ -50,7 +52,10 @@ class Command(BaseCommand):
                     pilot, design=design, answers=flags["pilot_answers"], answers_beside=answers_beside(pilot)
                 )
                 turns, answers = with_answers(read_transcript(pilot), files)
-                spreads = pilot_spreads(measure_pilot(Tables(turns), plan, answers), plan)
+                labels = read_labels(flags["pilot_labels"], turns, design.codes) if flags["pilot_labels"] else None
+                spreads = pilot_spreads(measure_pilot(Tables(turns), plan, answers, design.codes, labels), plan)
+        elif flags["pilot_labels"]:
+            raise InputError("--pilot-labels needs the pilot's transcript: give --pilot.")
         elif flags["pilot_answers"]:
             raise InputError("--pilot-answers needs the pilot's transcript: give --pilot.")
         # The site's endpoints give the models and their prices. Nothing is kept, and no server is called.
