@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from django.core.management import call_command
 from django.urls import reverse
+from django.utils import timezone
 
 from analysis.models import Result
 from analysis.site import plans
@@ -74,7 +75,8 @@ def test_a_pilots_labels_give_the_models_error(tmp_path):
 
 def test_the_package_holds_both_shares_and_names_the_descriptive_test(biased):  # noqa: F811
     study = load_study(None, parse_study_file(STUDY))
-    Result.objects.create(study=study, data=json.dumps(biased))
+    stored = {"version": 1, "provenance": {}, "computed_at": timezone.now(), "curves": {}}
+    Result.objects.create(study=study, data=json.dumps(biased), **stored)
     assert {f"{YES}.model", f"{YES}.corrected"} <= {row["measure"] for row in MEASURES.listed(study)}
     names = [row["name"] for row in PLANNED_TESTS.listed(study)]
     assert names == ["b against a", "b against a (model-labelled, descriptive)"]
