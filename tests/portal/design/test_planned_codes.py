@@ -43,6 +43,7 @@ def plan(tmp_path, text, *flags):
     return call_command("plan", str(tmp_path / "plan.toml"), *map(str, flags), stdout=StringIO())
 
 
+@pytest.mark.slow
 def test_the_form_offers_the_corrected_share_and_the_page_says_how_many_labels(admin_client):
     study = load_study(None, parse_study_file(STUDY))
     page = admin_client.get(address := reverse("admin:plan_edit", args=[study.id])).text
