@@ -16,7 +16,7 @@ from pydantic import JsonValue
 from analysis.installed import analysis_of
 from analysis.neutral import NeutralAnalysis
 from commonground.contract.hiding import gives_no_agent_away
-from commonground.contract.replay import require_replays
+from commonground.contract.replay import require_closeness, require_replays
 from commonground.contract.trial import SMALL, Example, examples_of, nobody, require, trial
 from governance import erasure
 from language import replies
@@ -156,7 +156,8 @@ def survives_events(name: str, pacing: str) -> None:
         for each in played.session.rounds.all():
             seats = _players(name, played.session.at(each.number).settings)
             require(each.players == seats, f"Round {each.number} had {each.players} players, and not {seats}.")
-        require_replays(played)
+        if pacing == "flow":  # A replay is played in lockstep, so this source is the harder one.
+            require_replays(played)
 
 
 def _events(name: str) -> JsonValue:
@@ -202,6 +203,7 @@ def can_be_replayed(name: str, pacing: str) -> None:
         person, agent = played.people[0], played.session.seats.exclude(endpoint=None).earliest("id")
         played.play(lambda turn: turn.seat in (person, agent))
         require_replays(played)
+        require_closeness(played)
 
 
 def exports_and_analyses(name: str) -> None:

@@ -1,11 +1,12 @@
 """The contract's checks of replay: a branch gives the same turns and views, and models can take its seats."""
 
 from dataclasses import replace
+from math import isfinite
 
 from commonground.contract.trial import Trial, require
 from sessions import transcript
 from sessions.engine.views import views_of
-from sessions.game import View
+from sessions.game import Move, View
 from sessions.models import Session, Turn
 from sessions.replay.branching import branch, play_recorded
 
@@ -66,3 +67,25 @@ def require_replays(played: Trial) -> None:
     require(before == after, "A rerun changed the rounds before the one from which a model played.")
     left_open = rerun.turns.filter(status__in=Turn.UNCLOSED)
     require(not left_open.exists(), "A rerun left turns open.")
+
+
+def require_closeness(played: Trial) -> None:
+    """Each step's moves are set against themselves and against each other, as a prediction's guesses would be."""
+    answered = played.session.turns.filter(status=Turn.Status.ANSWERED).exclude(text="", values={})
+    for step in played.game.steps(played.session.settings):
+        turns = answered.filter(step=step.name)
+        moves = [Move(t.text, values=t.values) for t in (turns.messages() if step.repeats else turns).order_by("id")]
+        if not moves:
+            continue
+        closeness = played.game.closeness(played.session.settings, moves)
+        same = closeness.measure(list(zip(moves, moves, strict=True)))
+        other = closeness.measure(list(zip([moves[-1], *moves], moves, strict=False)))
+        require(
+            len(same) == len(other) == len(moves) and all(each is None or isfinite(each) for each in (*same, *other)),
+            f"The closeness {closeness.title!r} must give a finite number or None for each pair.",
+        )
+        gains = [round(a - b, 6) for a, b in zip(same, other, strict=True) if a is not None and b is not None]
+        require(
+            not any(gains) or max(gains) > 0,
+            f"By the closeness {closeness.title!r}, a wrong guess scores higher than the move itself.",
+        )

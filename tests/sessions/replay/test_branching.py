@@ -96,6 +96,30 @@ def test_recorded_messages_come_at_their_times_around_a_models(clock, make_sessi
     assert rerun.status == "finished"
 
 
+def test_recorded_decisions_announcements_and_leavers_keep_their_times(clock, make_session):
+    source = make_session(game="reference", seats=3, matchers=2, agents=0, rounds=1, min_humans=2)
+    director, (picker, leaver) = source.turns.get(role="director"), source.turns.filter(role="matcher")
+    clock.skip(5)
+    controls.announce(None, source, None, "Hurry up.")
+    clock.skip(5)
+    engine.record(picker, Move("", values={"pick": picker.values["target_number"]}))
+    clock.skip(5)
+    controls.remove_player(None, leaver.seat)
+    clock.wait(1)
+    source.refresh_from_db()
+    require_reproduced(source, replayed(source))
+
+    rerun = replayed(source, director.seat.name, run=2, answer=lambda turn: Move("The fox."))
+    for game in (source, rerun):
+        ends = game.turns.own().order_by("seat__name").values_list("seat__name", "status", "seconds", "payoff")
+        assert set(ends) == {
+            (director.seat.name, "passed", 15, 1),
+            (picker.seat.name, "answered", 10, 1),
+            (leaver.seat.name, "missed", 15, None),
+        }
+        assert list(game.announcements.values_list("text", "seconds")) == [("Hurry up.", 5)]
+
+
 def test_all_parts_are_replayed_and_earlier_games_stay_recorded(make_parts, clock):
     parts = [{"name": "one", "game": "naming", "group_size": 2}, {"name": "two", "game": "opinion"}]
     source = start_session(None, open_session(None, make_parts(*parts, agents=0, rounds=1), "simulation"))
