@@ -72,6 +72,7 @@ def test_a_file_without_what_the_players_saw_is_refused(imported, text, reason):
         replayed(imported(text))
 
 
+@pytest.mark.slow
 def test_a_player_who_is_not_in_every_round_remembers_their_own(imported):
     rows, text = published("naming/turns.csv", "o1", rounds=30)
     again = replayed(imported(text))
