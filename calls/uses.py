@@ -113,6 +113,10 @@ class Use(ABC, Generic[J]):
     def load(self, keys: Sequence[int]) -> Iterable[list[J]]:
         """The jobs, in groups such as a session's. A bug that one group meets stops no other."""
 
+    def reload(self, keys: Sequence[int]) -> Iterable[list[J]]:
+        """As `load`, but only to rebuild what the jobs sent, so it changes nothing."""
+        return self.load(keys)
+
     def prepare(self, group: Sequence[J]) -> None:  # noqa: B027
         """Read what the group's requests need."""
 

@@ -6,15 +6,17 @@ from django.db import transaction
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
+from analysis.site.runs import forget
 from governance.purge import clear_free_space
 from language.errors import InputError
-from sessions.models import Seat, Session, Sweep
+from sessions.models import Replay, Seat, Session, Sweep
+from sessions.replay.replays import replays_of
 from sessions.sweeps.sweeps import UNENDED
 from studies import audit, jobs, journal
 from studies.access import Right, require
 from studies.design.freeze import is_frozen
 from studies.discarding import delete_in_batches, due, hide
-from studies.locks import lock
+from studies.locks import lock, locking
 from studies.models import Condition, Participant, Study, User, Withdrawal
 from studies.signals import data_changed
 
@@ -48,8 +50,9 @@ def delete_study(actor: User | None, study: Study) -> None:
 def remove_study(actor: User | None, study: Study) -> None:
     """`delete_study` without its checks, which a restore has no need to repeat."""
     journal.record(journal.STUDY_DELETED, study=journal.key_of(study))
-    _stop(study.sessions.all())
-    Sweep.objects.filter(study=study).update(status=Sweep.Status.CANCELLED)
+    for each in (study, *(hide(replay.study) for replay in replays_of(study))):
+        _stop(each.sessions.all())
+        Sweep.objects.filter(study=each).update(status=Sweep.Status.CANCELLED)
     _forget_withdrawals(study.participants.all())
     audit.record(actor, "study deleted", study, slug=study.slug)
     hide(study)
@@ -69,6 +72,22 @@ def set_aside(sessions: QuerySet[Session]) -> None:
         # A deleted session's name is given out again, so its time tells it from a later one.
         rows = sessions.filter(study=study).values("name", "created_at")
         journal.record(journal.SESSIONS_DELETED, study=journal.key_of(study), sessions=list(rows))
+    drop_branches(sessions)
+    _hide(sessions)
+
+
+def drop_branches(sources: QuerySet[Session]) -> None:
+    """Set aside all that replays hold of these sessions, with their calls, and have their reports made again."""
+    branches = Session.objects.filter(source__in=sources, study__discard_after=None)
+    for replay in locking(Replay.objects.filter(study__in=branches.values("study"))):
+        own = dict(branches.filter(study=replay.study).values_list("id", "source__name"))
+        replay.erased = sorted({*replay.erased, *own.values()})
+        replay.save(update_fields=["erased"])
+        _hide(Session.objects.filter(id__in=own))
+        forget(replay.study)
+
+
+def _hide(sessions: QuerySet[Session]) -> None:
     hidden = hide(Study(name="Deleted sessions"))
     seated = Seat.objects.filter(session__in=sessions).values("participant")
     rehearsers = Participant.objects.filter(id__in=seated, is_rehearsal=True)

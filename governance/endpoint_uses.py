@@ -14,6 +14,7 @@ from studies.design.endpoint_names import with_endpoints_renamed
 from studies.design.freeze import design_changed
 from studies.locks import locking
 from studies.models import Condition, Endpoint, FigureChoice, Study, User
+from studies.ownership import with_replays
 from studies.personas import model_of
 from studies.signals import endpoint_deleting, endpoint_renamed
 
@@ -90,8 +91,10 @@ def uses_of(endpoint: Endpoint) -> list[str]:
     calling = ModelCall.objects.filter(endpoint=endpoint).values(of=CALLING_SESSION)
     asked = Q(id__in=calling) | Q(seats__interviews__fallback__endpoint=endpoint)
     called = Session.objects.filter(asked).values("study")
-    played = Study.objects.filter(Q(id__in=seated) | Q(id__in=sent) | Q(id__in=called))
-    return list(dict.fromkeys(uses)) + [f"the record of the sessions of “{study}”" for study in played]
+    played = with_replays(Study.objects.all()).filter(Q(id__in=seated) | Q(id__in=sent) | Q(id__in=called))
+    for study in played:
+        uses.append(f"the record of the {'replays' if study.source_id else 'sessions'} of “{study.governing}”")
+    return list(dict.fromkeys(uses))
 
 
 @receiver(endpoint_deleting)

@@ -15,7 +15,7 @@ from django.utils import timezone
 from analysis.site.labels import forget_labels
 from analysis.site.runs import drop_cached, forget
 from calls import throttle
-from governance import copies, notes
+from governance import copies, deleting, notes
 from governance.field_classes import erasures
 from governance.gate import endpoint_ids
 from governance.purge import purge
@@ -96,6 +96,7 @@ def erase_rows(actor: User | None, person: Participant, source: Source, keep_id:
             withdrawal.save(update_fields=["purged_at"])
         if is_new and seat:  # only players are analysed, and a new analysis can cost a judge's calls
             forget(person.study)
+            deleting.drop_branches(seat.session.games)
         forget_labels(list(games))  # after `forget`, which keeps a model's run from storing any more
         if is_new or found_more:
             pay_journal.note([person.id])

@@ -143,7 +143,7 @@ def _exports(study: Study) -> Rows:
 
 
 def _providers(study: Study, sessions: QuerySet[Session]) -> Rows:
-    """The models that played with people, and those that judged or labelled their texts."""
+    """The models that played with people, and those that judged, labelled or replayed their texts."""
     with_people = sessions.filter(seats__kind=Seat.Kind.HUMAN)
     agents = played_by_models(Seat.objects.filter(session__in=with_people)).order_by("endpoint", "model")
     used = [
@@ -159,6 +159,9 @@ def _providers(study: Study, sessions: QuerySet[Session]) -> Rows:
     for action, use in ((audit.TEXTS_JUDGED, "judge"), (audit.CODING_STARTED, "labelling texts")):
         sent = study.audit_entries.filter(action=action).values_list("details", flat=True)
         used += sorted({(each["endpoint"], each["model"], use) for each in sent})
+    replays = study.audit_entries.filter(action=audit.REPLAY_STARTED, details__of_people=True)
+    sent_to = {(pk, model) for each in replays.values_list("details", flat=True) for pk, model, _ in each["models"]}
+    used += [(pk, model, "replaying sessions") for pk, model in sorted(sent_to)]
     moved = study.audit_entries.filter(action=audit.APPROVAL_LAPSED).values_list("details", flat=True)
     endpoints, approved = Endpoint.objects.in_bulk(), set(approval.approved_endpoints(study))
     return [

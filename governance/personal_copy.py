@@ -12,12 +12,13 @@ from analysis.coding.codebook import MODEL
 from analysis.models import Label
 from analysis.site.codes import codes_of
 from analysis.site.labels import PLACE, current_labels
+from calls.models import ModelCall
 from governance.field_classes import FieldClass, class_of
 from payments.ledger import owed
 from questionnaires.earlier import with_wording
 from questionnaires.models import Screening
 from sessions.game import COMMITTED, KEYS_OF_EVERY_TURN
-from sessions.models import Seat, Turn
+from sessions.models import Replay, Seat, Turn
 from studies import audit
 from studies.access import Right, may, require
 from studies.models import Participant, RecruitmentId, User, Withdrawal
@@ -82,6 +83,8 @@ def personal_copy(actor: User | None, participant: Participant) -> dict[str, Any
         copy["link_parameters"] = parameters
     if labels := list(_labels(participant)):
         copy["labels"] = labels
+    if replays := list(_replays(participant)):
+        copy["replays"] = replays
     if actor and shows_id and ids.exists():
         audit.record(actor, audit.IDENTIFIERS_VIEWED, study, page="one person's data")
     # A participant who downloads their own copy again and again must not be able to flood the log.
@@ -101,6 +104,19 @@ def _labels(participant: Participant) -> Iterator[dict[str, object]]:
         question = questions[row["code"]] if row.pop("id") in current else None
         by_model = row.pop("coder").startswith(MODEL)
         yield {**row, "question": question, "model_labelled": by_model}
+
+
+def _replays(participant: Participant) -> Iterator[dict[str, object]]:
+    """Each replay of their session, without what models wrote in their place, which may quote other players."""
+    seats = Seat.objects.filter(source__participant=participant, session__study__discard_after=None)
+    for replay in Replay.objects.filter(study__in=seats.values("session__study")):
+        calls = ModelCall.objects.filter(turn__seat__in=seats.filter(session__study=replay.study_id))
+        yield {
+            "mode": replay.mode,
+            "at": replay.created_at,
+            "models": [{"endpoint": each["endpoint"], "model": each["model"]} for each in replay.variants],
+            "calls_in_their_place": calls.count(),
+        }
 
 
 def _turns(participant: Participant) -> Iterator[dict[str, object]]:

@@ -14,6 +14,7 @@ from sessions.engine import erased
 from sessions.models import Session
 from sessions.seating.lobby import PRESENCE
 from studies import jobs
+from studies.discarding import discard_due
 from studies.models import Participant, Study, Withdrawal
 
 log = logging.getLogger(__name__)
@@ -42,6 +43,9 @@ def purge() -> None:
         if not jobs.attempt("Erasing the scores of erased texts", study.id, partial(forget_scores, study))
     }
     waiting = [pk for pk, study_id in studies.items() if study_id not in failed]
+    # An erasure sets aside the replays of the person's session, and is not finished while those are stored.
+    if waiting and not jobs.attempt("Deleting the replays of erased texts", None, discard_due):
+        return
     if (waiting or _reminder().exists()) and clear_free_space():
         Withdrawal.objects.filter(id__in=waiting).update(purged_at=timezone.now())
 

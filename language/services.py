@@ -12,9 +12,13 @@ def _is_at(url: str, domain: str) -> bool:
     return f".{urlsplit(url).hostname}".endswith(f".{domain}")
 
 
+def is_router(url: str) -> bool:
+    return _is_at(url, OPENROUTER)
+
+
 def pinned_providers(url: str, fields: Mapping[str, object]) -> list[str]:
     """The only providers to which OpenRouter may pass a request with these further fields. Empty if it may choose."""
-    match fields.get("provider") if _is_at(url, OPENROUTER) else None:
+    match fields.get("provider") if is_router(url) else None:
         case {"only": [_, *_] as names} | {"order": [_, *_] as names, "allow_fallbacks": False}:
             return [str(name) for name in names]
     return []

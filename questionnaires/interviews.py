@@ -14,7 +14,7 @@ from django.dispatch import receiver
 from calls import uses
 from calls.models import Lease, ModelCall, UsedFor
 from language import chat
-from language.chat_errors import ChatError, Fault
+from language.chat_errors import ChatError
 from language.errors import InputError
 from questionnaires import agent_parts, earlier
 from questionnaires.agent_form import AgentForm, Incomplete, repairing
@@ -29,8 +29,7 @@ from sessions.engine import isolation
 from sessions.engine.views import prompts_of, turn_before_play
 from sessions.models import Seat, Session, Sweep
 from sessions.sweeps import stops
-from studies.design import approval
-from studies.models import Condition, Endpoint, Part, Study
+from studies.models import Condition, Part, Study
 from studies.signals import data_changed
 
 Stage, Status = Questionnaire.Stage, Interview.Status
@@ -92,15 +91,6 @@ class InterviewJob(SeatJob):
     def request(self) -> chat.Request:
         self.seconds = max(self.seconds, self.session.settings.turn_seconds)
         return request_of(self.interview)
-
-    def target(self, endpoint: Endpoint) -> chat.Target:
-        """Questions can wait long after their session, and an endpoint that moves meanwhile loses its approval."""
-        try:
-            if self.session.purpose == Session.Purpose.LIVE:
-                approval.check_endpoint(self.session.study, endpoint)
-        except InputError as error:
-            raise ChatError(Fault.FORBIDDEN, str(error)) from None
-        return super().target(endpoint)
 
     def repair(self, draw: ModelCall) -> chat.Request:
         return repairing(self.request(), draw.reply, draw.detail)
@@ -166,14 +156,17 @@ class Interviews(SeatUse[InterviewJob]):
         ready = waiting.filter(Q(questionnaire__stage=Stage.PROBE) | Q(try_number__gt=1) | ~is_held_up)
         return ready.annotate(due=Cast(Value(None), DateTimeField()))
 
-    def load(self, keys: Sequence[int]) -> list[list[InterviewJob]]:
+    def reload(self, keys: Sequence[int]) -> list[list[InterviewJob]]:
         found = Interview.objects.filter(id__in=keys).select_related("seat__session", "questionnaire", "fallback")
+        return [[InterviewJob(interview)] for interview in found]
+
+    def load(self, keys: Sequence[int]) -> list[list[InterviewJob]]:
         jobs = []
-        for interview in found:
-            if _is_needless(interview):
-                InterviewJob(interview).pass_over()
+        for [job] in self.reload(keys):
+            if _is_needless(job.interview):
+                job.pass_over()
             else:
-                jobs.append([InterviewJob(interview)])
+                jobs.append([job])
         return jobs
 
     def set_aside(self, group: Sequence[InterviewJob], doing: str, error: Exception) -> None:

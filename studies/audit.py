@@ -15,6 +15,7 @@ IDENTIFIERS_VIEWED = "identifiers viewed"
 EXPORTED = "data exported"
 TEXTS_JUDGED = "texts sent to a judge"  # with the endpoint's id and the model
 CODING_STARTED = "coding started"  # with the same
+REPLAY_STARTED = "replay started"  # with its sources, and each model between its endpoint's id and name
 APPROVAL_LAPSED = "endpoint's approval lapsed"  # with its id and the host that had been approved
 
 

@@ -29,6 +29,12 @@ def study_of(row: Model) -> Study | None:
     return found
 
 
+def with_replays(studies: QuerySet[Study]) -> QuerySet[Study]:
+    """These studies and the studies of their replays, which `Study.objects` leaves out."""
+    ids = studies.values("pk")
+    return Study._base_manager.filter(Q(id__in=ids) | Q(source__in=ids), discard_after=None)
+
+
 def within(rows: QuerySet[Any], studies: QuerySet[Study], *, or_shared: bool = False) -> QuerySet[Any]:
     """The rows of those studies and, if asked, those of no study, such as the built-in figure."""
     path = study_path(rows.model)

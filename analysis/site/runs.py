@@ -11,7 +11,7 @@ from django.utils import timezone
 from analysis.models import Analysis, CachedValue, Result
 from analysis.options import Options
 from language.errors import InputError
-from sessions.models import Session, Turn
+from sessions.models import Session, Sweep, Turn
 from studies import audit
 from studies.access import Right, require
 from studies.design.approval import check_endpoint
@@ -38,6 +38,8 @@ def due() -> QuerySet[Analysis]:
     now = timezone.now()
     sweeping = Session.objects.filter(purpose=Session.Purpose.SIMULATION, status=Session.Status.RUNNING)
     resting = Q(finished_at__gt=now - SWEEP_REST, study__in=sweeping.values("study"))
+    # A replay is analysed once, when it has ended.
+    resting |= Q(study__in=Sweep.objects.filter(study__source__isnull=False, ended_at=None).values("study"))
     return Analysis.objects.filter(wanted__gt=F("reached")).exclude(leased_until__gt=now).exclude(resting)
 
 

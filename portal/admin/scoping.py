@@ -24,7 +24,7 @@ from studies import audit
 from studies.access import Right, may, refusal, studies_for
 from studies.design import freeze
 from studies.models import Amendment, Study
-from studies.ownership import study_of, study_path, within
+from studies.ownership import study_of, study_path, with_replays, within
 
 if TYPE_CHECKING:
     from django.contrib.admin.options import _ListFilterT
@@ -34,11 +34,14 @@ ChangeMessage = list[dict[str, dict[str, str | list[str]]]]  # as Django's `cons
 DeletedObjects = tuple[list[str], dict[str, int], set[str], list[str]]  # names, counts, missing rights, protected rows
 
 
-def scoped_or_404(request: HttpRequest, right: Right, rows: type[Row] | QuerySet[Row], **lookup: object) -> Row:
+def scoped_or_404(
+    request: HttpRequest, right: Right, rows: type[Row] | QuerySet[Row], *, in_replays: bool = False, **lookup: object
+) -> Row:
     """One row of a model or queryset. To an outsider it does not exist; a member without the right is refused."""
     rows = rows if isinstance(rows, QuerySet) else rows._default_manager.all()
+    studies = studies_for(request.user, Right.VIEW)
     try:
-        row = within(rows, studies_for(request.user, Right.VIEW)).filter(**lookup).first()
+        row = within(rows, with_replays(studies) if in_replays else studies).filter(**lookup).first()
     except (ValueError, ValidationError, OverflowError):
         row = None
     if row is None:

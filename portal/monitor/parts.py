@@ -23,7 +23,10 @@ class Stop:
 def stops_of(session: Session) -> list[Stop]:
     if not session.part:
         return []
-    parts, games = {part.name: part for part in parts_of(session.study)}, {row.part: row for row in session.games}
+    parts, games = (
+        {part.name: part for part in parts_of(session.study.governing)},
+        {row.part: row for row in session.games},
+    )
     seated = Participant.objects.filter(seat__session__in=games.values(), step__in=IN_A_PART)
     people = Counter(dict(seated.values_list("id", "part")).values())
     names = session.design.get("parts") or games

@@ -126,7 +126,7 @@ def _named(player: Player) -> str:
 
 
 def reading_view(request: SignedIn, pk: int) -> HttpResponse:
-    session = scoped_or_404(request, Right.DATA, Session, pk=pk)
+    session = scoped_or_404(request, Right.DATA, Session, in_replays=True, pk=pk)
     found = reading(session, request.GET.dict())
     shown = {"session": session, "reading": found, "stops": stops_of(session)}
     return page(request, "admin/play/session/read.html", f"Reading {session}", session.study, **shown)

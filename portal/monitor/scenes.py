@@ -40,6 +40,13 @@ class Player:
     seat: Seat
     name: str
     role: str = ""
+    is_recorded: bool = False
+
+    @property
+    def kind(self) -> str:
+        """A seat that a model takes in a replay is recorded until then."""
+        was = "person" if self.seat.source_kind == Seat.Kind.HUMAN else self.seat.source_kind
+        return f"recorded {was}".strip() if self.is_recorded else self.seat.kind
 
     @property
     def colour(self) -> int:
@@ -130,9 +137,9 @@ def scenes_of(session: Session, turns: TurnQuerySet) -> list[Scene]:
     talks, values = has_conversation(game), game.values_of("turn")
 
     @cache
-    def player(seat_id: int, role: str, alias: str | None) -> Player:
+    def player(seat_id: int, role: str, alias: str | None, is_recorded: bool) -> Player:
         seat = seats[seat_id]
-        return Player(seat, alias or (talks and alias_of(session, seat, role)) or seat.name, role)
+        return Player(seat, alias or (talks and alias_of(session, seat, role)) or seat.name, role, is_recorded)
 
     own = turns.own().exclude(status=Turn.Status.WAITING).exclude(status=Turn.Status.CANCELLED, opened_at=None)
     together: dict[tuple[int, int, int], list[Entry]] = defaultdict(list)
@@ -140,7 +147,8 @@ def scenes_of(session: Session, turns: TurnQuerySet) -> list[Scene]:
         pair = 0
         if game.is_paired:  # Whoever has no partner comes last.
             pair = min(turn.seat_id, turn.partner_id) if turn.partner_id else max(seats) + 1
-        who = player(turn.seat_id, turn.role, turn.values.get(AS_IMPORTED, {}).get("alias"))
+        alias = turn.values.get(AS_IMPORTED, {}).get("alias")
+        who = player(turn.seat_id, turn.role, alias, seats[turn.seat_id].is_recorded(turn.round))
         together[turn.round, turn.group or 0, pair].append(Entry(who, turn, list(_cells(turn, values))))
     scenes = [
         Scene(number, group or None, [Stage(step, list(each)) for step, each in groupby(entries, _step_of)])

@@ -17,7 +17,7 @@ from portal.admin.merging import MergingForm
 from portal.admin.own_pages import SignedIn, attachment, explained, page, route
 from portal.admin.scoping import ScopedAdmin, scoped_or_404
 from portal.design.conditions import settings_table
-from portal.monitor import live, reading
+from portal.monitor import live, reading, replays
 from portal.monitor.parts import stops_of
 from portal.monitor.standing import standing_plot
 from sessions import transcript
@@ -79,7 +79,7 @@ class SessionAdmin(ScopedAdmin):
 
     def get_urls(self) -> list[URLPattern]:
         csv = route("<int:pk>/turns.csv", self.transcript_view, "play_session_transcript")
-        return [csv, reading.ROUTE, *live.ROUTES, *super().get_urls()]
+        return [csv, reading.ROUTE, *live.ROUTES, *replays.ROUTES, *super().get_urls()]
 
     def add_view(self, request: Any, form_url: str = "", extra_context: Any = None) -> Any:
         if "study" not in request.GET:

@@ -237,6 +237,14 @@ def _uses_in_game(condition: Condition, sessions: int) -> Iterator[Use]:
             yield replace(use, growth=growth + recalled, spare=calls - use.calls if is_uneven else 0)
 
 
+def use_in_replay(condition: Condition, endpoint: Endpoint | None, model: str, calls: int, *, remembers: bool) -> Use:
+    """The unsaved condition has the settings of one game. Its prompts hold people's texts, which no cap bounds."""
+    game, settings = GAMES[condition.game], condition.settings
+    growth = max(_growth(game, each.settings, _text_tokens(each.settings, 0, False)) for each in settings.phases())
+    request = longest_request(condition.study, condition.game, settings)
+    return Use(condition, endpoint, model, request, calls, growth + memory.ACCOUNT_BYTES * remembers)
+
+
 def estimate(study: Study) -> Estimate:
     conditions, each = list(study.conditions.all()), study.sessions_per_condition
     return Estimate(len(conditions) * each, [use for c in conditions for use in uses_of(c, each) if use.calls])

@@ -4,16 +4,19 @@ from abc import abstractmethod
 from collections.abc import Iterable, Sequence
 from typing import Any, ClassVar, TypeVar
 
-from django.db.models import F, QuerySet
+from django.db.models import F, Q, QuerySet
 from django.db.models.functions import Coalesce
 from django.utils import timezone
 
 from calls.models import Fallback, ModelCall
 from calls.uses import Failure, Job, Use
 from language import chat, retries
-from language.chat_errors import Fault
+from language.chat_errors import ChatError, Fault
+from language.errors import InputError
 from sessions.models import AnsweringModel, Seat, Session, Sweep
+from sessions.replay.clearance import check_branch
 from sessions.sweeps import stops
+from studies.design.approval import check_endpoint
 from studies.models import Endpoint, Withdrawal
 
 Outcome = ModelCall.Outcome
@@ -56,6 +59,17 @@ class SeatJob(Job):
     def can_pause(self) -> bool:
         """Whether a failing server pauses a simulation, which then loses no answer."""
         return not self.session.is_attended
+
+    def target(self, endpoint: Endpoint) -> chat.Target:
+        """A replay or a questionnaire can come long after its session, and an approval may have ended meanwhile."""
+        try:
+            if self.session.source_id:
+                check_branch(self.session, endpoint)
+            elif self.session.purpose == Session.Purpose.LIVE and self.subject != "turn":
+                check_endpoint(self.session.study, endpoint)
+        except InputError as error:
+            raise ChatError(Fault.FORBIDDEN, str(error)) from None
+        return super().target(endpoint)
 
     def accept(self, reply: chat.Reply) -> bool:
         self.answered_by = ModelCall.answered_by(reply.model, reply.provider) if reply.model else ""
@@ -122,9 +136,14 @@ class SeatUse(Use[S]):
     def unanswered(self) -> QuerySet[Any]:
         """The rows that may be asked now, with the annotation `due`."""
 
+    @property
+    def _is_kept(self) -> Q:
+        """What was deleted or erased waits in a hidden study. Nothing is asked or recorded for it."""
+        return Q(**{f"{self.session_path}__study__discard_after": None})
+
     def waiting(self) -> QuerySet[Any]:
         sweep, study = f"{self.session_path}__sweep", f"{self.session_path}__study"
-        rows = self.unanswered().exclude(**{f"{sweep}__in": Sweep.idle()})
+        rows = self.unanswered().filter(self._is_kept).exclude(**{f"{sweep}__in": Sweep.idle()})
         return rows.annotate(
             at=Coalesce("fallback__endpoint", "seat__endpoint"), study_key=F(study), budget_key=F(sweep)
         )
@@ -134,8 +153,14 @@ class SeatUse(Use[S]):
         for job in group:
             job.withdrawn, job.retries = withdrawn, job.session.settings.retries
 
+    def _kept(self, keys: Sequence[int]) -> set[int]:
+        return set(self.rows().filter(self._is_kept, pk__in=keys).values_list("pk", flat=True))
+
+    def cancelled(self, keys: Sequence[int]) -> Iterable[int]:
+        return set(keys) - self._kept(keys)
+
     def refresh(self, jobs: Sequence[S]) -> list[S]:
-        existing = set(self.rows().filter(pk__in=[job.key for job in jobs]).values_list("pk", flat=True))
+        existing = self._kept([job.key for job in jobs])
         withdrawn = {session: withdrawals(session) for session in {job.session for job in jobs}}
         for job in jobs:
             job.is_outdated = withdrawn[job.session] > job.withdrawn

@@ -179,7 +179,8 @@ class AgentTurns(TurnUse):
         return [partial(_advance, each) for each in answered if each not in calling or each.settings.pacing == "flow"]
 
     def cancelled(self, keys: Sequence[int]) -> Iterable[int]:
-        return Turn.objects.filter(id__in=keys, status=Turn.Status.CANCELLED).values_list("id", flat=True)
+        ended = Turn.objects.filter(id__in=keys, status=Turn.Status.CANCELLED).values_list("id", flat=True)
+        return {*ended, *super().cancelled(keys)}
 
     def set_aside(self, group: Sequence[TurnJob], doing: str, error: Exception) -> None:
         for job in group:

@@ -15,6 +15,7 @@ from sessions.engine.embedders import unread_warning
 from sessions.game import game_of
 from sessions.models import FallbackTurn, Session, Sweep, Turn
 from sessions.sweeps import stops
+from studies.audit import REPLAY_STARTED
 from studies.models import AuditEntry
 
 CHECKED_SESSIONS = 10  # for texts that their embedder cannot read
@@ -116,7 +117,8 @@ def notices(sweep: Sweep) -> list[str]:
 
 def alerts(sweep: Sweep) -> list[str]:
     """The warnings of the check before the sweep, any change of model, and one example of each kind of alert."""
-    start = AuditEntry.objects.filter(study=sweep.study_id, action="sweep started", details__sweep=sweep.id).first()
+    starts = AuditEntry.objects.filter(study=sweep.study.governing, action__in=["sweep started", REPLAY_STARTED])
+    start = starts.filter(details__sweep=sweep.id).last()
     warnings: list[str] = start.details.get("warnings", []) if start else []
     raised = Session.objects.filter(sweep=sweep).exclude(alert="").values_list("name", "alert")
     alike = Session.objects.filter(study=sweep.study_id, is_rehearsal=False, excluded_at=None)

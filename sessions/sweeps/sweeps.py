@@ -8,7 +8,7 @@ from datetime import datetime
 from itertools import chain
 
 from django.db import transaction
-from django.db.models import Max
+from django.db.models import Max, QuerySet
 from django.utils import timezone
 
 from calls import throttle
@@ -90,20 +90,10 @@ def create(
     with transaction.atomic():
         lock(study)  # so that a double click starts one sweep
         _require_no_other(study)
-        sweep = Sweep.objects.create(
-            study=study,
-            status=Status.PAUSED,
-            reason=OPENING,
-            planned_turns=planned.calls,
-            largest_call_tokens=max((use.prompt_tokens + use.reply_tokens for use in planned.uses), default=0),
-            largest_call_cost=max((use.dearest_cost for use in planned.uses), default=0),
-            watched_until=watched_until,
-            allows_failures=allows_failures,
-            **asdict(budget),
-        )
+        sweep = open_sweep(study, planned, budget, watched_until, allows_failures=allows_failures)
         details = {"sweep": sweep.id, "sessions": planned.sessions, "warnings": list(warnings)}
         audit.record(actor, "sweep started", study, **details, **asdict(budget))
-    opening = Sweep.objects.filter(id=sweep.id, status=Status.PAUSED, reason=OPENING)
+    opening = being_opened(sweep)
 
     def store(piece: Sequence[Draft]) -> None:
         lock(study)
@@ -116,6 +106,27 @@ def create(
     opening.update(status=Status.RUNNING, reason="", resumed_at=timezone.now())
     sweep.refresh_from_db()
     return sweep
+
+
+def open_sweep(
+    study: Study, planned: Estimate, budget: Budget, watched_until: datetime | None, *, allows_failures: bool
+) -> Sweep:
+    """Store a sweep, which stays paused until the caller has stored its sessions."""
+    return Sweep.objects.create(
+        study=study,
+        status=Status.PAUSED,
+        reason=OPENING,
+        planned_turns=planned.calls,
+        largest_call_tokens=max((use.prompt_tokens + use.reply_tokens for use in planned.uses), default=0),
+        largest_call_cost=max((use.dearest_cost for use in planned.uses), default=0),
+        watched_until=watched_until,
+        allows_failures=allows_failures,
+        **asdict(budget),
+    )
+
+
+def being_opened(sweep: Sweep) -> QuerySet[Sweep]:
+    return Sweep.objects.filter(id=sweep.id, status=Status.PAUSED, reason=OPENING)
 
 
 def _drafts(study: Study) -> list[Draft]:
@@ -217,7 +228,10 @@ def resume(
     allows_failures: bool = False,
 ) -> None:
     """Go on from the open turns. The budget replaces the old one, and covers what was already spent."""
-    mistyped = stops.unknown_model(sweep)
+    # A replay's conditions only name its variants, and what it asks is in its sessions.
+    branches = sweep.sessions.filter(run=1, source__isnull=False)
+    replayed = Endpoint.objects.filter(id__in={pk for branch in branches for pk in _endpoint_ids(branch)})
+    mistyped = None if sweep.study.source_id else stops.unknown_model(sweep)
     uses = estimate(sweep.study).uses if budget.max_cost is not None or mistyped else []
     with _change(actor, sweep, "sweep resumed", **asdict(budget)) as current:
         if current.reason in (OPENING, CUT_SHORT):
@@ -226,7 +240,7 @@ def resume(
             raise InputError(
                 f"The sweep keeps the model {mistyped!r}, which the study has since replaced. {stops.START_ANEW}"
             )
-        _require_prices(budget, all(use.cost is not None for use in uses))
+        _require_prices(budget, None not in [*(use.cost for use in uses), *(each.cost(0, 0) for each in replayed)])
         vars(current).update(asdict(budget))
         current.largest_call_cost = max([current.largest_call_cost, *(use.dearest_cost for use in uses)])
         current.status, current.reason, current.watched_until = Status.RUNNING, "", watched_until
@@ -235,7 +249,7 @@ def resume(
         set_aside = sweep.sessions.filter(status=Session.Status.PAUSED).exclude(alert="")
         set_aside.update(status=Session.Status.RUNNING, paused_at=None, alert="")
     playing = sweep.sessions.filter(status=Session.Status.RUNNING)
-    throttle.reset({endpoint for session in playing for endpoint in _endpoint_ids(session)})
+    throttle.reset({endpoint for session in (*playing, *branches) for endpoint in _endpoint_ids(session)})
 
 
 def cancel(actor: User | None, sweep: Sweep) -> None:

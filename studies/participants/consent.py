@@ -2,16 +2,18 @@
 
 import hashlib
 import ipaddress
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from datetime import datetime
 from urllib.parse import urlsplit
 
 from django.db import transaction
+from django.db.models import Max, QuerySet
 from django.utils import timezone
 from django.utils.translation import gettext_noop
 
 from language.errors import InputError
-from language.services import pinned_providers
+from language.services import is_router, pinned_providers
 from studies.design.approval import approved_endpoints, check_recruiting
 from studies.endpoints import EndpointLog
 from studies.languages import language_of
@@ -23,6 +25,7 @@ from studies.request_cache import once_per_request, request_cache
 from studies.translation import translated
 
 MAX_BODY = 50_000
+THROUGH_ROUTER = " (through OpenRouter)"
 OWN_SERVER = gettext_noop("this site's own server")
 LAB_SERVER = gettext_noop("the researchers' own server")
 
@@ -42,7 +45,7 @@ def providers_of(study: Study) -> list[str]:
         # No session can open with an endpoint that is missing, and the form gains a version once it exists.
         for endpoint in filter(None, map(Endpoint.named, settings.endpoint_names if settings.humans else ())):
             behind = pinned_providers(endpoint.url, settings.request_fields)
-            named |= {_provider(endpoint), *(f"{name} (through OpenRouter)" for name in behind)}
+            named |= {_provider(endpoint), *(name + THROUGH_ROUTER for name in behind)}
     return sorted(named)
 
 
@@ -156,3 +159,36 @@ def is_covered(participant: Participant) -> bool:
         (needed := set(providers_of(participant.study))) <= set(named) or needed <= _under_todays_names(named, then)
         for named, then in last_agreed
     )
+
+
+@dataclass(frozen=True)
+class Agreement:
+    """The providers that are named in the last form of each of some people, for a later use of their texts."""
+
+    forms: list[set[str]]
+
+    @classmethod
+    def of(cls, people: QuerySet[Participant]) -> "Agreement":
+        last = Consent.objects.filter(participant__in=people).values("participant").annotate(at=Max("id")).values("at")
+        versions = ConsentVersion.objects.filter(id__in=Consent.objects.filter(id__in=last).values("version"))
+        return cls([_under_todays_names(*each) for each in versions.values_list("providers", "created_at")])
+
+    def pinned(self, endpoint: Endpoint, request_fields: Mapping[str, object]) -> dict[str, object]:
+        """Where the forms name the providers behind a router and the fields name none, pin those that all name."""
+        behind = [{name for name in form if name.endswith(THROUGH_ROUTER)} for form in self.forms]
+        shared = set.intersection(*(list(filter(None, behind)) or [set()]))
+        pins = {"provider": {"only": sorted(name.removesuffix(THROUGH_ROUTER) for name in shared)}}
+        is_needed = pinned_providers(endpoint.url, pins) and not pinned_providers(endpoint.url, request_fields)
+        return {**request_fields, **(pins if is_needed else {})}
+
+    def lacks(self, endpoint: Endpoint, request_fields: Mapping[str, object]) -> str | None:
+        """A provider that could get such a request, and that one of the forms does not name."""
+        behind = pinned_providers(endpoint.url, request_fields)
+        needed = {_provider(endpoint), *(name + THROUGH_ROUTER for name in behind)}
+        is_free = is_router(endpoint.url) and not behind
+        for form in self.forms:
+            if missing := needed - form:
+                return min(missing)
+            if is_free and any(name.endswith(THROUGH_ROUTER) for name in form):
+                return "every provider that OpenRouter may choose"
+        return None
