@@ -8,6 +8,7 @@ from django.utils import timezone
 from governance.models import LiftedExclusion
 from language.errors import InputError
 from sessions.models import Seat, Session
+from sessions.replay.replays import replays_of
 from studies import audit
 from studies.access import Right, require
 from studies.locks import locking
@@ -41,7 +42,9 @@ def _mark(actor: User | None, row: Session | Seat, at: datetime | None, reason: 
     if not unmarked.update(excluded_at=at, exclusion_reason=reason):
         raise InputError(f"{row} is {'already' if at else 'not'} excluded.")
     row.excluded_at, row.exclusion_reason = at, reason
-    data_changed.send(Study, study=session.study)
+    replays = replays_of(session.study).filter(study__sessions__source__in=session.games).distinct()
+    for study in (session.study, *(replay.study for replay in replays)):
+        data_changed.send(Study, study=study)
     # The reason may quote a participant, so it stays out of the log.
     details: dict[str, object] = {"seat": row.name} if isinstance(row, Seat) else {}
     if at is None:

@@ -25,6 +25,7 @@ from analysis.site.labels import labels_set_aside, study_labels
 from analysis.site.lease import LeaseLost, RunLease, StoredCache
 from analysis.site.model_access import access
 from analysis.site.plans import design_with_sessions
+from analysis.site.replay_result import stored_result
 from analysis.site.study_tables import study_answers, study_tables, study_visits
 from language.errors import InputError
 from sessions.game import GAMES
@@ -79,6 +80,8 @@ def _release(analysis: Analysis, lease: RunLease, error: str = "") -> None:
 
 def _compute(analysis: Analysis, lease: RunLease) -> Result | None:
     lease.progress(0, 0, "Reading the turns")
+    if analysis.study.source_id:
+        return stored_result(analysis, lease.progress)
     tables = study_tables(analysis)
     cache = StoredCache(lease, CachedValue.Kind.SESSION)
     if tables is None:

@@ -19,11 +19,11 @@ from accounts.tokens import issue_token
 from analysis.models import Analysis, Result, TranscriptUpload
 from calls.models import ModelCall
 from governance import erasure, ethics
-from sessions.models import Turn
+from sessions.models import Replay, Turn
 from studies import audit
 from studies.design import freeze
 from studies.models import Participant, Study
-from studies.ownership import study_path, within
+from studies.ownership import study_path, with_replays, within
 from studies.stimuli.figures import find_figure
 from tests.portal.routes import ANYONE, OWNER, READERS, ROUTES, SUPERUSER, TEAM, Route
 
@@ -80,13 +80,18 @@ def world(team, make_session, play_round, approve, leave_traces):
         TranscriptUpload.objects.create(user=owner, name=name, slug=f"{mark}-upload", transcript=b"")
         Analysis.objects.get_or_create(study=study)
         stored = {"provenance": {"packages": {}}, "curves": {}, "data": f'{{"sessions": {{}}, "said": "{response}"}}'}
-        Result.objects.create(study=study, version=0, computed_at=timezone.now(), report=response, **stored)
+        derived = Study.objects.create(name=name, slug=f".{mark}", origin="replay", source=study)
+        Replay.objects.create(study=derived, mode="rerun", sources=[session.name])
+        derived.sweeps.create(status="finished")
+        for each in (study, derived):
+            Result.objects.create(study=each, version=0, computed_at=timezone.now(), report=response, **stored)
     Study.objects.filter(id=team.study.id).update(name="ours-design")
 
     def row(label):
         rows = apps.get_model(label)._default_manager.order_by("pk")
         if study_path(rows.model):
-            rows = within(rows, Study.objects.filter(id=team.study.id))
+            ours = Study.objects.filter(id=team.study.id)
+            rows = within(rows, with_replays(ours) if rows.model is Replay else ours)
         return (rows.filter(recruitment_id__isnull=False) if rows.model is Participant else rows).first()
 
     secrets = [*Participant.objects.values_list("token", flat=True), team.owner.api_tokens.get().sha256]

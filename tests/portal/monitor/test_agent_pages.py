@@ -48,4 +48,4 @@ def test_a_sweep_from_its_estimate_to_its_calls(team, make_condition, run_agents
     assert "round 1" in analyst.get(calls).text and "round 1" not in outsider.get(calls).text
     assert "ours-001" in analyst.get(admin_url("play_session_changelist", sweep=sweep.id)).text
     shown = analyst.get(admin_url("play_modelcall_change", ModelCall.objects.latest("id").id)).text
-    assert "&lt;b&gt;Bold" in shown and "Not as it was sent" not in shown
+    assert "&lt;b&gt;Bold" in shown and "has the hash of the prompt that was sent" in shown
