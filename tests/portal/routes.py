@@ -187,7 +187,7 @@ API = {
     **tables(TEAM, "study conditions parts questions designs"),
     **tables(READERS, "sessions seats rounds turns participants answers ratings reflections screenings flags"),
     **tables(READERS, "probes agent_answers interview_calls planned_tests planned_weights"),
-    **tables(READERS, "ledger model_calls measures analysis results package spreadsheet"),
+    **tables(READERS, "ledger model_calls prompts measures analysis results package spreadsheet"),
     **tables(READERS, "conversation_turns announcements waves attempts displays link_parameters"),
     **tables(OVERSEERS, "protocol approved_endpoints amendments consent_versions consents withdrawals audit_log"),
     "api:ethics_report": Route(OVERSEERS, of=STUDY),

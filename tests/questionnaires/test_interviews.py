@@ -22,6 +22,7 @@ from questionnaires import building, results
 from questionnaires.agent_form import AgentForm
 from questionnaires.models import Answer, Interview
 from sessions.agents.estimates import estimate
+from sessions.agents.sent_prompts import call_rows
 from sessions.agents.turns import TURNS
 from sessions.models import Sweep
 from sessions.seating.lifecycle import open_session, start_session
@@ -142,6 +143,8 @@ def test_an_unreadable_reply_is_shown_again_and_a_wrong_key_pauses_the_sweep(ask
     run_agents()
     assert asked("purpose", "outcome") == [("first", "unreadable"), ("repair", "answered"), ("first", "error")]
     assert "Rather a lot" in prompt_text(loopback.requests[-2])
+    first, repair, _ = call_rows(ModelCall.objects.exclude(interview=None).order_by("id"))
+    assert first["prompt"] in repair["prompt"] and "[assistant]\nRather a lot" in repair["prompt"]
     assert Sweep.objects.get().status == "paused"
 
 

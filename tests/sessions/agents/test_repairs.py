@@ -103,7 +103,7 @@ def test_the_call_s_page_rebuilds_a_repair_s_prompt(play):
 
     play(UNCLEAR, "Agree")
     shown = admin.site.get_model_admin(ModelCall).prompt(ModelCall.objects.get(purpose="repair"))
-    assert shown.startswith("You were asked for your stance") and UNCLEAR in shown
+    assert ">You were asked for your stance" in shown and UNCLEAR in shown
 
 
 def test_a_model_that_takes_each_side_equally_often_has_a_mean_of_zero(endpoint, make_session, run_agents, loopback):
