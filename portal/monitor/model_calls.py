@@ -1,23 +1,38 @@
 """The record of a study's model calls, each with its prompt."""
 
+from itertools import islice
 from urllib.parse import urlencode
 
 from django.contrib import admin
 from django.db.models import QuerySet
-from django.http import HttpRequest
+from django.http import HttpRequest, HttpResponse
 from django.template.loader import render_to_string
-from django.urls import reverse
+from django.urls import URLPattern, reverse
 
 from calls.models import ModelCall, UsedFor
-from portal.admin.hub import admin_url, session_page
+from governance.package.tables.prompts import label_prompt_rows
+from portal.admin.hub import admin_url, session_page, study_page, url_of
 from portal.admin.long_lists import LongListAdmin
+from portal.admin.own_pages import SignedIn, page, route
+from portal.admin.scoping import scoped_or_404
 from questionnaires.models import Interview
 from sessions.agents.sent_prompts import in_studies, seat_of, sent_prompts
 from sessions.models import Session
 from studies.access import Right, studies_for
+from studies.models import Study
 from studies.ownership import with_replays
 
 LOOKUPS = {"turn__session", "turn__session__sweep", "interview__seat__session"}
+LABELS_SHOWN = 50
+
+
+def label_prompts_view(request: SignedIn, pk: int) -> HttpResponse:
+    """A coding call keeps nothing of its text, so its prompt is found by the label that it gave."""
+    study, after = scoped_or_404(request, Right.DATA, Study, pk=pk), request.GET.get("after", "")[:9]
+    start = int(after) if after.isdecimal() else 0
+    rows = list(islice(label_prompt_rows(study), start, start + LABELS_SHOWN + 1))
+    shown = {"rows": rows[:LABELS_SHOWN], "following": len(rows) > LABELS_SHOWN and start + LABELS_SHOWN}
+    return page(request, "admin/agents/label_prompts.html", "Prompts of the model's labels", study, **shown)
 
 
 @admin.register(ModelCall)
@@ -33,6 +48,9 @@ class ModelCallAdmin(LongListAdmin[ModelCall]):
         ("Use", {"fields": ["prompt_tokens", "completion_tokens", "cached_tokens", "cache_write_tokens", "cost"]}),
         ("Record", {"fields": ["started_at", "seconds", "finish_reason", "prompt_hash"]}),
     ]
+
+    def get_urls(self) -> list[URLPattern]:
+        return [route("labels/<int:pk>/", label_prompts_view, "label_prompts"), *super().get_urls()]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[ModelCall]:
         """A replay's calls have pages, but are listed only for that replay."""
@@ -91,3 +109,6 @@ def _prompts_url(session: Session) -> str | None:
 session_page.link("Results", "Model calls", Right.DATA, _turns_url, "Every attempt, with its prompt and raw reply")
 session_page.link("Results", "Calls for questions", Right.DATA, _questions_url, "The agents' probes and questionnaires")
 session_page.link("Results", "Download the prompts (CSV)", Right.DATA, _prompts_url, "Each as it was sent")
+study_page.link(
+    "Results", "Prompts of labels", Right.DATA, url_of("label_prompts", when=lambda study: study.coding_runs.exists())
+)

@@ -6,7 +6,7 @@ from governance.package.tables import conversations, design, interviews, oversig
 from governance.package.tables.coding import CODES, LABELS
 from governance.package.tables.game_values import has_conversation
 from governance.package.tables.parts import PARTS
-from governance.package.tables.prompts import PROMPTS
+from governance.package.tables.prompts import LABEL_PROMPTS, PROMPTS
 from governance.package.tables.quizzes import ATTEMPTS, DISPLAYS, used_in
 from governance.package.tables.waves import WAVES
 from studies.models import LinkParameter, Study
@@ -47,6 +47,7 @@ TABLES = [
     LABELS,
     people.LINK_PARAMETERS,
     PROMPTS,
+    LABEL_PROMPTS,
     design.DESIGNS,
     people.LEDGER,
     oversight.PROTOCOL,

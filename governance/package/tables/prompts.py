@@ -5,11 +5,15 @@ from collections.abc import Iterator, Sequence
 from django.db.models import Case, F, QuerySet, When
 from django.db.models.functions import Coalesce
 
+from analysis.models import Label
+from analysis.site.coding import label_prompts
 from calls.models import ModelCall, UsedFor
 from governance.package.columns import Column, Row, Type
 from governance.package.table import Table
-from sessions.agents.sent_prompts import call_rows
+from governance.package.tables.coding import LABELS
+from sessions.agents.sent_prompts import SentPrompt, call_rows
 from studies.access import Right
+from studies.models import Study
 
 _PROBED = Case(When(used_for=UsedFor.PROBE, then=F("interview__round")))
 
@@ -59,4 +63,23 @@ PROMPTS = _Prompts(
         *PROMPT_COLUMNS,
         Column("reply", "The model's raw reply.", free_text=True),
     ],
+)
+
+
+def label_prompt_rows(study: Study) -> Iterator[Row]:
+    for label, request in label_prompts(study):
+        turn, sent = label.turn, SentPrompt.checked(request, label.prompt_hash)
+        place = {"session": turn.session.name, "part": turn.session.part, "player": turn.seat.name}
+        place |= {"round": turn.round, "step": turn.step, "message": turn.message}
+        yield place | {"code": label.code, "label": label.label, "coder": label.coder} | sent._asdict()
+
+
+LABEL_PROMPTS = Table(
+    "label_prompts",
+    "One row per label that a model gave on this site, with its prompt. All of them are model-labelled.",
+    Label.objects.none(),
+    "turn__session__study",
+    Right.DATA,
+    [*(column for column in LABELS.columns if column.name != "chance"), *PROMPT_COLUMNS],
+    listed=label_prompt_rows,
 )
