@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from django.db.models import Case, F, QuerySet, When
+from django.db.models import Case, F, IntegerField, QuerySet, When
 from django.db.models.functions import Coalesce
 
 from analysis.models import Label
@@ -15,7 +15,7 @@ from sessions.agents.sent_prompts import SentPrompt, call_rows
 from studies.access import Right
 from studies.models import Study
 
-_PROBED = Case(When(used_for=UsedFor.PROBE, then=F("interview__round")))
+_PROBED = Case(When(used_for=UsedFor.PROBE, then=F("interview__round")), output_field=IntegerField())
 
 
 def _of_seat(path: str) -> Coalesce:

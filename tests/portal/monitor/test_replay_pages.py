@@ -2,6 +2,7 @@ import csv
 import io
 import re
 
+import pytest
 from django.urls import reverse
 
 from calls.models import ModelCall
@@ -13,6 +14,7 @@ from sessions.models import Replay
 CHOICES = {"seats": "named", "named": "P1", "from_round": 2, "runs": 1, "variants": 1}
 
 
+@pytest.mark.slow
 def test_a_rerun_from_the_sessions_page_to_its_prompts(team, played, endpoint):
     runner, analyst = team.client("experimenter"), team.client("analyst")
     set_up = admin_url("replay_set_up", played.session.id, "rerun")

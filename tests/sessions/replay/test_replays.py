@@ -33,6 +33,7 @@ def rows_of(replay, name):
         return list(csv.DictReader(io.StringIO(file.read().decode())))
 
 
+@pytest.mark.slow
 def test_a_prediction_is_on_its_sources_record_and_in_none_of_its_data(team, played, loopback):
     variants = [Variant(), Variant("terse", settings={"system_prompt": "Be terse."})]
     assert estimate_replay(team.owner, Plan([played.session], "predict", variants=variants)).calls == 8
