@@ -159,7 +159,7 @@ def _notes(own: LabelledTexts) -> Iterator[str]:
     corrected = [text for name, each in own.sessions.items() if not why[name] for text in each]
     weights = np.array([text.weight for text in corrected if text.sample])
     # The weights of a random sample add up to the number of texts, give or take this standard error.
-    if abs(weights.sum() - len(corrected)) > max(3 * math.sqrt(weights @ (weights - 1)), 0.01 * len(corrected)):
+    if abs(weights.sum() - len(corrected)) > max(3 * math.sqrt(weights @ (weights - 1)), 0.5):
         yield (
             f"By their chances, the sampled texts stand for {weights.sum():,.0f} texts, but their sessions have "
             f"{len(corrected):,}. If labels are missing or the chances are wrong, the corrected values are biased."

@@ -8,6 +8,9 @@ from scipy import stats
 from analysis import pipeline
 from analysis.coding.codebook import Code
 from analysis.design import AnalysisPlan, DesignCondition, StudyDesign
+from analysis.game import Analysed
+from analysis.inference.findings import findings
+from analysis.options import Options
 from analysis.planning.assumptions import Assumptions
 from analysis.planning.pilot import pilot_spreads
 from analysis.planning.sizing import size
@@ -218,3 +221,15 @@ def test_on_real_groups_a_biased_model_fires_the_plain_test_and_not_the_correcte
     )
     rates = verdicts.groupby(0)[2].mean()
     assert rates["model-labelled"] > 0.55 and rates["planned contrast"] < 0.1
+
+
+def test_a_planned_test_of_a_judged_score_is_descriptive():
+    conditions = [DesignCondition(name=name, game="description") for name in "ab"]
+    plan = AnalysisPlan(outcomes=["content.analogical", "content.holistic", "content.event", "content.concreteness"])
+    found = findings(Analysed([], {}, [], None, Options()), StudyDesign(name="", conditions=conditions, plan=plan), [])
+    assert [test.get("descriptive", False) for test in found["planned"]] == [True, True, True, False]
+
+
+def test_chances_that_do_not_fit_the_number_of_texts_get_a_warning():
+    notes = analyse([talk("a1")], MODEL + said("Ann", "YNN", 1))["notes"]
+    assert any("stand for 3 texts, but their sessions have 4" in note for note in notes)
