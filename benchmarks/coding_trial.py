@@ -18,7 +18,7 @@ import pandas as pd
 from benchmarks.model_files import TEXT, Model
 from benchmarks.model_servers import llama_cpp
 
-SAMPLE = 5
+SAMPLE, MOST_MESSAGES = 5, 25
 CODEBOOK = """\
 [[codes]]
 key = "probing"
@@ -29,10 +29,12 @@ context = 3
 
 
 def write_inputs(data: Path, out: Path, groups: int, seed: int) -> None:
-    """Only groups in which every message has a label are drawn, so that their true shares are known."""
+    """Draw short groups, to save time, in which every message has a label, so that their true shares are known."""
     messages, labels = (pd.read_csv(data / f"{name}.csv", keep_default_na=False) for name in ("messages", "labels"))
     sizes, random = messages["session"].value_counts(), np.random.default_rng(seed)
-    whole = sizes[(labels["session"].value_counts().reindex(sizes.index) == sizes) & (sizes >= SAMPLE)]
+    whole = sizes[
+        (labels["session"].value_counts().reindex(sizes.index) == sizes) & sizes.between(SAMPLE, MOST_MESSAGES)
+    ]
     chosen = random.choice(sorted(whole.index), groups, replace=False)
     labels = labels[labels["session"].isin(chosen)]
     sample = labels.groupby("session").sample(SAMPLE, random_state=random)
