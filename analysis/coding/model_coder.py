@@ -34,7 +34,8 @@ Question: {question}
 Answer with one JSON object and nothing else. Its only key is "label", and the value is {answers}."""
 WITH_CONTEXT = ", after any earlier texts, which are there only to help you understand it"
 
-_LEAD = re.compile(r"(?:(?:the|my|final|correct) )*(?:label|answer|rating|score|category)(?: is:?| ?[:：=])\s*", re.I)
+LABEL_WORDS = ("label", "answer", "rating", "score", "category")
+_LEAD = re.compile(rf"^(?:(?:the|my|final|correct) )*(?:{'|'.join(LABEL_WORDS)})(?: is:?| ?[:：=])\s*", re.IGNORECASE)
 _CLAUSE_END = re.compile(r"[.,;:!](?:\s+|$)|[。，\n]| [-–—] | \(")
 
 
@@ -66,13 +67,11 @@ def request_for(code: Code, text: "CodedText", max_tokens: int = MAX_TOKENS) -> 
 def read_reply(code: Code, reply: str) -> str:
     """Return the one label that a reply gives, in JSON or as its first words. A reply with two is unreadable."""
     if objects := [read_object(reply[found.start() :]) or {} for found in OPENS_JSON.finditer(reply)]:
-        named = ("label", code.key.lower(), "answer")
-        given = [[own[key] for key in named if key in own][:1] or list(own.values()) for own in objects]
-        clauses = [value for values in given for value in values] or [""]
+        clauses = [next((own[key] for key in (*LABEL_WORDS, code.key.lower()) if key in own), "") for own in objects]
     elif refuses(reply):
         raise Refused("The model refused.")
     else:
-        plain = _LEAD.sub("", without_markdown(reply), count=1)
+        plain = _LEAD.sub("", without_markdown(reply))
         clauses = [plain] if _label_in(code, plain) else _CLAUSE_END.split(plain)
     first, *others = (_label_in(code, clause) for clause in clauses)
     if first is None or set(others) - {first, None}:
