@@ -55,10 +55,14 @@ REAL = Groups(
     lambda: float(np.mean([group.mean() for group in _deliberation()])),
 )
 SHARES = Groups(
-    PROBING, lambda draw, count: [draw.binomial(1, draw.beta(6, 14), 30) * 1.0 for _ in range(count)], lambda: 0.3
+    PROBING,
+    lambda draw, count: [draw.binomial(1, draw.beta(6, 14), 30).astype(float) for _ in range(count)],
+    lambda: 0.3,
 )
 SCORES = Groups(
-    TONE, lambda draw, count: [1.0 + draw.binomial(4, draw.beta(10, 10), 30) for _ in range(count)], lambda: 3.0
+    TONE,
+    lambda draw, count: [(1 + draw.binomial(4, draw.beta(10, 10), 30)).astype(float) for _ in range(count)],
+    lambda: 3.0,
 )
 
 

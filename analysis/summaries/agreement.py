@@ -53,7 +53,7 @@ def _confusions(code: Code, people: Floats, model: Floats, weights: Floats) -> d
     """The weighted share of texts, by the people's label and then the model's. A score goes to the nearest point."""
     if code.scale:
         span = code.scale[1] - code.scale[0]
-        points = np.linspace(*code.scale, int(span) + 1 if span in range(2, MOST_POINTS) else 5)
+        points = np.linspace(code.scale[0], code.scale[1], int(span) + 1 if span in range(2, MOST_POINTS) else 5)
         names = [f"{point:g}" for point in points]
         rows, columns = (np.abs(own - points).argmin(axis=1) for own in (people, model))
     else:

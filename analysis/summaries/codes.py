@@ -102,8 +102,15 @@ class CodeMeasures:
             size = min(sum(one["condition"] == name for one in sessions) for name in compared)
             between = plan.spread_of(outcome.corrected) or observed_spread(measured, outcome.corrected)
             sample = median_low(one["coding"][outcome.code.key]["sampled"] for one in measured)
-            rest = {"sessions": size, "tests": len(planned), "alpha": plan.alpha, "blocked": test["blocked"]}
-            power_at = partial(power_of, test["weights"], effect, **rest)
+            power_at = partial(
+                power_of,
+                test["weights"],
+                effect,
+                sessions=size,
+                tests=len(planned),
+                alpha=plan.alpha,
+                blocked=test["blocked"],
+            )
             noise, _ = observed_noise(measured, outcome.corrected)
             needs = label_needs(noise, between, sample, size, plan.power, power_at)
             if needs["labels_per_session"] is None:

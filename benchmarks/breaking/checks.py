@@ -120,7 +120,7 @@ def _sums(rows: QuerySet[LedgerEntry] | QuerySet[Payment], *keys: str) -> dict[o
     return defaultdict(Decimal, {(tuple(key) if len(key) > 1 else key[0]): round(amount, 2) for *key, amount in sums})
 
 
-def _describe_pay(person: object, earned: Decimal | None) -> None:
+def _describe_pay(person: int, earned: Decimal | None) -> None:
     """Print the rows behind a wrong sum, since the database ends with the benchmark."""
     turns = Turn.objects.own().filter(seat__participant=person).order_by("round")
     print(
@@ -140,8 +140,8 @@ def _ledger() -> dict[str, int]:
     )
     lines = _sums(Payment.objects.exclude(batch__paid_at=None), "batch", "participant")
     entered = _sums(entries.filter(kind=Kind.PAID), "batch", "participant")
-    for person in {*owed, *earned, *paid}:
-        if not owed[person] == paid[person] == earned.get(person, 0):
+    for person in Participant.objects.values_list("id", flat=True):
+        if not owed.get(person, 0) == paid.get(person, 0) == earned.get(person, 0):
             _describe_pay(person, earned.get(person))
     return {
         "wrongly_owed": sum(owed[person] != earned.get(person, 0) for person in {*owed, *earned}),
