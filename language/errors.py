@@ -1,8 +1,18 @@
-"""The one exception whose message is meant for a user."""
+"""The exceptions whose messages are meant for a user."""
+
+from collections.abc import Mapping
 
 
 class InputError(Exception):
     """Input that cannot be used, or an action that is not allowed now. The message names the cause."""
+
+
+class SettingsError(InputError):
+    """Settings that cannot be used, with what is wrong by field."""
+
+    def __init__(self, problems: Mapping[str, str]) -> None:
+        super().__init__(" ".join(f"{field}: {problem}" for field, problem in problems.items()))
+        self.problems = dict(problems)
 
 
 def causes(error: BaseException | None) -> list[BaseException]:

@@ -13,7 +13,7 @@ from pydantic.fields import FieldInfo
 
 from language import codes
 from language.embedder import DEFAULT_MODEL
-from language.errors import InputError
+from language.errors import SettingsError
 from language.validation_messages import unknown_name, validation_message
 from studies import events as timeline
 from studies import personas as persona_table
@@ -33,14 +33,6 @@ DEFAULT_GAME = "description"  # of a study file that names none
 # Filled by the games, which live a layer above.
 SCHEMAS: ByGame[type["GameSettings"]] = ByGame()
 GAME_PROBLEMS: dict[str, Callable[["GameSettings"], Iterable[tuple[str, str]]]] = {}
-
-
-class SettingsError(InputError):
-    """Settings that cannot be used, with what is wrong by field."""
-
-    def __init__(self, problems: Mapping[str, str]) -> None:
-        super().__init__(" ".join(f"{field}: {problem}" for field, problem in problems.items()))
-        self.problems = dict(problems)
 
 
 def setting(

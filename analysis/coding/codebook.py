@@ -6,9 +6,9 @@ from typing import Annotated, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 
+from language.errors import SettingsError
 from language.tables import parse_number, tidy
 from language.validation_messages import unknown_name, validation_message
-from studies.schema import SettingsError
 
 MODEL = "model:"  # A coder whose name starts with this is a model.
 MAX_CODES, MAX_OPTIONS, LONGEST_OPTION = 50, 50, 100
