@@ -79,11 +79,11 @@ def _label(run: CodingRun, lease: RunLease, coder: ModelCoder, code: Code, texts
     labels = [
         Label(turn_id=pk, label=label or "", prompt_hash=prompt_hash(request_for(code, texts[pk])), **named)
         for pk, label in given.items()
-        if label or not coder.failure
+        if label or not coder.error
     ]
     with transaction.atomic():
         lease.write()
         Label.objects.bulk_create(labels, ignore_conflicts=True)
         CodingRun.objects.filter(id=run.id).update(done=F("done") + len(labels))
-    if coder.failure:
-        raise InputError(coder.failure)
+    if coder.error:
+        raise InputError(str(coder.error))

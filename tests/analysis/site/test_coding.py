@@ -6,20 +6,25 @@ import tomllib
 import pytest
 from django.core.exceptions import PermissionDenied
 
+from analysis import tasks
 from analysis.models import Analysis, CachedValue, DrawnText, Label, TranscriptUpload
 from analysis.site import coding, importing, labelling, labels, plans, runs
 from analysis.site.codes import codes_of
 from analysis.site.label_import import import_labels
 from analysis.site.lease import LeaseLost, RunLease
+from analysis.site.study_tables import study_tables
 from benchmarks.loopback import prompt_text
 from calls import direct
 from calls.models import ModelCall
 from language.errors import InputError
 from sessions.models import Turn
+from sessions.seating import games
+from sessions.seating.lifecycle import open_session, start_session
 from sessions.sweeps.sweeps import Budget
 from studies.design import freeze
 from studies.design.study_file import dump_study, load_study, parse_study_file
-from studies.models import Endpoint
+from studies.models import Endpoint, Participant
+from tests.fixtures.conversation import say, stay
 
 ASKS = {"key": "asks", "question": "Does it ask?", "options": ["No", "Yes"], "context": 1}
 TALK = ["Why A?", "It is a vowel.", "And 7?", "Fine."]
@@ -61,7 +66,7 @@ def test_a_budget_stops_the_model_and_resuming_asks_only_for_the_rest(study, loo
         start(study)
     stopped = work(study)
     assert [stopped[key] for key in ("state", "done", "calls", "unlabelled_sessions")] == ["stopped", 3, 3, ["b"]]
-    assert "The budget is spent" in stopped["reason"]
+    assert stopped["reason"].startswith("The budget is spent")
     assert start(study).total == 5 and work(study)["state"] == "finished"
     assert len(loopback.requests) == 8 and set(ModelCall.objects.values_list("used_for", "reply")) == {("code", "")}
     assert sorted(given(study)) == [(s, n, "Yes" if n % 2 else "No", None) for s in "ab" for n in (1, 2, 3, 4)]
@@ -159,3 +164,33 @@ def test_codes_travel_in_the_study_file_and_freeze_with_it(team):
     ):
         with pytest.raises(PermissionDenied):
             refused()
+
+
+def test_a_long_run_gives_the_worker_back_and_is_analysed_only_at_its_end(study, monkeypatch):
+    monkeypatch.setattr(labelling, "SLICE_SECONDS", 0)
+    start(study)
+    for done in (4, 8):
+        tasks.analyse_study(study.id)
+        assert coding.coding_status(study)["done"] == done and runs.status(study)["state"] == "waiting"
+    assert work(study)["state"] == "finished"
+
+
+@pytest.mark.slow
+def test_the_texts_of_every_part_are_labelled_apart(make_parts, play_round, clock, endpoint, approve):
+    talk = {"name": "talk", "game": "discussion", "rounds": 1, "minutes": 1}
+    condition = make_parts(talk, *({"name": name, "game": "naming", "rounds": 1} for name in ("one", "two")))
+    people = [Participant.objects.create(study=(study := condition.study), step="game") for _ in range(4)]
+    first, *later = start_session(None, open_session(None, condition), people).games
+    stay(clock, first, 3)
+    say(first.seats.first(), "Shall we?")
+    stay(clock, first, 61)
+    for game in later:
+        games.begin(game)
+        game.refresh_from_db()
+        play_round(game, lambda turn: turn.session.settings.names[0])
+    plans.set_codes(None, study, [ASKS], "Added later")
+    approve(study)
+    start(study)
+    assert work(study)["state"] == "finished"
+    table = labels.study_labels(study, study_tables(Analysis(study=study)).turns)
+    assert table["part"].value_counts().to_dict() == {"talk": 1, "one": 4, "two": 4}
