@@ -6,7 +6,7 @@ from studies.design.study_file import in_full
 from studies.schema import SCHEMAS
 
 NAMING_KEYS = ("name", "key", "stage", "title")  # The first of these that a row has tells it from the others.
-SHOWN_KEYS = ("title", "text", "name")
+SHOWN_KEYS = ("title", "text", "name", "question")
 HEADINGS = {"defaults": "All conditions", "analysis": "Analysis plan", "counterbalance": "Counterbalanced parts"}
 LONGEST = 2000
 Place = tuple[str, ...]
