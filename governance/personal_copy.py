@@ -101,9 +101,10 @@ def _labels(participant: Participant) -> Iterator[dict[str, object]]:
     current = set((own & current_labels(participant.study)).values_list("id", flat=True))
     place = {name: PLACE[name] for name in ("part", "round", "step", "message")}
     for row in own.values("id", "code", "label", "coder", **place):
-        question = questions[row["code"]] if row.pop("id") in current else None
-        by_model = row.pop("coder").startswith(MODEL)
-        yield {**row, "question": question, "model_labelled": by_model}
+        yield {name: value for name, value in row.items() if name not in ("id", "coder")} | {
+            "question": questions[row["code"]] if row["id"] in current else None,
+            "model_labelled": row["coder"].startswith(MODEL),
+        }
 
 
 def _replays(participant: Participant) -> Iterator[dict[str, object]]:

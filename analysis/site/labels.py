@@ -65,8 +65,9 @@ def store_label(study: Study, turn_id: int, code: Code, user: User, label: str) 
     lock(user)  # so that two first labels get one pseudonym
     own = Label.objects.filter(turn__session__study=study, user=user)
     coder = own.values_list("coder", flat=True).first() or new_pseudonym()
-    named = {"turn_id": turn_id, "code": code.key, "wording": wording_of(code), "coder": coder}
-    Label.objects.update_or_create(**named, defaults={"user": user, "label": label})
+    Label.objects.update_or_create(
+        turn_id=turn_id, code=code.key, wording=wording_of(code), coder=coder, defaults={"user": user, "label": label}
+    )
     later = Value(timezone.now() + ANALYSIS_DELAY, DateTimeField())
     runs.request(study.id, hinted_at=Coalesce("hinted_at", later))
 

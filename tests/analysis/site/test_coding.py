@@ -178,16 +178,17 @@ def test_a_long_run_gives_the_worker_back_and_is_analysed_only_at_its_end(study,
 @pytest.mark.slow
 def test_the_texts_of_every_part_are_labelled_apart(make_parts, play_round, clock, endpoint, approve):
     talk = {"name": "talk", "game": "discussion", "rounds": 1, "minutes": 1}
-    condition = make_parts(talk, *({"name": name, "game": "naming", "rounds": 1} for name in ("one", "two")))
+    condition = make_parts(*({"name": name, "game": "naming", "rounds": 1} for name in ("one", "two")), talk)
     people = [Participant.objects.create(study=(study := condition.study), step="game") for _ in range(4)]
-    first, *later = start_session(None, open_session(None, condition), people).games
-    stay(clock, first, 3)
-    say(first.seats.first(), "Shall we?")
-    stay(clock, first, 61)
-    for game in later:
+    *earlier, last = start_session(None, open_session(None, condition), people).games
+    for game in earlier:
         games.begin(game)
         game.refresh_from_db()
         play_round(game, lambda turn: turn.session.settings.names[0])
+    games.begin(last)
+    stay(clock, last, 3)
+    say(last.seats.first(), "Shall we?")
+    stay(clock, last, 61)
     plans.set_codes(None, study, [ASKS], "Added later")
     approve(study)
     start(study)

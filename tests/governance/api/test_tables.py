@@ -8,7 +8,7 @@ from studies.models import Membership
 
 TURNS = "/api/v1/studies/ours/turns/"
 OVERSIGHT = {"protocol", "approved_endpoints", "amendments", "consent_versions", "consents", "withdrawals", "audit_log"}
-DESIGN = {"conditions", "parts", "designs", "questions"}
+DESIGN = {"conditions", "parts", "designs", "questions", "codes"}
 
 
 def pages(client, address):
