@@ -3,7 +3,7 @@ from importlib import import_module
 
 from django.apps import AppConfig
 
-ADMIN_SUBJECTS = ("admin", "design", "guide", "monitor", "payments", "results", "accounts")
+ADMIN_SUBJECTS = ("admin", "design", "guide", "monitor", "payments", "results", "coding", "accounts")
 
 
 class PortalConfig(AppConfig):

@@ -24,7 +24,10 @@ def key_for(question: Question, taken: Collection[str]) -> str:
         are_probes = own.stage == other.questionnaire.stage == Questionnaire.Stage.PROBE if is_same else False
         if is_same and not are_probes and other.key not in taken:
             return other.key
-    words = [word for word in re.split("[-_]", slugify(PLACEHOLDER.sub(" ", question.text))) if word not in FILLERS]
+    return key_from(question.text, {*taken, *SCALES, *QUIZ_KEYS, *(other.key for other in others)})
+
+
+def key_from(text: str, used: Collection[str]) -> str:
+    words = [word for word in re.split("[-_]", slugify(PLACEHOLDER.sub(" ", text))) if word not in FILLERS]
     stem = "_".join(words[:MAX_WORDS]).lstrip("0123456789_")[:MAX_LENGTH].rstrip("_") or "question"
-    used = {*taken, *SCALES, *QUIZ_KEYS, *(other.key for other in others)}
     return next(key for number in count(1) if (key := stem if number == 1 else f"{stem}_{number}") not in used)

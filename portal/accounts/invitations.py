@@ -61,7 +61,8 @@ def invite(request: SignedIn, pk: int) -> HttpResponse:
             invitations.revoke(request.user, chosen)
             messages.success(request, f"The link for {chosen.name} no longer works.")
         return redirect(request.path)
-    form, made = InvitationForm(request.POST if request.method == "POST" else None), {}
+    asked = {"role": request.GET["role"]} if "role" in request.GET else None
+    form, made = InvitationForm(request.POST if request.method == "POST" else None, initial=asked), {}
     if form.is_valid():
         with explained(request):
             made = {"link": invitations.invite(request.user, study, **form.cleaned_data), **form.cleaned_data}

@@ -48,9 +48,14 @@ def accept(request: HttpRequest, secret: str) -> HttpResponse:
         with saving(form):
             invitations.accept(newcomer := form.save(commit=False), invitation)
             login(request, newcomer, "django.contrib.auth.backends.ModelBackend")
+    is_for_coder = invitation.role == Membership.Role.CODER
     if request.method == "POST" and not form.errors:
+        if is_for_coder:
+            return redirect(admin_url("coding_label", invitation.study_id))
         messages.success(request, f"You have joined this study as an {invitation.role}.")
         return redirect(admin_url("studies_study_change", invitation.study_id))
     is_member = user and Membership.current().filter(study=invitation.study, user=user).exists()
     context = {"invitation": invitation, "form": form, "account": user, "is_member": is_member}
-    return page(request, TEMPLATE, f"Join {invitation.study.name}", None, **context)
+    # A study's name may give its hypothesis away, so a coder never sees it.
+    title = "Label texts for a study" if is_for_coder else f"Join {invitation.study.name}"
+    return page(request, TEMPLATE, title, None, **context)

@@ -1,11 +1,15 @@
 """The sign-in form. No sign-in exists until the password, and any code, have both been checked."""
 
 from django import forms
+from django.contrib import admin
 from django.contrib.admin.forms import AdminAuthenticationForm
 from django.contrib.auth.signals import user_login_failed
+from django.http import HttpRequest, HttpResponse
+from django.urls import reverse
 
 from accounts import two_factor
 from language.errors import InputError
+from studies.access import Right, studies_for
 from studies.models import User
 
 
@@ -32,3 +36,13 @@ class SignInForm(AdminAuthenticationForm):
         except InputError as error:
             user_login_failed.send(__name__, credentials={"username": user.username}, request=self.request)
             raise forms.ValidationError(str(error)) from None
+
+
+def sign_in(request: HttpRequest) -> HttpResponse:
+    """Django's page. Someone whose only role is to label one study's texts lands on those, and not on the home page."""
+    response = admin.site.login(request)
+    if response.get("Location") == reverse("admin:index") and not studies_for(request.user, Right.VIEW).exists():
+        studies = studies_for(request.user, Right.CODE).values_list("id", flat=True)[:2]
+        if len(studies) == 1:
+            response["Location"] = reverse("admin:coding_label", args=[studies[0]])
+    return response

@@ -38,6 +38,12 @@ def my_studies(user: User) -> list[Checklist]:
     return [checklist(facts) for facts in facts_of(user, latest)]
 
 
+def coded_studies(user: User) -> list[int]:
+    """The ids of the studies in which this person is a coder, who may not know their names."""
+    studies = studies_for(user, Right.CODE).exclude(id__in=studies_for(user, Right.VIEW))
+    return list(studies.order_by("-id").values_list("id", flat=True))
+
+
 def live_sessions(user: User) -> QuerySet[Session]:
     sessions = counts.current_games(Session.objects.filter(study__in=studies_for(user, Right.DATA), sweep=None))
     live = sessions.filter(status__in=[Session.Status.LOBBY, *counts.UNDER_WAY]).select_related("study").defer("design")

@@ -15,11 +15,12 @@ from language.errors import InputError
 from portal.admin.hub import admin_url, study_page
 from portal.admin.own_pages import SignedIn, attachment, page, route
 from portal.admin.scoping import ScopedAdmin, scoped_or_404
+from portal.coding import overview
 from portal.design import planning
 from portal.results.analysis_forms import ImportForm, OptionsForm
 from portal.results.matching import MatchingForm
 from studies import audit
-from studies.access import Right, may
+from studies.access import Right
 from studies.models import Study
 
 # The field of the result, its media type, and the end of its file name.
@@ -55,7 +56,7 @@ def options(request: SignedIn, pk: int) -> HttpResponse:
     study = _study(request, pk)
     analysis = Analysis.objects.filter(study=study).first() or Analysis()
     sent = (request.POST, request.FILES) if request.method == "POST" else ()
-    form = OptionsForm(analysis, may(request.user, Right.DESIGN, study), *sent)
+    form = OptionsForm(analysis, *sent)
     if form.is_valid():
         try:
             runs.set_options(request.user, study, **form.cleaned_data)
@@ -182,6 +183,7 @@ class AnalysisAdmin(ScopedAdmin):
             route("import/<int:pk>/columns/", match_columns, "analysis_transcriptupload_columns", "GET POST"),
             route("import/<int:pk>/", confirm_import, "analysis_transcriptupload_confirm", "POST"),
             *planning.ROUTES,
+            *overview.ROUTES,
             *super().get_urls(),
         ]
 
@@ -198,5 +200,5 @@ study_page.link(
     "Options of the analysis",
     Right.DATA,
     lambda study: admin_url("analysis_options", study.pk),
-    hint="What counts, the judge, norms and seeds",
+    hint="What counts, norms and seeds",
 )

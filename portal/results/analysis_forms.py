@@ -10,15 +10,13 @@ from analysis.models import Analysis, TranscriptUpload
 from analysis.options import Options
 from language.errors import InputError
 from language.validation_messages import validation_message
-from portal.admin.labelled_fields import LabelledFields
 from portal.admin.merging import MergingForm
 from portal.admin.short_names import TAKEN, ShortNameField
 from portal.admin.uploads import KeptFileField
 from studies.design.creating import slug_from
-from studies.models import Endpoint, Study
+from studies.models import Study
 
 MAX_UPLOAD_BYTES = 200_000_000
-MAX_JUDGES = 5
 TABLES = forms.FileInput({"accept": ".csv,.tsv,.txt,.xlsx,.json,.jsonl,.ndjson"})
 FIELD_TYPES: dict[Any, type[forms.Field]] = {
     int: forms.IntegerField,
@@ -35,31 +33,25 @@ def _small_enough(file: UploadedFile) -> None:
         )
 
 
-def _table_field(help_text: str, required: bool = False, **more: Any) -> forms.FileField:
+def table_field(help_text: str, required: bool = False, **more: Any) -> forms.FileField:
     return KeptFileField(required=required, help_text=help_text, widget=TABLES, validators=[_small_enough], **more)
 
 
 class OptionsForm(MergingForm, forms.Form):
     include_rehearsals = forms.BooleanField(required=False, help_text="Their scripted seats count as humans.")
     include_excluded = forms.BooleanField(required=False, label="Include excluded sessions and players")
-    judge_scores = _table_field("Columns text, analogical, holistic and event. With a judge too, the two are compared.")
-    drop_judge_scores = forms.BooleanField(required=False, label="Remove the uploaded scores")
-    norms = _table_field("The publisher's file, with the columns Word and Conc.M.", label="Concreteness norms")
+    norms = table_field("The publisher's file, with the columns Word and Conc.M.", label="Concreteness norms")
     drop_norms = forms.BooleanField(required=False, label="Remove the uploaded norms")
 
-    def __init__(self, analysis: Analysis, may_choose_judges: bool, data: Any = None, files: Any = None) -> None:
+    def __init__(self, analysis: Analysis, data: Any = None, files: Any = None) -> None:
         initial = Options(**analysis.options).model_dump() | {
             "include_rehearsals": analysis.include_rehearsals,
             "include_excluded": analysis.include_excluded,
-            **{f"judge_{place}": list(judge) for place, judge in enumerate(analysis.judges)},
         }
         super().__init__(data, files, initial=initial)
-        if may_choose_judges:
-            self._add_judges(analysis.judges)
-        for name, stored in (("drop_judge_scores", analysis.judge_scores), ("drop_norms", analysis.norms)):
-            self.fields[name].help_text = f"{len(stored):,} rows are in use."
-            if not stored:
-                del self.fields[name]
+        self.fields["drop_norms"].help_text = f"{len(analysis.norms):,} rows are in use."
+        if not analysis.norms:
+            del self.fields["drop_norms"]
         for name, option in Options.model_fields.items():
             about: dict[str, Any] = {"label": option.title, "help_text": option.description}
             if get_origin(option.annotation) is Literal:
@@ -70,31 +62,19 @@ class OptionsForm(MergingForm, forms.Form):
                 is_required = option.default != "" and option.annotation is not bool
                 self.fields[name] = FIELD_TYPES[option.annotation](required=is_required, **about)
 
-    def _add_judges(self, stored: list[list[str]]) -> None:
-        """There is a row for each judge, and an empty one."""
-        names = dict.fromkeys([*Endpoint.objects.values_list("name", flat=True), *(name for name, _ in stored)])
-        for place in range(min(len(stored) + 1, MAX_JUDGES)):
-            self.fields[f"judge_{place}"] = LabelledFields(
-                "Judge" if place < len(stored) else "Add a judge",
-                forms.ChoiceField(label="Endpoint", choices=[("", "None"), *zip(names, names, strict=True)]),
-                forms.CharField(label="Model, if not the endpoint's own", required=False, max_length=200),
-                help_text="Each judge gets the final texts, and the first gives the scores." * (place == 0),
-            )
-        self.order_fields(["include_rehearsals", "include_excluded", *(f"judge_{at}" for at in range(MAX_JUDGES))])
-
     def clean(self) -> dict[str, Any]:
         """The keyword arguments of `analysis.site.runs.set_options`."""
+        from analysis.files import read_norms
+
         given = self.cleaned_data
         chosen = {name: given.get(name) for name in ("include_rehearsals", "include_excluded")}
-        judges = [tuple(judge) for place in range(MAX_JUDGES) if (judge := given.get(f"judge_{place}"))]
-        chosen["judges"] = judges if "judge_0" in self.fields else None
-        for name, nothing in (("judge_scores", []), ("norms", {})):
-            try:
-                chosen[name] = (
-                    _read(name, given[name]) if given.get(name) else nothing if given.get(f"drop_{name}") else None
-                )
-            except InputError as error:
-                self.add_error(name, str(error))
+        try:
+            if file := given.get("norms"):
+                chosen["norms"] = read_norms(file.read(), file.name)
+            elif given.get("drop_norms"):
+                chosen["norms"] = {}
+        except InputError as error:
+            self.add_error("norms", str(error))
         try:
             chosen["options"] = Options(**{name: given[name] for name in Options.model_fields if name in given})
         except pydantic.ValidationError as error:
@@ -103,25 +83,15 @@ class OptionsForm(MergingForm, forms.Form):
         return chosen
 
 
-def _read(field: str, file: UploadedFile) -> Any:
-    from analysis.files import read_norms
-    from analysis.reading.cells import records
-    from analysis.reading.judge_scores import read_judge_scores
-
-    return (
-        read_norms(file.read(), file.name) if field == "norms" else records(read_judge_scores(file.read(), file.name))
-    )
-
-
 class ImportForm(forms.Form):
     name = forms.CharField(max_length=200, label="Name of the study")
     slug = ShortNameField(required=False, help_text="Leave it empty to have one made from the name.")
-    transcript = _table_field(
+    transcript = table_field(
         "CSV, TSV, xlsx or JSON with round, player and text. If yours is laid out otherwise, the next page asks.",
         required=True,
     )
-    ratings = _table_field("Optional: session, round, own_text, partner_text, judged and willingness.")
-    reflections = _table_field("Optional: session, agreement and ai_leadership.")
+    ratings = table_field("Optional: session, round, own_text, partner_text, judged and willingness.")
+    reflections = table_field("Optional: session, agreement and ai_leadership.")
     columns = forms.CharField(
         required=False,
         max_length=5000,

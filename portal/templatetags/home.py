@@ -27,6 +27,7 @@ def home_page(context: Any) -> dict[str, Any]:
     tables = {model["object_name"]: model["admin_url"] for app in context["available_apps"] for model in app["models"]}
     return {
         "needs": home.needs(user),
+        "coded": home.coded_studies(user),
         "sessions": home.live_sessions(user),
         "sweeps": home.live_sweeps(user),
         "studies": (studies := home.my_studies(user)),

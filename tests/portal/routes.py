@@ -9,7 +9,8 @@ RUNNERS = OWNER | {"experimenter"}
 READERS = RUNNERS | {"analyst"}
 OVERSEERS = OWNER | {"auditor"}
 TEAM = READERS | OVERSEERS
-STAFF = TEAM | {"outsider"}
+CODERS = READERS | {"coder"}
+STAFF = TEAM | {"outsider", "coder"}
 ANYONE = STAFF | {"stranger"}
 
 
@@ -51,6 +52,7 @@ SITE = {
     "admin:index": Route(STAFF, STAFF),
     "admin:app_list": Route(STAFF, STAFF, arguments={"app_label": "studies"}),
     "admin:login": Route(ANYONE, ANYONE),
+    "sign_in": Route(ANYONE, ANYONE),
     "admin:logout": Route(post=ANYONE),
     "admin_password_reset": Route(ANYONE, ANYONE),
     "password_reset_confirm": Route(ANYONE, ANYONE, arguments={"uidb64": "MQ", "token": "a-guess"}),
@@ -142,6 +144,10 @@ DATA = {
     "admin:analysis_options": Route(READERS, READERS, STUDY),
     "admin:analysis_report": Route(READERS, READERS, STUDY),
     "admin:analysis_download": Route(READERS, READERS, STUDY, arguments={"kind": "json"}),
+    "admin:coding": Route(READERS, RUNNERS, STUDY, form={"do": "draw"}),
+    "admin:coding_code": Route(RUNNERS, RUNNERS, STUDY),
+    "admin:coding_judges": Route(READERS, READERS, STUDY),
+    "admin:coding_label": Route(CODERS, CODERS, STUDY, form={"text": "a-guess"}),
     "admin:analysis_transcriptupload_add": Route(STAFF, STAFF),
     "admin:analysis_transcriptupload_columns": Route(
         frozenset({"owner"}), frozenset({"owner"}), of="analysis.TranscriptUpload"

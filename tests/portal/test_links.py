@@ -45,7 +45,7 @@ def crawl(world, who):  # noqa: F811
 @pytest.mark.slow
 @pytest.mark.one_database
 def test_every_link_that_a_role_is_shown_opens_for_it(world):  # noqa: F811
-    crawled = {who: crawl(world, who) for who in ("auditor", "analyst", "experimenter", "owner")}
+    crawled = {who: crawl(world, who) for who in ("coder", "auditor", "analyst", "experimenter", "owner")}
     assert "admin:ethics_report" in crawled["auditor"][1] and "admin:play_turn_change" in crawled["analyst"][1]
     found = [fault for faults, _ in crawled.values() for fault in faults]
     assert not found, "\n".join(found)

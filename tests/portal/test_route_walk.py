@@ -4,6 +4,7 @@ import io
 import re
 import zipfile
 from datetime import timedelta
+from itertools import product
 from types import SimpleNamespace
 
 import pytest
@@ -22,7 +23,7 @@ from governance import erasure, ethics
 from sessions.models import Replay, Turn
 from studies import audit
 from studies.design import freeze
-from studies.models import Participant, Study
+from studies.models import Participant, Study, User
 from studies.ownership import study_path, with_replays, within
 from studies.stimuli.figures import find_figure
 from tests.portal.routes import ANYONE, OWNER, READERS, ROUTES, SUPERUSER, TEAM, Route
@@ -52,7 +53,7 @@ def test_every_route_is_known():
 
 
 @pytest.fixture
-def world(team, make_session, play_round, approve, leave_traces):
+def world(team, coder, make_session, play_round, approve, leave_traces):
     """Both studies with a row of every kind. Ours is marked by what each role must not see; theirs by the secret."""
     Study.objects.update(origin="demo")  # so that both can play before anyone has consented
     for study, owner, mark in ((team.study, team.owner, "ours"), (team.other, team.outsider, team.secret)):
@@ -86,6 +87,7 @@ def world(team, make_session, play_round, approve, leave_traces):
         for each in (study, derived):
             Result.objects.create(study=each, version=0, computed_at=timezone.now(), report=response, **stored)
     Study.objects.filter(id=team.study.id).update(name="ours-design")
+    team.study.team.create(user=User.objects.create(username="ours-member"), role="auditor")
 
     def row(label):
         rows = apps.get_model(label)._default_manager.order_by("pk")
@@ -149,6 +151,8 @@ def visit(world, who, method, url, form=None, **headers):
 def leaks(world, who, seen):
     """What this person was shown and should not have been."""
     forbidden = {"ours-design": TEAM, "ours-response": READERS, "ours-identifier": OWNER}
+    if who == "coder":  # who shares a study with these, and must learn of neither its team nor its address
+        forbidden |= dict.fromkeys(("ours-member", '"ours"'), ())
     forbidden |= {world.team.secret: {"outsider", "superuser"}} | dict.fromkeys(world.secrets, ())
     found = [f"shows {mark}" for mark, allowed in forbidden.items() if who not in allowed and mark in seen.text]
     if "ours-identifier" in seen.text and not seen.logged_view:
@@ -181,7 +185,7 @@ def faults(world, name, route):
             found.append(f"is let in with {seen.status}")
         elif seen.written:
             found.append(f"is refused, yet writes to {seen.written}")
-        if who == "outsider" and row and study_path(type(row)) and seen.status != 404:
+        if (who == "outsider" or (who == "coder" and who not in route.get)) and row and study_path(type(row)) and seen.status != 404:
             absent = visit(world, who, method, address(name, route, row, missing=True), route.form)
             found += [f"can tell that it exists ({seen.status})"] if absent.status != seen.status else []
         yield from (f"{name}: {who}'s {method.upper()} {fault}" for fault in found)
@@ -212,18 +216,19 @@ def test_search_filters_autocomplete_and_actions_stay_inside_the_study(world):
         ours = list(
             within(model._default_manager.all(), Study.objects.filter(slug="ours")).values_list("pk", flat=True)
         )
-        for query in ("q=ours", f"{path}__id__exact={world.team.study.id}"):
-            seen = visit(world, "outsider", "get", f"{url}?{query}")
-            found += [f"{url}?{query} {fault}" for fault in leaks(world, "outsider", seen)]
+        for query, who in product(("q=ours", f"{path}__id__exact={world.team.study.id}"), ("outsider", "coder")):
+            seen = visit(world, who, "get", f"{url}?{query}")
+            found += [f"{url}?{query}: {who} {fault}" for fault in leaks(world, who, seen)]
         for action in pages.actions or ():
-            for who in ("outsider", "auditor", "analyst"):
+            for who in ("outsider", "coder", "auditor", "analyst"):
                 seen = visit(world, who, "post", url, {"action": action, "_selected_action": ours, "index": 0})
                 found += [f"{url}: {who}'s {action} {fault}" for fault in [*leaks(world, who, seen), *seen.written]]
         for field in model._meta.fields:
             if field.is_relation and getattr(admin.site._registry.get(field.related_model), "search_fields", None):
                 query = f"app_label={model._meta.app_label}&model_name={model._meta.model_name}&field_name={field.name}"
-                seen = visit(world, "outsider", "get", f"{reverse('admin:autocomplete')}?{query}")
-                found += [f"autocomplete {query} {fault}" for fault in leaks(world, "outsider", seen)]
+                for who in ("outsider", "coder"):
+                    seen = visit(world, who, "get", f"{reverse('admin:autocomplete')}?{query}")
+                    found += [f"autocomplete {query}: {who} {fault}" for fault in leaks(world, who, seen)]
     assert not found, "\n".join(found)
 
 
@@ -231,6 +236,9 @@ def test_search_filters_autocomplete_and_actions_stay_inside_the_study(world):
 def test_a_token_has_its_holders_rights_in_one_study_only(world):
     team, found, until = world.team, [], timezone.now() + timedelta(days=1)
     tokens = {who: issue_token(getattr(team, who), team.study, "walk", until, True) for who in sorted(TEAM - SUPERUSER)}
+    team.study.team.filter(user=team.coder).update(role="analyst")  # A coder can only have kept an earlier role's.
+    tokens["coder"] = issue_token(team.coder, team.study, "walk", until, True)
+    team.study.team.filter(user=team.coder).update(role="coder")
     tokens["outsider"] = issue_token(team.superuser, team.other, "walk", until, True)
     for name, route in ROUTES.items():
         if name.startswith("api:") and route.of:
