@@ -90,7 +90,9 @@ def next_text(actor: User, study: Study, handle: str = "") -> Screen:
     """
     items = _items(actor, study)
     done = sorted((each for each in items if items[each].is_done), key=lambda each: items[each].label_id)
-    waiting = [(not item.lacks_any_label, item.codes[0].context, key) for key, item in items.items() if not item.is_done]
+    waiting = [
+        (not item.lacks_any_label, item.codes[0].context, key) for key, item in items.items() if not item.is_done
+    ]
     earlier = done[: done.index(handle)] if handle in done else done
     screen = Screen(len(done), len(items), "", earlier[-1] if earlier else "")
     for key in [handle] * (handle in items) + [key for *_, key in sorted(waiting)]:
@@ -111,10 +113,9 @@ def give_label(actor: User, study: Study, handle: str, answers: Sequence[str]) -
     labels = {}
     for code, answer in zip(item.codes, [*answers, *[""] * len(item.codes)], strict=False):
         if (label := code.read_label(answer)) is None:
-            wanted = f"a number from {code.scale[0]:g} to {code.scale[1]:g}" if code.scale else "one of its options"
-            raise InputError(f"Answer “{code.question}” with {wanted}.")
-        labels[code.key] = str(label)
-        store_label(study, item.turn, code, actor, labels[code.key])
+            raise InputError(f"Answer “{code.question}” with {code.answers}.")
+        labels[code.key] = label
+        store_label(study, item.turn, code, actor, label)
     if any(labels[key] != before for key, before in item.labels.items()):
         _record_daily(actor, "labels changed", study)
     if not item.is_done and all(each.is_done for each in items.values() if each is not item):

@@ -42,8 +42,7 @@ class SampleStatus:
 
 def _rank(seed: int, text: "CodedText") -> bytes:
     """It holds neither the code nor a row's id, so a renamed code or a second import gets the same texts."""
-    place = (seed, text.session, text.part, text.message, text.round, text.step, text.player)
-    return hashlib.sha256("\0".join(map(str, place)).encode()).digest()
+    return hashlib.sha256("\0".join(map(str, (seed, *text.place))).encode()).digest()
 
 
 def _orders(study: Study, codes: Sequence[Code]) -> Iterator[tuple[str, Code, list[int]]]:
@@ -111,6 +110,7 @@ def counted_draws(study: Study, codes: Sequence[Code]) -> QuerySet[DrawnText]:
     draws = DrawnText.objects.filter(turn__session__study=study, turn__session__name__in=counted_sessions(study))
     if not runs.session_choices(study)["include_excluded"]:
         draws = draws.filter(turn__seat__excluded_at=None)
+    draws = draws.exclude(turn__is_hidden=True, turn__message__isnull=False)
     return draws.filter(turn__erased="", code__in=[code.key for code in codes])
 
 
@@ -124,4 +124,6 @@ def sample_status(study: Study) -> SampleStatus:
     counts |= Counter(name for _, name in given if name)
     sessions = set(drawn.values())
     undrawn = set(counted_sessions(study)) - sessions
-    return SampleStatus(len(drawn), len(drawn) - len(dict(given)), len(sessions), len(undrawn), dict(sorted(counts.items())))
+    return SampleStatus(
+        len(drawn), len(drawn) - len(dict(given)), len(sessions), len(undrawn), dict(sorted(counts.items()))
+    )

@@ -6,7 +6,7 @@ from django.http import HttpResponse
 from django.shortcuts import redirect
 
 from analysis.coding.codebook import Code
-from analysis.site.codes import codes_of, wording_of
+from analysis.site.codes import codes_of, wording_of, wordings
 from analysis.site.labels import current_labels
 from analysis.site.plans import set_codes
 from language.errors import InputError
@@ -36,7 +36,7 @@ class CodeForm(DesignForm):
     context = forms.IntegerField(
         label="Earlier texts to show",
         min_value=0,
-        initial=Code.model_fields["context"].default,
+        initial=3,
         help_text="The latest of those that the author had seen, under neutral names.",
     )
     sample = forms.IntegerField(
@@ -50,7 +50,8 @@ class CodeForm(DesignForm):
         initial = {}
         if stored:
             initial = stored.model_dump() | {"kind": "scale" if stored.scale else "options"}
-            initial |= {"options": "\n".join(stored.options or ()), "scale": [f"{end:.15g}" for end in stored.scale or ()]}
+            initial["options"] = "\n".join(stored.options)
+            initial["scale"] = stored.scale and [f"{end:.15g}" for end in stored.scale]
         super().__init__(request, study, **initial)
         self.label_suffix = ""
         if stored and (labels := current_labels(study).filter(code=stored.key).count()):
@@ -88,8 +89,11 @@ def _save(request: SignedIn, study: Study, form: CodeForm, stored: Code | None) 
         if any(code.question == section[key]["question"] for code in codes if not stored):
             raise InputError("The codebook asks that question already.")
     set_codes(request.user, study, list(section.values()), form.cleaned_data.get("reason", ""))
-    is_kept = any(code.key == stored.key and wording_of(code) == wording_of(stored) for code in codes_of(study) if stored)
-    if not is_kept and not form.cleaned_data.get("sets_aside", True):
+    if (
+        stored
+        and form.cleaned_data.get("sets_aside") is False
+        and wordings(study).get(stored.key) != wording_of(stored)
+    ):
         raise InputError("This code has labels, which would no longer count. Tick the box below to go ahead.")
 
 
@@ -103,4 +107,6 @@ def edit(request: SignedIn, pk: int) -> HttpResponse:
                 _save(request, study, form, stored)
                 messages.success(request, "The codebook is saved.")
                 return redirect("admin:coding", pk)
-    return page(request, "admin/coding/code.html", "Edit a code" if stored else "Add a code", study, form=form, stored=stored)
+    return page(
+        request, "admin/coding/code.html", "Edit a code" if stored else "Add a code", study, form=form, stored=stored
+    )

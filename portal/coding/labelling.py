@@ -33,7 +33,7 @@ def _question(code: Code, answer: str) -> Question:
     (low, high), ends = code.scale, [f"{end:.15g}" for end in code.scale]
     is_short = all(end in DIGITS and len(end) == 1 for end in ends) and high - low > 1
     points = [str(point) for point in range(int(low), int(high) + 1)] if is_short else []
-    return Question(code.question, answer.removesuffix(".0"), [(point, point) for point in points], ends)
+    return Question(code.question, answer, [(point, point) for point in points], ends)
 
 
 def label(request: SignedIn, pk: int) -> HttpResponse:
@@ -50,7 +50,9 @@ def label(request: SignedIn, pk: int) -> HttpResponse:
             messages.error(request, str(error))
     screen = next_text(request.user, study, handle)
     kept = dict(enumerate(sent if screen.handle == handle else []))
-    questions = [_question(code, kept.get(at) or screen.labels.get(code.key, "")) for at, code in enumerate(screen.codes)]
+    questions = [
+        _question(code, kept.get(at) or screen.labels.get(code.key, "")) for at, code in enumerate(screen.codes)
+    ]
     shown = {name: getattr(screen, name) for name in ("done", "total", "handle", "back")}
     if screen.text:
         shown |= {"context": screen.text.context, "speaker": screen.text.speaker, "text": screen.text.text}

@@ -27,7 +27,9 @@ from studies.models import Endpoint, Study
 
 
 class ModelChoiceForm(forms.Form):
-    endpoint = forms.ChoiceField(choices=lambda: Endpoint.objects.order_by("-is_default", "name").values_list("name", "name"))
+    endpoint = forms.ChoiceField(
+        choices=lambda: Endpoint.objects.order_by("-is_default", "name").values_list("name", "name")
+    )
     model = forms.CharField(label="Model, if not the endpoint's own", required=False, max_length=200)
 
 
@@ -56,7 +58,9 @@ def _labels_needed(study: Study) -> str:
         with suppress(InputError):  # The plan's own page says what it lacks.
             sized = size(design, assumed := Assumptions(), {}, set(), study.sessions_per_condition)
             if tests := [test["labels"] for test in sized["tests"] if "labels" in test]:
-                return f"{in_words(tests, design.plan.power)} That assumes a model's error of {assumed.label_error:.0%}."
+                return (
+                    f"{in_words(tests, design.plan.power)} That assumes a model's error of {assumed.label_error:.0%}."
+                )
     return ""
 
 
@@ -120,4 +124,6 @@ ROUTES = [
 ]
 
 study_page.link("Plan", "Codebook", Right.DATA, url_of("coding"), "Questions about each text, for a model and people.")
-study_page.link("Results", "Coding texts", Right.DATA, url_of("coding"), "A model labels them, and people check a sample")
+study_page.link(
+    "Results", "Coding texts", Right.DATA, url_of("coding"), "A model labels them, and people check a sample"
+)

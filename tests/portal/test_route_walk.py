@@ -185,7 +185,12 @@ def faults(world, name, route):
             found.append(f"is let in with {seen.status}")
         elif seen.written:
             found.append(f"is refused, yet writes to {seen.written}")
-        if (who == "outsider" or (who == "coder" and who not in route.get)) and row and study_path(type(row)) and seen.status != 404:
+        if (
+            (who == "outsider" or (who == "coder" and who not in route.get))
+            and row
+            and study_path(type(row))
+            and seen.status != 404
+        ):
             absent = visit(world, who, method, address(name, route, row, missing=True), route.form)
             found += [f"can tell that it exists ({seen.status})"] if absent.status != seen.status else []
         yield from (f"{name}: {who}'s {method.upper()} {fault}" for fault in found)

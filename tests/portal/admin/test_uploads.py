@@ -9,7 +9,7 @@ import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 
 from analysis.models import Analysis, TranscriptUpload
-from studies.models import Condition, Study
+from studies.models import AuditEntry, Condition, Study
 from studies.stimuli import figure_library
 from tests.fixtures.tabs import Tab
 from tests.needs import ROOT
@@ -45,8 +45,13 @@ def stored_condition():
 
 def stored_options():
     if made := Analysis.objects.filter(study__slug="ours", include_excluded=True).first():
-        norms = round(made.norms["fox"] % 1 * 10) if made.norms else None
-        return {"norms": norms, "judge_scores": digit(str(made.judge_scores or ""))}
+        return {"norms": round(made.norms["fox"] % 1 * 10) if made.norms else None}
+    return None
+
+
+def stored_judges():
+    if AuditEntry.objects.filter(action="analysis options changed").exists():
+        return {"judge_scores": digit(str(Analysis.objects.get(study__slug="ours").judge_scores or ""))}
     return None
 
 
@@ -73,10 +78,17 @@ FORMS = {
     ),
     "options": (
         lambda tab, study: tab("analysis_options", study.id),
-        ["norms", "judge_scores"],
-        {"include_excluded": "on", "judge_0_0": "", "seed": 0},
-        [{"judge_0_0": "nowhere"}, {"seed": "x"}],
+        ["norms"],
+        {"include_excluded": "on", "seed": 0},
+        [{"seed": "x"}],
         stored_options,
+    ),
+    "judges": (
+        lambda tab, study: tab("coding_judges", study.id),
+        ["judge_scores"],
+        {"judge_0_0": ""},
+        [{"judge_0_0": "nowhere"}],
+        stored_judges,
     ),
     "import": (
         lambda tab, study: tab("analysis_transcriptupload_add"),

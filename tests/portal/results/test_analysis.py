@@ -139,7 +139,7 @@ def test_results_reach_only_those_who_may_read_the_data(team):
 
 def test_options_are_checked_saved_and_keep_their_files(team):
     client, page = team.client("analyst"), reverse("admin:analysis_options", args=[team.study.pk])
-    values = Options().model_dump() | {"judge_0_0": "unused"}
+    values = Options().model_dump()
     assert "window" in client.post(page, values | {"window": 0}).context["form"].errors
     assert (
         "missing the column" in client.post(page, values | {"norms": SimpleUploadedFile("n.txt", b"Word\ncat\n")}).text
