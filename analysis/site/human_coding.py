@@ -107,6 +107,7 @@ def next_text(actor: User, study: Study, handle: str = "") -> Screen:
 @transaction.atomic
 def give_label(actor: User, study: Study, handle: str, answers: Sequence[str]) -> None:
     """Store or change the coder's answers to a text's codes. Sending the same answers twice stores them once."""
+    actor = actor.locked()  # so that the second of two submits sees the first
     items = _items(actor, study)
     if not (item := items.get(handle)):
         raise InputError(GONE)

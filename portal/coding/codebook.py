@@ -20,7 +20,6 @@ from studies.access import Right
 from studies.models import Study
 
 KINDS = {"options": "One of several options", "scale": "A number on a scale"}
-GONE = "Someone else removed this code while you had the page open. Add it again from the coding page."
 
 
 class CodeForm(DesignForm):
@@ -81,8 +80,6 @@ def _save(request: SignedIn, study: Study, form: CodeForm, stored: Code | None) 
     section = {code.key: code.model_dump(mode="json", exclude_none=True) for code in codes}
     if stored and "remove" in request.POST:
         del section[stored.key]
-    elif not stored and "code" in request.GET:
-        raise InputError(GONE)
     else:
         key = stored.key if stored else key_from(form.cleaned_data["question"], section)
         section[key] = form.entry(key)
@@ -101,6 +98,9 @@ def edit(request: SignedIn, pk: int) -> HttpResponse:
     study = scoped_or_404(request, Right.DESIGN, Study, pk=pk)
     with row_locks(request, study):
         stored = next((code for code in codes_of(study) if code.key == request.GET.get("code")), None)
+        if not stored and "code" in request.GET:
+            messages.error(request, "Someone has removed this code meanwhile, so nothing was saved.")
+            return redirect("admin:coding", pk)
         form = CodeForm(request, study, stored)
         if form.is_valid():
             with saving(form):

@@ -28,12 +28,14 @@ class Question:
 
 
 def _question(code: Code, answer: str) -> Question:
-    if not code.scale:
-        return Question(code.question, answer, [(one, DIGITS[at : at + 1]) for at, one in enumerate(code.options)], [])
-    (low, high), ends = code.scale, [f"{end:.15g}" for end in code.scale]
-    is_short = all(end in DIGITS and len(end) == 1 for end in ends) and high - low > 1
-    points = [str(point) for point in range(int(low), int(high) + 1)] if is_short else []
-    return Question(code.question, answer, [(point, point) for point in points], ends)
+    ends, options = [f"{end:.15g}" for end in code.scale or ()], code.options
+    if ends and set(ends) <= set(DIGITS) and int(ends[1]) - int(ends[0]) > 1:
+        options = [str(point) for point in range(int(ends[0]), int(ends[1]) + 1)]
+    if any(option.isdecimal() for option in options):  # The key 1 must never choose the answer 0.
+        keys = [option if option in set(DIGITS) else "" for option in options]
+    else:
+        keys = [DIGITS[at : at + 1] for at in range(len(options))]
+    return Question(code.question, answer, list(zip(options, keys, strict=True)), ends)
 
 
 def label(request: SignedIn, pk: int) -> HttpResponse:

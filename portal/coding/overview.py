@@ -1,7 +1,6 @@
 """A study's coding page: its codebook, the model's labels, the sample that people label, and the judges."""
 
 import json
-from contextlib import suppress
 
 from django import forms
 from django.contrib import messages
@@ -43,6 +42,7 @@ class LabelsForm(forms.Form):
 
 def _labels_needed(study: Study) -> str:
     """What the planned power needs: by the labels so far, or else by the plan's assumptions."""
+    from analysis.code_outcomes import is_corrected
     from analysis.planning.assumptions import Assumptions
     from analysis.planning.sizing import size
     from analysis.summaries.label_needs import in_words
@@ -54,14 +54,16 @@ def _labels_needed(study: Study) -> str:
     codes = json.loads(result.data).get("codes") if result else None
     if tests := [test for code in (codes or {}).values() for test in code["labels_needed"]]:
         return f"{in_words(tests, design.plan.power)} That goes by the model's errors so far."
-    if study.origin != Study.Origin.IMPORTED:
-        with suppress(InputError):  # The plan's own page says what it lacks.
-            sized = size(design, assumed := Assumptions(), {}, set(), study.sessions_per_condition)
-            if tests := [test["labels"] for test in sized["tests"] if "labels" in test]:
-                return (
-                    f"{in_words(tests, design.plan.power)} That assumes a model's error of {assumed.label_error:.0%}."
-                )
-    return ""
+    if not any(map(is_corrected, design.plan.outcomes)):
+        return ""
+    if study.origin == Study.Origin.IMPORTED:
+        return "Once a first sample is labelled, this says how many labels the planned power needs."
+    try:
+        sized = size(design, assumed := Assumptions(), {}, set(), study.sessions_per_condition)
+    except InputError as error:
+        return f"The plan does not yet say how many labels its power needs. {error}"
+    needed = in_words([test["labels"] for test in sized["tests"] if "labels" in test], design.plan.power)
+    return f"{needed} That assumes that the model errs by {assumed.label_error:.0%}."
 
 
 def _act(request: SignedIn, study: Study, upload: LabelsForm) -> None:
@@ -104,10 +106,11 @@ def overview(request: SignedIn, pk: int) -> HttpResponse:
         "codes": [(code, status["set_aside"].get(code.key)) for code in codes],
         "status": status,
         "choice": choice,
+        "has_endpoints": Endpoint.objects.exists(),
         "estimate": estimate,
         "budget": BudgetForm(initial=request.POST.dict(), label_suffix=""),
         "sample": sample_status(study),
-        "labels_needed": _labels_needed(study) if codes and status["state"] != "running" else "",
+        "labels_needed": _labels_needed(study) if codes and "following" not in request.GET else "",
         "upload": upload,
         "judges": Analysis.objects.filter(study=study).values_list("judges", flat=True).first(),
         "may_edit": may(request.user, Right.DESIGN, study),

@@ -12,6 +12,7 @@ from studies.design import freeze
 QUESTION = "Does this message ask for a reason?"
 
 
+@pytest.mark.slow
 def test_codes_are_added_edited_and_removed_in_words(team, tab):
     def editor(**query):
         return tab("coding_code", team.study.id, **query)
@@ -36,6 +37,7 @@ def test_codes_are_added_edited_and_removed_in_words(team, tab):
     assert "removed this code" in mine.save(reason="Another.").text
 
 
+@pytest.mark.slow
 def test_an_edit_that_sets_labels_aside_must_be_confirmed(team, end_session, with_codes, tab):
     turn = end_session("first").turns.first()
     with_codes({})

@@ -35,7 +35,7 @@ def test_a_coder_joins_and_signs_in_to_their_texts_without_learning_the_studys_n
     home = client.get("/admin/")
     assert work in home.text and "Start your first study" not in home.text
     assert not [page for page in (invited, joined, home) if team.study.name in page.text]
-    assert "invited Kim to be a coder" in " ".join(sentences(list(team.study.audit_entries.all())))
+    assert "invited “Kim” to be a coder" in " ".join(sentences(list(team.study.audit_entries.all())))
 
 
 def test_becoming_a_coder_ends_a_token_for_good(team, tab):
@@ -64,9 +64,10 @@ def test_the_page_is_the_same_whatever_the_condition_kind_and_others_labels(team
         *context, said = re.findall(r'<p class="text" dir="auto">(.*?)</p>', page.text)
         [text] = [each for each in texts if escape(each.text) == said]
         assert context == [escape(line.text) for line in text.context]
-        assert not re.search(f"zz|Our study|{text.player}|{text.session}|agent|human|checked|<b>more", page.text)
-        varying = r'<div class="earlier">.*?</div>|Words number \d+|Speaker \d|[0-9a-f]{24}\b|\w{64}|"\d+" max|\d+ of'
-        frames.add(re.sub(varying, "", page.text))
+        shown = re.sub(r"\w{64}", "", page.text)  # without the random CSRF token
+        assert not re.search(f"zz|Our study|{text.player}|{text.session}|agent|human|checked|<b>more", shown)
+        varying = r'<div class="earlier">.*?</div>|Words number \d+|Speaker \d|[0-9a-f]{24}\b|"\d+" max|\d+ of'
+        frames.add(re.sub(varying, "", shown))
         order.append(texts.index(text))
         page = page.save(answer_0="Yes")
     assert len(frames) == 2  # The first has no way back.
@@ -105,6 +106,14 @@ def test_coders_finish_the_sample_first_and_each_code_keeps_its_context(team, co
         contexts += [code.context for code in screen.codes]
         give_label(actor, team.study, screen.handle, ["No"])
     assert contexts == [0, 0, 2, 2] and sample_status(team.study).missing == 0
+
+
+def test_an_option_that_is_a_digit_is_chosen_by_that_digit(team, coder, end_session, with_codes, tab):
+    end_session("first")
+    with_codes({"options": ["0", "1"]})
+    draw_sample(team.owner, team.study)
+    page = tab("coding_label", team.study.id, by="coder")
+    assert re.findall(r'value="(.)" data-key="(.)"', page.text) == [("0", "0"), ("1", "1")]
 
 
 @pytest.mark.parametrize("change", ["erasure", "edit"])
