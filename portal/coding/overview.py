@@ -23,6 +23,7 @@ from portal.results.analysis_forms import table_field
 from sessions.sweeps.sweeps import Budget
 from studies.access import Right, may
 from studies.models import Endpoint, Study
+from studies.parts import games_of
 
 
 class ModelChoiceForm(forms.Form):
@@ -64,6 +65,14 @@ def _labels_needed(study: Study) -> str:
         return f"The plan does not yet say how many labels its power needs. {error}"
     needed = in_words([test["labels"] for test in sized["tests"] if "labels" in test], design.plan.power)
     return f"{needed} That assumes that the model errs by {assumed.label_error:.0%}."
+
+
+def _judges(study: Study) -> list[list[str]] | None:
+    """The endpoint and model of each judge, or None where there is nothing for a judge to score."""
+    from analysis.installed import analysis_of
+
+    chosen: list[list[str]] = Analysis.objects.filter(study=study).values_list("judges", flat=True).first() or []
+    return chosen if chosen or any(analysis_of(game).codebook.codes for game in games_of(study)) else None
 
 
 def _act(request: SignedIn, study: Study, upload: LabelsForm) -> None:
@@ -112,7 +121,7 @@ def overview(request: SignedIn, pk: int) -> HttpResponse:
         "sample": sample_status(study),
         "labels_needed": _labels_needed(study) if codes and "following" not in request.GET else "",
         "upload": upload,
-        "judges": Analysis.objects.filter(study=study).values_list("judges", flat=True).first(),
+        "judges": _judges(study),
         "may_edit": may(request.user, Right.DESIGN, study),
         "may_invite": may(request.user, Right.MANAGE, study),
     }

@@ -81,6 +81,7 @@ def test_from_the_estimate_to_the_sample_and_a_file(team, coder, end_session, wi
 
 
 def test_judges_are_chosen_from_the_coding_page_and_keep_the_other_options(team, tab):
+    assert "Choose judges" in tab("coding", team.study.id).text
     tab("analysis_options", team.study.id).save(window="2", include_excluded="on")
     assert "judge_0_0" not in tab("coding_judges", team.study.id, by="analyst").save(judge_0_0="unused").inputs
     assert Analysis.objects.get(study=team.study).judges == []
