@@ -25,6 +25,7 @@ PATHS = {
     "codes/*/(other_models/*/)?errors/between_conditions": "model's error between conditions",
     "codes/*/(other_models/*/)?errors/between_kinds": "model's error between kinds",
     "reference/*/*": "mean over sessions",
+    "(comparisons/*/differences|departures)/*": "mean over sessions",  # of a replay
     "opinion/cells/*/net_shift": "net shift",
     "naming/bias/*": "equal chances",
     "naming/bias/*/names/*/(individual|collective)": "share",
@@ -91,6 +92,8 @@ def _kind(test: Tree, path: str) -> str:
     kind = next((kind for pattern, kind in PATTERNS.items() if pattern.fullmatch(path)), "")
     if path.startswith("findings/") and test.get("descriptive"):
         return "model-labelled"
+    if "is_baseline" in test and test["descriptive"]:
+        return "between players"
     if kind == "[kind]":
         return f"split within {test['within']}" if test["kind"] == "split" else str(test["kind"])
     if kind.startswith("willingness") and re.search(r"/intercept$|condition\[", path):

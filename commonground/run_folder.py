@@ -1,4 +1,4 @@
-"""The folder of one `simulate` run. Nothing in it is replaced unless that run wrote it and nobody has edited it."""
+"""The folder of a `simulate` or `replay` run. Only files that it wrote, and that nobody has edited, are replaced."""
 
 import csv
 import hashlib
@@ -42,7 +42,7 @@ def locked(out: Path) -> Iterator[None]:
     try:
         lock.acquire(blocking=False)
     except Timeout:
-        raise InputError(f"Another simulation is writing to {out}.") from None
+        raise InputError(f"Another simulation or replay is writing to {out}.") from None
     try:
         yield
     finally:
@@ -66,18 +66,16 @@ def require_own(out: Path, *names: str) -> None:
     for path in (out / name for name in names):
         if path.exists() and not (record and _digest(path) in (record.written or ())):
             raise InputError(
-                f"{path} was not written by this simulation, or has been edited. Move it, or choose another --out."
+                f"{path} was not written by this command, or has been edited. Move it, or choose another --out."
             )
 
 
-def begin(out: Path, record: Record, study_file: str) -> None:
+def begin(out: Path, record: Record, *names: str) -> None:
     """Give the folder to a new run. What an earlier one left is removed, so that the two are never mixed."""
-    require_own(out, STUDY, *RESULTS)
-    for name in (STUDY, *RESULTS):
+    require_own(out, *names)
+    for name in names:
         (out / name).unlink(missing_ok=True)
     _save(out, record.model_copy(update={"written": []}))
-    with writing(out, STUDY) as file:
-        file.write(study_file)
 
 
 @contextmanager

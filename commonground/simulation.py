@@ -5,10 +5,11 @@ import json
 import signal
 import sys
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import ExitStack, suppress
 from dataclasses import asdict, replace
 from datetime import datetime, timedelta
+from functools import partial
 from itertools import count
 from operator import itemgetter
 from pathlib import Path
@@ -90,28 +91,40 @@ def simulate(file: StudyFile, out: Path, budget: Budget, *, allows_failures: boo
         if sweep and sweep.status == Sweep.Status.FINISHED:
             say("This simulation has already finished.")
         else:
-            for label, value in planned.lines():
-                say(f"{label}: {value}")
-            running = stack.enter_context(Supervisor([]))
-            _start_local_model(running, planned)
-            if sweep:
-                _resume(sweep, budget, allows_failures)
-            else:
-                sweep = _start(file, out, design, budget, allows_failures)
-            running.add(processes.clock())
-            if planned.calls:
-                running.add(processes.agent_worker())
-            _watch(sweep, running)
-            stack.close()
+            start = partial(_start, file, out, design, budget, allows_failures)
+            sweep = play(sweep, planned, start, budget, allows_failures=allows_failures)
         _write_results(sweep, out)
-    if sweep.status != Sweep.Status.FINISHED:
-        resumes = sweep.status in sweeps.UNENDED and stops.START_ANEW not in sweep.reason
-        again = stops.way_on(sweep) or ("Run the same command again to resume." if resumes else "")
-        raise InputError(f"The simulation stopped. {sweep.reason or f'It was {sweep.status}.'} {again}".strip())
+    require_finished(sweep, "simulation")
     return sweep
 
 
-def _digest(value: object) -> str:
+def play(
+    sweep: Sweep | None, planned: Estimate, start: Callable[[], Sweep], budget: Budget, *, allows_failures: bool
+) -> Sweep:
+    """Resume the sweep, or start one if there is none, and run the processes that play it until it stops."""
+    for label, value in planned.lines():
+        say(f"{label}: {value}")
+    with Supervisor([]) as running:
+        _start_local_model(running, planned)
+        if sweep:
+            _resume(sweep, budget, allows_failures)
+        else:
+            sweep = start()
+        running.add(processes.clock())
+        if planned.calls:
+            running.add(processes.agent_worker())
+        _watch(sweep, running)
+    return sweep
+
+
+def require_finished(sweep: Sweep, noun: str) -> None:
+    if sweep.status != Sweep.Status.FINISHED:
+        resumes = sweep.status in sweeps.UNENDED and stops.START_ANEW not in sweep.reason
+        again = stops.way_on(sweep) or ("Run the same command again to resume." if resumes else "")
+        raise InputError(f"The {noun} stopped. {sweep.reason or f'It was {sweep.status}.'} {again}".strip())
+
+
+def digest(value: object) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True, default=str).encode()).hexdigest()
 
 
@@ -123,10 +136,10 @@ def _described(parts: Iterable[Part]) -> list[dict[str, object]]:
 
 def _fingerprint(file: StudyFile, planned: Estimate) -> Design:
     models = [use.model or local_model.DEFAULT_MODEL for use in planned.uses]
-    sections = {key: _digest(content) for key, content in file.sections.items()}
+    sections = {key: digest(content) for key, content in file.sections.items()}
     if file.listed:
-        sections["parts"] = _digest(_described(file.listed))
-    return {"design": _digest([file.study, file.conditions, models]), "sections": sections}
+        sections["parts"] = digest(_described(file.listed))
+    return {"design": digest([file.study, file.conditions, models]), "sections": sections}
 
 
 def _recorded(out: Path) -> tuple[Sweep, run_folder.Record] | tuple[None, None]:
@@ -215,7 +228,7 @@ def _has_sections(study: Study, file: StudyFile) -> bool:
     return same
 
 
-def _watched_until() -> datetime:
+def watched_until() -> datetime:
     return timezone.now() + WATCH
 
 
@@ -226,9 +239,11 @@ def _start(file: StudyFile, out: Path, design: Design, budget: Budget, allows_fa
         say(f"Warning: {warning}")
     with transaction.atomic():
         study = _loaded_study(file) or _new_study(file)
-        sweep = sweeps.create(None, study, budget, _watched_until(), warnings, allows_failures=allows_failures)
+        sweep = sweeps.create(None, study, budget, watched_until(), warnings, allows_failures=allows_failures)
         record = run_folder.Record(study=study.slug, sweep=sweep.uuid, **design)
-        run_folder.begin(out, record, dump_study(study, codes=False))
+        run_folder.begin(out, record, STUDY, *RESULTS)
+        with run_folder.writing(out, STUDY) as written:
+            written.write(dump_study(study, codes=False))
     say(f"Playing it as the study {study.slug}.")
     return sweep
 
@@ -237,7 +252,7 @@ def _resume(sweep: Sweep, budget: Budget, allows_failures: bool) -> None:
     """A cap stays as it was unless it is given again."""
     caps = {name: getattr(sweep, name) if cap is None else cap for name, cap in asdict(budget).items()}
     own_endpoint.move(sweep)
-    sweeps.resume(None, sweep, Budget(**caps), _watched_until(), allows_failures=allows_failures)
+    sweeps.resume(None, sweep, Budget(**caps), watched_until(), allows_failures=allows_failures)
     say(f"Resuming at {progress.progress(sweep)}.")
 
 
@@ -250,7 +265,7 @@ def _watch(sweep: Sweep, running: Supervisor) -> None:
             try:
                 sweep.refresh_from_db()
                 if sweep.watched_until and sweep.watched_until < timezone.now() + WATCH * 0.8:
-                    Sweep.objects.filter(id=sweep.id).exclude(watched_until=None).update(watched_until=_watched_until())
+                    Sweep.objects.filter(id=sweep.id).exclude(watched_until=None).update(watched_until=watched_until())
                 reached = time.monotonic()
                 if reached - reported > REPORT_SECONDS:
                     reported = reached
@@ -290,6 +305,10 @@ def _write_results(sweep: Sweep, out: Path) -> None:
         say(f"Wrote {len(names):,} of {sweep.sessions.firsts().count():,} sessions to {out / TURNS}.")
         _write_answers(sweep.study, names, out)
         run_folder.write_answers(out, finished)
+    say_how_it_went(sweep)
+
+
+def say_how_it_went(sweep: Sweep) -> None:
     if calls := progress.outcomes(sweep):
         by_outcome = ", ".join(f"{number:,} {outcome}" for outcome, number in calls.items())
         say(f"Calls: {by_outcome}. Tokens: {sweep.tokens:,}." + (f" Cost: {sweep.cost:,.2f}." if sweep.cost else ""))

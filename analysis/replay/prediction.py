@@ -79,6 +79,7 @@ def _compare(scale: str, rows: pd.DataFrame, variants: list[str]) -> Comparison[
                 "variant": a,
                 "against": b,
                 "is_baseline": is_baseline,
+                "descriptive": is_alone,
                 **mean_difference(list(models[a] - (baselines if is_baseline else models)[b]), f"{unit}s"),
             }
             for a, b, is_baseline in pairs

@@ -49,6 +49,7 @@ class Difference(Estimate[U]):
     variant: str
     against: str
     is_baseline: bool
+    descriptive: bool
 
 
 class Comparison(TypedDict, Generic[U]):

@@ -241,24 +241,11 @@ def _shown(cell: object) -> str:
 def import_upload(actor: User, upload: TranscriptUpload) -> Study:
     """Create the whole study, owned by the actor, or nothing."""
     tables = read_upload(upload)
-    ratings, reflections = ({} if answers is None else split_sessions(answers) for answers in tables[1:])
     waiting = TranscriptUpload.objects.filter(id=upload.id).only("id")
     if not waiting.exists():
         raise InputError(ALREADY_IMPORTED)
     with creating(study := Study(name=upload.name, slug=_free(upload.slug), origin=Study.Origin.IMPORTED)) as reveal:
-        numbers = _numbered(tables.turns, "run")
-        for name, turns in split_sessions(tables.turns).items():
-            levels = {
-                column: level_in(name, turns, column) for column in factor_columns(Options(factors=upload.factors))
-            }
-            games: list[Session] = []
-            for rows in split_parts(turns).values():
-                games.append(session := _create_session(study, rows, levels, numbers, games))
-                _create_turns(session, _create_seats(session, rows), rows)
-            if name in ratings or name in reflections:
-                ImportedAnswers.objects.create(
-                    session=games[0], ratings=records(ratings.get(name)), reflections=records(reflections.get(name))
-                )
+        store_tables(study, tables, upload.factors)
         with transaction.atomic():
             if not waiting.delete()[0]:
                 raise InputError(ALREADY_IMPORTED)
@@ -266,6 +253,22 @@ def import_upload(actor: User, upload: TranscriptUpload) -> Study:
             runs.request(study.id, options={"factors": upload.factors} if upload.factors else {})
             audit.record(actor, "transcript imported", study, turns=len(tables.turns))
     return study
+
+
+def store_tables(study: Study, tables: Tables, factors: str = "") -> None:
+    """Give a new study the sessions of tables that `read_upload` has checked."""
+    ratings, reflections = ({} if answers is None else split_sessions(answers) for answers in tables[1:])
+    numbers = _numbered(tables.turns, "run")
+    for name, turns in split_sessions(tables.turns).items():
+        levels = {column: level_in(name, turns, column) for column in factor_columns(Options(factors=factors))}
+        games: list[Session] = []
+        for rows in split_parts(turns).values():
+            games.append(session := _create_session(study, rows, levels, numbers, games))
+            _create_turns(session, _create_seats(session, rows), rows)
+        if name in ratings or name in reflections:
+            ImportedAnswers.objects.create(
+                session=games[0], ratings=records(ratings.get(name)), reflections=records(reflections.get(name))
+            )
 
 
 def _free(slug: str) -> str:

@@ -27,10 +27,10 @@ class Earlier(NamedTuple):
 def prediction_rows(study: Study) -> Iterator[dict[str, Cell]]:
     """Yield a row for each prediction of a replay's study. It may embed texts, so no transaction may be open."""
     for branch in study.sessions.select_related("source", "condition"):
-        yield from _rows_of(branch)
+        yield from rows_of(branch)
 
 
-def _rows_of(branch: Session) -> Iterator[dict[str, Cell]]:
+def rows_of(branch: Session) -> Iterator[dict[str, Cell]]:
     predictions = Prediction.objects.filter(turn__session=branch).in_bulk()
     if not (predictions and branch.source):
         return

@@ -186,7 +186,7 @@ def test_results_are_written_again_unless_they_were_edited(finish, environment, 
     finish(), finish()
     assert contents(tmp_path) == written
     (tmp_path / "turns.csv").write_bytes(coded := written["turns.csv"].replace(b"session", b"my_code,session", 1))
-    with pytest.raises(InputError, match="was not written by this simulation, or has been edited"):
+    with pytest.raises(InputError, match="was not written by this command, or has been edited"):
         finish()
     assert (tmp_path / "turns.csv").read_bytes() == coded
 

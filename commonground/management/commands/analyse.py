@@ -4,19 +4,16 @@ import sys
 from argparse import ArgumentParser, BooleanOptionalAction
 from contextlib import redirect_stdout
 from pathlib import Path
-from typing import Any, TypeVar, get_args, get_origin
+from typing import Any
 
 from django.conf import settings
 from django.core.management import BaseCommand
-from pydantic import BaseModel, ValidationError
 
 from analysis.options import Options
 from analysis.reading.layout import Layout
+from commonground.flags import add_reading_flags, from_flags
 from commonground.terminal import printable
 from language.errors import InputError
-from language.validation_messages import validation_message
-
-Model = TypeVar("Model", bound=BaseModel)
 
 
 class Command(BaseCommand):
@@ -47,23 +44,7 @@ class Command(BaseCommand):
         study.add_argument("--no-study", action="store_true", help="ignore a study file that came with the transcript")
         parser.add_argument("--json", action="store_true", help="print the whole result as JSON")
         parser.add_argument("--out", type=Path, metavar="DIR", help="write report.html and results.json here")
-        parser.add_argument(
-            "--column",
-            action="append",
-            default=[],
-            metavar="OURS=THEIRS",
-            help="the files' own header for a column, as in player=speaker; may be repeated. With one row per "
-            "pair, name second_player and second_text too. With nothing after =, the column is not read",
-        )
-        for name, field in Layout.model_fields.items():
-            is_repeated = get_origin(field.annotation) is tuple
-            parser.add_argument(
-                f"--{name.replace('_', '-')}",
-                action="append" if is_repeated else "store",
-                choices=None if field.examples else get_args(field.annotation),
-                metavar=field.examples[0] if field.examples else None,
-                help=f"{field.description}{' May be repeated.' * is_repeated}",
-            )
+        add_reading_flags(parser)
         parser.add_argument("--include-excluded", action="store_true", help="keep turns that are marked as excluded")
         parser.add_argument("--norms", type=Path, metavar="FILE", help="concreteness norms, with Word and Conc.M")
         judge = parser.add_argument_group(
@@ -106,7 +87,7 @@ class Command(BaseCommand):
         from analysis.report.summary import summary
         from analysis.site.design_files import answers_beside, file_beside, read_design, table_beside
 
-        options = _from_flags(Options, {"clustering_range": out is not None}, flags)
+        options = from_flags(Options, {"clustering_range": out is not None}, flags)
         sources = files.Files(
             file,
             flags["ratings"],
@@ -115,7 +96,7 @@ class Command(BaseCommand):
             flags["judge_scores"],
             files.read_mapping(flags["column"]),
             flags["include_excluded"],
-            layout=_from_flags(Layout, {}, flags),
+            layout=from_flags(Layout, {}, flags),
             answers=flags["answers"],
             answers_beside=answers_beside(file),
             waves=table_beside(file, "waves"),
@@ -159,14 +140,6 @@ class Command(BaseCommand):
 
     def _progress(self, done: int, total: int, label: str) -> None:
         self._tell(f"[{done + 1}/{total}] {label}")
-
-
-def _from_flags(kind: type[Model], defaults: dict[str, Any], flags: dict[str, Any]) -> Model:
-    try:
-        return kind(**defaults | {name: flags[name] for name in kind.model_fields if flags[name] is not None})
-    except ValidationError as error:
-        first = error.errors()[0]
-        raise InputError(f"--{str(first['loc'][0]).replace('_', '-')}: {validation_message(first)}") from None
 
 
 def _judges(models: list[str], url: str | None, max_tokens: int, budget: int | None) -> list[Any]:

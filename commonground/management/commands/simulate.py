@@ -6,6 +6,7 @@ from django.core.management.base import BaseCommand
 
 from commonground import simulation
 from commonground.baseline import write_baseline
+from commonground.flags import add_budget_flags
 from language.errors import InputError
 from sessions.sweeps.sweeps import Budget
 from studies.design.study_file import read_study_file, warnings_of
@@ -21,12 +22,7 @@ class Command(BaseCommand):
         only = parser.add_mutually_exclusive_group()
         only.add_argument("--estimate", action="store_true", help="only print the calls, tokens and cost")
         only.add_argument("--baseline", action="store_true", help="only write the baseline of the game's theory")
-        parser.add_argument("--max-calls", type=int, metavar="N", help="pause before making more calls than this")
-        parser.add_argument("--max-tokens", type=int, metavar="N", help="pause before using more tokens than this")
-        parser.add_argument("--max-cost", type=float, metavar="X", help="pause before spending more than this")
-        parser.add_argument(
-            "--allow-failures", action="store_true", help="let a turn fail when its retries end, and play on"
-        )
+        add_budget_flags(parser)
 
     def handle(self, file: Path, out: Path | None, **options: Any) -> None:
         study = simulation.with_model(read_study_file(file), options["model"])
