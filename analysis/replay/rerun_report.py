@@ -32,12 +32,16 @@ def sentences(result: RerunResult) -> Iterator[str]:
     basis = "one session, so descriptive" if is_alone else f"{count(len(result['sessions']), 'session')}; exploratory"
     for variant in result["replay"]["variants"]:
         differing = _differing(result, variant)
-        measured = count(sum(each["variant"] == variant for each in result["departures"]), "outcome")
+        measured = sum(each["variant"] == variant for each in result["departures"])
         named = [f"{result['outcomes'][path]} ({'higher' if gap > 0 else 'lower'})" for path, gap in differing.items()]
         if named:
-            where = f"differ from {real} in {len(named):,} of {measured} ({basis}): {some(named, NAMED)}"
+            where = (
+                f"differ from {real} in {len(named):,} of {count(measured, 'outcome')} ({basis}): {some(named, NAMED)}"
+            )
+        elif measured:
+            where = f"could not be told from {real} on {count(measured, 'outcome')} ({basis})"
         else:
-            where = f"could not be told from {real} in any of {measured} ({basis})"
+            where = f"cannot be set beside {real}, as no outcome could be measured in both"
         yield f"The reruns with {variant} {where}."
 
 

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from language import replies
 from language.replies import Refused, Unreadable
 
+DEFAULT_NAMES = ["Q", "M"]
 LONGEST_NAME = 40
 WINDOW_PAIRS_PER_SEAT = 3  # A convention is judged by the last rounds that hold this many pairs for each seat.
 CONVERGED = 0.95  # the share of those pairs that must match

@@ -6,7 +6,7 @@ from typing import ClassVar
 
 from pydantic import field_validator
 
-from games.naming.names import LONGEST_NAME, in_pool, key
+from games.naming.names import DEFAULT_NAMES, LONGEST_NAME, in_pool, key
 from sessions.repair import RepairSettings, repair_template
 from sessions.stand_ins import StandInSettings
 from studies.schema import PointSettings, setting, template
@@ -42,7 +42,7 @@ class NamingSettings(RepairSettings, StandInSettings, PointSettings):
     advised_seconds: float = setting(10, "Timing", "Advised seconds", "The time that players should aim for.", gt=0)
 
     names: list[str] = setting(
-        ["Q", "M"], "Game", "Names", "The pool to pick from. With none, players invent names.", max_length=100
+        DEFAULT_NAMES, "Game", "Names", "The pool to pick from. With none, players invent names.", max_length=100
     )
     memory: int = setting(5, "Game", "Rounds shown", "How many of their own past rounds players see.", ge=0, le=100)
     committed: int = setting(

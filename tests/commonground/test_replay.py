@@ -84,7 +84,7 @@ def test_a_prediction_resumes_and_leaves_its_files_and_no_copy_of_the_transcript
 @pytest.mark.slow
 def test_a_rerun_compares_a_study_files_conditions(replay, tmp_path, loopback):
     said = replay("--rerun", "--from-round", "3", "--seats", "agent", "--runs", "2", "--study", tmp_path / "study.toml")
-    assert "The reruns with plain differ" in said.out and "The reruns with terse differ" in said.out
+    assert "reruns with plain cannot be set beside" in said.out and "reruns with terse" in said.out  # Too few pairs.
     assert "Recorded seats cannot react" in said.err and "default settings" not in said.err
     turns = rows_in(tmp_path / "out" / "turns.csv")
     assert [row["text"] for row in turns if row["player"] == "b"] == ["Lou", "Max", "Lou"] * 4

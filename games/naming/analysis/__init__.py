@@ -17,6 +17,7 @@ from analysis.summaries.undefined import Undefined
 from games.naming.analysis.results import Found, Naming, NamingResult, NamingSession
 from games.naming.analysis.summary import Pairings, naming_summary, pool_of, session_notes
 from games.naming.analysis.sweep import sweep_summary
+from games.naming.names import DEFAULT_NAMES, in_pool
 
 Measures = dict[Literal["naming"], Naming[Undefined]]
 
@@ -89,5 +90,7 @@ class NamingAnalysis(GameAnalysis[Measures, NamingSession, NamingResult]):
         return report.printed(found)
 
     def settings(self, turns: pd.DataFrame) -> dict[str, object]:
-        pool = pool_of(turns)
-        return {} if pool is None else {"names": pool}
+        """A file that states no pool, and has names that the default one lacks, is taken to have invented them."""
+        if (pool := pool_of(turns)) is not None:
+            return {"names": pool}
+        return {} if all(in_pool(name, DEFAULT_NAMES) for name in set(turns["text"]) - {""}) else {"names": []}

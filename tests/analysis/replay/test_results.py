@@ -77,13 +77,15 @@ def naming(**sessions):
 
 @pytest.mark.slow
 def test_a_rerun_sets_every_outcome_beside_the_sources_with_its_spread():
-    source, taken = naming(s=(("human", "human"), "QQQQ")), ("human", "agent")
-    reruns = naming(same=(taken, "QQQQ"), one=(taken, "QQMM"), two=(taken, "QMMM"))
+    source, taken = naming(s=(("human", "human"), "Q" * 8)), ("human", "agent")
+    reruns = naming(same=(taken, "Q" * 8), one=(taken, "QQQQQMMM"), two=(taken, "QQQQMMMM"))
     branches = {"same": ("s", "alike"), "one": ("s", "other"), "two": ("s", "other")}
     result = rerun_result(source, reruns, branches, about("alike", "other", seats={"s": ["b"]}, runs=2))
     alike, other = result["sessions"]["s"]["rerun"].values()
     assert list(alike) == list(result["outcomes"]) and all(own["mean"] == own["source"] for own in alike.values())
-    assert {"source": 1, "mean": 0.375, "spread": pytest.approx(0.25 / 2**0.5), "values": [0.5, 0.25]} in other.values()
+    success = other["naming.final_success"]  # in the last six pairs
+    assert success.pop("values") == pytest.approx([3 / 6, 2 / 6])
+    assert success == pytest.approx({"source": 1, "mean": 5 / 12, "spread": 1 / 6 / 2**0.5})
     same, different = headline(result)
     assert "could not be told from the real group" in same and "(lower)" in different
     assert list(claims(result)) and "Recorded seats cannot react: 1 seat" in render_report(result, "T")
