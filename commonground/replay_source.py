@@ -21,10 +21,6 @@ from studies.schema import SettingsError
 
 OF_THE_TRANSCRIPT = {"seats", "agents"}
 OF_THE_VARIANT = {"endpoint", "model", "other_models", "fallback_endpoint", "fallback_model"}
-DEFAULTS = (
-    "No study file was given, so the prompts, pay and figure are the game's default settings. Where the real study "
-    "had others, the models did not see what its players saw."
-)
 
 
 @dataclass(frozen=True)

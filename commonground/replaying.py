@@ -15,7 +15,7 @@ from analysis.reading.exclusions import Tables
 from analysis.replay.report import Result, cautions, render_report
 from analysis.site.replay_result import result_of
 from commonground import run_folder, simulation
-from commonground.replay_source import DEFAULTS, Source
+from commonground.replay_source import Source
 from commonground.simulation import say
 from governance import deleting
 from governance.package.replay_tables import table_csv
@@ -31,6 +31,11 @@ from studies.design.study_file import rolled_back
 from studies.models import Study
 
 REPORT, RESULT = "report.html", "results.json"
+DEFAULTS = (
+    "No study file was given, so the prompts, pay and figure are the game's default settings. Where the real study "
+    "had others, the models did not see what its players saw."
+)
+NO_FIGURE = "The models were shown no figure, so they had only the words of the earlier rounds."
 
 
 @dataclass(frozen=True)
@@ -41,6 +46,11 @@ class Task:
     part: str
     from_round: int | None
     runs: int
+    shows_figure: bool
+
+    @property
+    def notes(self) -> list[str]:
+        return [DEFAULTS] * (self.source.study is None) + [NO_FIGURE] * (not self.shows_figure)
 
     @property
     def tables(self) -> dict[str, str]:
@@ -54,13 +64,14 @@ class Task:
             raise InputError(f"The transcript has no part {self.part!r}. It has: {', '.join(parts) or 'none'}.")
         sessions = list(study.sessions.filter(part=self.part or parts[0]))
         mode = Replay.Mode.RERUN if self.reruns else Replay.Mode.PREDICT
-        return Plan(sessions, mode, self.seats, self.source.variants(tables), self.from_round, self.runs)
+        variants = self.source.variants(tables)
+        return Plan(sessions, mode, self.seats, variants, self.from_round, self.runs, self.shows_figure)
 
     def fingerprint(self, planned: Estimate) -> str:
         """A digest of all that decides the result. The transcript may move, and the server may change its address."""
         source = self.source
         read = [hashlib.sha256(source.content()).hexdigest(), source.mapping, source.layout, sorted(source.sessions)]
-        asked = [self.reruns, self.seats, self.part, self.from_round, self.runs, source.conditions]
+        asked = [self.reruns, self.seats, self.part, self.from_round, self.runs, self.shows_figure, source.conditions]
         models = sorted({use.model or DEFAULT_MODEL for use in planned.uses})
         return simulation.digest([read, asked, source.study and source.study.conditions, models])
 
@@ -76,7 +87,7 @@ def replay(task: Task, out: Path, budget: Budget, *, allows_failures: bool = Fal
     """Start the folder's replay or resume it. The site keeps the transcript only while there is something to resume."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     tables = task.source.tables()
-    for note in [*tables.turns.attrs.get("notes", []), *[DEFAULTS] * (task.source.study is None)]:
+    for note in [*tables.turns.attrs.get("notes", []), *task.notes]:
         say(f"Note: {note}")
     with run_folder.locked(out), ExitStack() as stack:
         record = run_folder.record_of(out)
@@ -125,13 +136,13 @@ def _write(task: Task, made: Replay, out: Path) -> Result:
             shutil.copyfileobj(rows, file.buffer)
     if (result := result_of(made)) is None:
         raise InputError("No session that counts was replayed to its end, so there is nothing to report.")
-    result["replay"]["notes"] += [DEFAULTS] * (task.source.study is None)
+    result["replay"]["notes"] += task.notes
     texts = {REPORT: render_report(result, task.source.transcript.name), RESULT: json.dumps(result, indent=1)}
     for name, text in texts.items():
         with run_folder.writing(out, name) as file:
             file.write(text)
     for caution in cautions(result):
-        if caution != DEFAULTS:
+        if caution not in task.notes:
             say(f"Note: {caution}")
     say(f"The report is {out / REPORT}")
     return result

@@ -39,6 +39,7 @@ class Plan:
     variants: Sequence[Variant] = (Variant(),)
     from_round: int | None = None
     runs: int = 1
+    shows_figure: bool = True
 
 
 def check(plan: Plan) -> None:

@@ -13,6 +13,7 @@ from django.utils import timezone
 from calls import throttle
 from language.errors import InputError
 from sessions.agents.estimates import Estimate, Use, use_in_replay
+from sessions.agents.prompts import longest_prompt, request_for
 from sessions.models import Replay, Session, Sweep, Turn
 from sessions.replay import plans
 from sessions.replay.branching import branch
@@ -63,7 +64,10 @@ def _uses(plan: Plan, source: Session, variant: Variant) -> Iterator[Use]:
         if calls:
             named = Condition(study=source.study, name=variant.name, game=game.design["game"])
             named.values = settings.model_dump(mode="json")
-            yield use_in_replay(named, endpoint, variant.model, calls, remembers=bool(game.part))
+            use = use_in_replay(named, endpoint, variant.model, calls, remembers=bool(game.part))
+            if settings.shown_figure and not plan.shows_figure:
+                use = replace(use, request=request_for(settings, longest_prompt(named.game, settings), None))
+            yield use
 
 
 def _turns_to_play(game: Session, names: list[str], from_round: int | None, asks: int) -> int:
@@ -137,4 +141,7 @@ def _open_branches(plan: Plan, replay: Replay, sweep: Sweep) -> None:
             lock(source)  # An erasure either finds this branch, or has ended before it.
             if lock(sweep).reason != sweeps.OPENING:
                 raise InputError("The replay was cancelled while its sessions were being opened.")
-            branch(source, conditions[variant.name], sweep, run, names if is_rerun else (), plan.from_round, changes)
+            taken = names if is_rerun else ()
+            first = branch(source, conditions[variant.name], sweep, run, taken, plan.from_round, changes)
+            if not plan.shows_figure:
+                first.games.update(figure=None)

@@ -113,3 +113,11 @@ def test_what_cannot_be_done_is_refused_before_anything_is_kept(replay, tmp_path
     with pytest.raises(InputError, match="was not written by this command"):
         replay(out="mine")
     assert not (Study._base_manager.exists() or loopback.count)
+
+
+@pytest.mark.slow
+def test_a_model_that_takes_no_images_can_be_sent_no_figure(replay, tmp_path, loopback):
+    (tmp_path / "talk.csv").write_text(NAMING.replace("naming", "description"))
+    loopback.respond = lambda body: "Lou"
+    assert "shown no figure" in replay("--no-figure").err and "image_url" not in json.dumps(loopback.requests)
+    assert [round(float(row["model"]), 4) for row in rows_in(tmp_path / "out" / "predictions.csv")] == [1, 1]

@@ -35,6 +35,7 @@ class Command(BaseCommand):
             ("--session", "replay only this session"),
         ):
             parser.add_argument(flag, action="append", default=[], metavar="NAME", help=f"{about}; may be repeated")
+        parser.add_argument("--no-figure", action="store_true", help="send the models no figure")
         parser.add_argument("--estimate", action="store_true", help="only print the calls, tokens and cost")
         add_budget_flags(parser)
         add_reading_flags(parser)
@@ -53,7 +54,8 @@ class Command(BaseCommand):
         reading = read_mapping(flags["column"]), from_flags(Layout, {}, flags)
         source = Source(file, *reading, flags["session"], study, flags["condition"], flags["model"])
         runs = 1 if flags["runs"] is None else flags["runs"]
-        task = replaying.Task(source, flags["rerun"], flags["seats"], flags["part"], flags["from_round"], runs)
+        chosen = flags["rerun"], flags["seats"], flags["part"], flags["from_round"]
+        task = replaying.Task(source, *chosen, runs, shows_figure=not flags["no_figure"])
         if flags["estimate"]:
             return "\n".join(f"{label}: {value}" for label, value in replaying.preview(task).lines())
         if out is None:
