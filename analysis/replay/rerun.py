@@ -7,7 +7,7 @@ from statistics import fmean, stdev
 
 import pandas as pd
 
-from analysis.inference.cells import numbers_of, value_of
+from analysis.inference.cells import Value, numbers_of, value_of
 from analysis.installed import by_part
 from analysis.options import Options
 from analysis.pipeline import DEFAULTS, Progress, analyse
@@ -78,7 +78,7 @@ def _departure(
     sources: Mapping[str, SessionResult], sessions: Mapping[str, Rerun[Undefined]], variant: str, path: str
 ) -> Departure[Undefined] | None:
     """An outcome differs if its interval leaves out 0, or without one if all reruns lie on one side of their source."""
-    cell, gaps = [], []
+    cell, gaps = list[Value](), list[float]()
     for name, session in sessions.items():
         own = session["rerun"][variant][path]
         if own["values"] and not isinstance(source := own["source"], Undefined):

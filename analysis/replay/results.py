@@ -105,7 +105,7 @@ class RerunResult(TypedDict):
 
 def mean_difference(differences: Sequence[float], unit: str) -> Estimate[Undefined]:
     """Return the mean with its 95% t interval, which is left out where it would be too short."""
-    mean: Estimate[Undefined] = explain(estimate(differences), f"An interval needs two {unit}.")
+    mean: Estimate[Undefined] = estimate(differences)
     if is_piled_up(differences):
         mean["low"] = mean["high"] = Undefined(PILED_UP.replace("sessions", unit))
-    return mean
+    return explain(mean, f"An interval needs two {unit}.")

@@ -83,7 +83,7 @@ class Predictions(TurnUse):
         return Turn.objects.filter(id__in=waiting).annotate(due=Value(None, DateTimeField()))
 
     def follow_up(self, ended: Sequence[TurnJob], under_way: Sequence[TurnJob]) -> Iterator[partial[None]]:
-        idle = {job.budget for job in ended} - {job.budget for job in under_way}
+        idle = {job.budget for job in ended if job.budget} - {job.budget for job in under_way}
         return (partial(sweeps.feed, sweep) for sweep in Sweep.active().filter(id__in=idle))
 
     def set_aside(self, group: Sequence[TurnJob], doing: str, error: Exception) -> None:

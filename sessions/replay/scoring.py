@@ -60,7 +60,7 @@ def rows_of(branch: Session) -> Iterator[dict[str, Cell]]:
         scores = {key: _mean([next(measured) for _ in moves]) for key, moves in tried.items()}
         for turn in asked:
             guess = guesses.get(turn.id)
-            yield {
+            row: dict[str, Cell] = {
                 "variant": branch.condition.name,
                 "session": branch.source.name,
                 "part": branch.part,
@@ -72,7 +72,8 @@ def rows_of(branch: Session) -> Iterator[dict[str, Cell]]:
                 "real": _in_words(real[turn.id], guess),
                 "predicted": _in_words(guess, guess) if guess else None,
                 "scale": scales[step].title,
-            } | {name: scores[turn.id, name] for name in ("model", "repeat_own", "copy_partner")}
+            }
+            yield row | {name: scores[turn.id, name] for name in ("model", "repeat_own", "copy_partner")}
 
 
 def _declared(turn: Turn, values: Sequence[Value]) -> dict[str, Cell]:

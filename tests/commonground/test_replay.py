@@ -90,7 +90,7 @@ def test_a_rerun_compares_a_study_files_conditions(replay, tmp_path, loopback):
     assert [row["text"] for row in turns if row["player"] == "b"] == ["Lou", "Max", "Lou"] * 4
     assert {row["payoff"] for row in turns if row["round"] == "3"} == {"77.0"}
     prompts = [row["system"] + row["prompt"] for row in rows_in(tmp_path / "out" / "calls.csv")]
-    assert sum("Be terse." in each for each in prompts) == 2 and sum("30 rounds" in each for each in prompts) == 2
+    assert sum("Be terse." in each for each in prompts) == 2 and sum("+77" in each for each in prompts) == 2
 
 
 def test_an_estimate_keeps_nothing_and_calls_nobody(replay, loopback):

@@ -83,7 +83,7 @@ def test_a_rerun_sets_every_outcome_beside_the_sources_with_its_spread():
     result = rerun_result(source, reruns, branches, about("alike", "other", seats={"s": ["b"]}, runs=2))
     alike, other = result["sessions"]["s"]["rerun"].values()
     assert list(alike) == list(result["outcomes"]) and all(own["mean"] == own["source"] for own in alike.values())
-    success = other["naming.final_success"]  # in the last six pairs
+    success = dict(other["naming.final_success"])  # in the last six pairs
     assert success.pop("values") == pytest.approx([3 / 6, 2 / 6])
     assert success == pytest.approx({"source": 1, "mean": 5 / 12, "spread": 1 / 6 / 2**0.5})
     same, different = headline(result)

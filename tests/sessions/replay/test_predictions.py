@@ -72,7 +72,7 @@ def test_a_budget_pauses_and_an_unreadable_reply_is_asked_again_and_then_fails(p
     sweeps.resume(None, replay.sweep, sweeps.Budget())
     run_agents()
     assert replay.sweep.status == "finished" and scores(replay, "status")[1] == ("failed", None, 1, 0)
-    assert [ModelCall.objects.filter(turn__round=number, used_for="prediction").count() for number in (2, 3)] == [1, 3]
+    assert [ModelCall.objects.filter(turn__round=number, used_for="prediction").count() for number in (2, 3)] == [1, 4]
 
 
 def test_a_wrong_key_pauses_the_replay_and_loses_no_turn(predict):
