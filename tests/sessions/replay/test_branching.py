@@ -16,6 +16,7 @@ from sessions.models import Seat, Turn
 from sessions.models.play import TALKING
 from sessions.replay.branching import branch, play_recorded
 from sessions.seating.lifecycle import open_session, start_session
+from tests.fixtures.play import submit
 
 NAMING = {"game": "naming", "names": ["Q", "M"], "seats": 2, "agents": 0}
 
@@ -118,6 +119,20 @@ def test_recorded_decisions_announcements_and_leavers_keep_their_times(clock, ma
             (leaver.seat.name, "missed", 15, None),
         }
         assert list(game.announcements.values_list("text", "seconds")) == [("Hurry up.", 5)]
+
+
+def test_the_rules_decide_what_a_recorded_seat_is_asked_after_a_models_move(trust_game, make_session):
+    source = make_session(game="trusting", seats=2, agents=0, roles="fixed")
+    for sent in (4, 0, 4):
+        submit(source.turns.get(status="open"), Move(str(sent), values={"sent": sent}))
+        if sent:
+            submit(source.turns.get(status="open"), Move("12", values={"returned": 12}))
+    source.refresh_from_db()
+    investor = source.turns.filter(role="investor").first().seat.name
+    rerun = replayed(source, investor, answer=lambda turn: Move("", values={"sent": [0, 4, 1][turn.round - 1]}))
+    returns = rerun.turns.filter(step="return").order_by("round").values_list("status", "payoff")
+    endowment = source.settings.endowment
+    assert list(returns) == [("skipped", endowment), ("missed", 0), ("answered", endowment)]
 
 
 def test_all_parts_are_replayed_and_earlier_games_stay_recorded(make_parts, clock):

@@ -83,7 +83,7 @@ class MyGame(Game[MyGameSettings]):
         """Whoever misses their turn earns nothing. An investor whose trustee does not answer keeps the endowment."""
         settings, (investor, trustee) = self.settings_of(session), turns
         sent, returned = turns.value("sent"), turns.value("returned")
-        moved, back = (0, 0) if sent is None or returned is None else (sent, returned)
+        moved, back = (0, 0) if sent is None or returned is None else (sent, min(returned, sent * settings.multiplier))
         turns.pay(investor.seat, 0 if sent is None else settings.endowment - moved + back)
         kept = settings.endowment + moved * settings.multiplier - back
         turns.pay(trustee.seat, 0 if sent and returned is None else kept)
