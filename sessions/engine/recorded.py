@@ -84,8 +84,9 @@ def plan(session: Session, seats: MutableMapping[int, Seat], number: int) -> lis
     if not sources:
         return []
     game, by_source = game_of(session), {seat.source_id: seat for seat in seats.values()}
-    for source in sorted({turn.seat for turn in sources.values() if turn.seat_id not in by_source}, key=lambda s: s.id):
-        seat = by_source[source.id] = _admit(session, seats, source, number)
+    newcomers = {turn.seat_id: turn.seat for turn in sources.values() if turn.seat_id not in by_source}
+    for key in sorted(newcomers):
+        seat = by_source[key] = _admit(session, seats, newcomers[key], number)
         seats[seat.id] = seat
     show_kinds(seats.values(), number)
     turns = [

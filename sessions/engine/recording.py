@@ -78,7 +78,7 @@ def _lacking(roles: Sequence[str], turns: Sequence[Turn], group: int | None) -> 
 
 def _silent(session: Session, turns: Sequence[Turn], roles: Sequence[str]) -> list[Turn]:
     """Return an own turn for each seat that only read in this round's conversation, where its group is known."""
-    number, groups, found = turns[0].round, {turn.group for turn in turns}, []
+    number, groups, found = turns[0].round, {turn.group for turn in turns}, Turns()
     nearest = Turn.objects.filter(seat=OuterRef("id")).order_by(Abs(F("round") - number), "round")
     others = Seat.objects.filter(session=session.source_id).exclude(id__in={turn.seat_id for turn in turns})
     others = others.exclude(first_round__gt=number).exclude(last_round__lt=number)

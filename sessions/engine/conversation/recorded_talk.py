@@ -58,7 +58,7 @@ def cues(session: Session, first: Turn) -> list[Cue]:
             at = timing.length(session, first) if source.seconds is None else source.seconds
             values = {name: cell for name, cell in source.values.items() if name != AS_IMPORTED}
             found.append((at, partial(closing.decide, session, turn, values, at)))
-    announced = Announcement.objects.filter(round=first.round, group=first.group)
+    announced = Announcement.objects.filter(round=first.round, group=first.group or 0)
     left = announced.filter(session=session.source_id)[announced.filter(session=session).count() :]
     found += [(each.seconds, partial(_announce, session, each)) for each in left]
     return sorted(found, key=lambda cue: cue[0])
