@@ -74,6 +74,7 @@ def test_a_budget_stops_the_model_and_resuming_asks_only_for_the_rest(study, loo
     assert all(request.messages in sent for _, request in coding.label_prompts(study))
 
 
+@pytest.mark.slow
 def test_a_worker_that_dies_after_recording_a_call_does_not_repeat_it(study, loopback, monkeypatch):
     Endpoint.objects.update(concurrency=1)
     start(study)
@@ -113,6 +114,7 @@ def test_an_answer_that_is_under_way_during_an_erasure_is_dropped(study, monkeyp
     assert not Label.objects.exists() and not CachedValue.objects.exists()
 
 
+@pytest.mark.slow
 def test_an_unreadable_reply_is_counted_and_asked_for_again_only_by_a_new_run(study, loopback):
     readable = loopback.respond
     loopback.respond = lambda body: "Hm" if prompt_text(body).endswith('"b Fine."') else readable(body)
@@ -166,6 +168,7 @@ def test_codes_travel_in_the_study_file_and_freeze_with_it(team):
             refused()
 
 
+@pytest.mark.slow
 def test_a_long_run_gives_the_worker_back_and_is_analysed_only_at_its_end(study, monkeypatch):
     monkeypatch.setattr(labelling, "SLICE_SECONDS", 0)
     start(study)
