@@ -11,7 +11,7 @@ from django.db.models import Exists, Max, OuterRef, QuerySet
 
 from sessions.engine import game_values, groups, recording
 from sessions.game import COMMITTED, Seats, game_of
-from sessions.models import Seat, Session, Turn
+from sessions.models import Announcement, Seat, Session, Turn
 from sessions.models.play import TALKING
 from sessions.seating import personas
 
@@ -21,6 +21,7 @@ KEPT = ("role", "label", "neighbours")  # A game may draw these, and a branch ha
 OF_SEAT = (*KEPT, "name", "position", "group", "model", "persona", "first_round", "last_round", "excluded_at")
 OF_TURN = ("round", "step", "step_number", "role", "group")
 OF_MOVE = ("status", "text", "is_hidden", "erased", "seen", "seconds", "answered_at")
+OF_REPEAT = (*OF_TURN, *OF_MOVE, "repeat", "values", "message", "asked", "asked_length")
 
 
 def ready_to_play() -> QuerySet[Session]:
@@ -137,6 +138,29 @@ def replay(session: Session, turn: Turn, source: Turn, now: datetime) -> None:
     if recording.was_left(source):
         turn.settled_at = now
         depart(turn.seat, source.seat, now)
+
+
+def copy_conversations(session: Session, own_turns: Sequence[Turn], now: datetime) -> None:
+    """Store all that the source had in the conversations of these own turns, which are of one round and step."""
+    number, by_source = own_turns[0].round, {turn.seat.source_id: turn for turn in own_turns}
+    repeats = []
+    for source in recording.turns_of(session, number).where(step=own_turns[0].step):
+        if source.repeat and source.seat_id in by_source:
+            own, cells = by_source[source.seat_id], {name: getattr(source, name) for name in OF_REPEAT}
+            cells |= {"partner_id": own.partner_id, "told": own.told, "opened_at": now, "settled_at": now}
+            repeats.append(Turn(session=session, seat=own.seat, **cells))
+    Turn.objects.bulk_create(repeats)
+    session.last_message = max([session.last_message, *(turn.message or 0 for turn in repeats)])
+    session.save(update_fields=["last_message"])
+    if not session.announcements.filter(round=number).exists():
+        for each in Announcement.objects.filter(session=session.source_id, round=number):
+            announce(session, each, each.after)
+
+
+def announce(session: Session, source: Announcement, after: int | None = None) -> None:
+    after = session.last_message if after is None else after
+    place = {"round": source.round, "group": source.group, "seconds": source.seconds}
+    session.announcements.create(text=source.text, after=after, **place)
 
 
 def depart(seat: Seat, source: Seat, now: datetime) -> None:

@@ -11,7 +11,7 @@ from django.db.models import F, QuerySet
 from language.errors import InputError
 from sessions import signals
 from sessions.engine import erased, events, game_values, groups, hiding, pacing, recorded, recording, steps
-from sessions.engine.conversation import closing, lines, recorded_talk, timing
+from sessions.engine.conversation import closing, lines, timing
 from sessions.engine.game_values import SEAT_STATE
 from sessions.engine.pacing import Unsettled
 from sessions.game import game_of
@@ -214,7 +214,7 @@ def _replay(session: Session, opening: list[Turn], now: datetime) -> None:
         if is_due:
             recorded.replay(session, turn, source, now)
     if talking and is_unchanged:
-        recorded_talk.copy(session, talking, now)
+        recorded.copy_conversations(session, talking, now)
 
 
 def leave(session: Session, seat: Seat, departure: Seat.Departure, now: datetime) -> list[Seat]:

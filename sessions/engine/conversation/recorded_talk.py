@@ -1,7 +1,6 @@
-"""Conversations in a branch. They are copied until a model takes part, and from then on played around it."""
+"""What recorded seats do in the conversations of a branch once models play. Earlier conversations are copied."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from datetime import datetime
 from functools import partial
 from itertools import islice
 
@@ -14,30 +13,6 @@ from sessions.models.play import AS_IMPORTED
 
 Status = Turn.Status
 Cue = tuple[float, Callable[[], object]]  # when something recorded happens, and the call that makes it happen
-
-OF_REPEAT = (*recorded.OF_MOVE, "values", "message", "asked", "asked_length")
-
-
-def copy(session: Session, own_turns: Sequence[Turn], now: datetime) -> None:
-    """Store all that the source had in the conversations of these own turns, which are of one round and step."""
-    number, by_source = own_turns[0].round, {turn.seat.source_id: turn for turn in own_turns}
-    repeats = []
-    for source in recording.turns_of(session, number).where(step=own_turns[0].step):
-        if source.repeat and source.seat_id in by_source:
-            repeats.append(turn := messages.repeat_of(by_source[source.seat_id], source.repeat))
-            vars(turn).update({name: getattr(source, name) for name in OF_REPEAT}, settled_at=now)
-    Turn.objects.bulk_create(repeats)
-    session.last_message = max([session.last_message, *(turn.message or 0 for turn in repeats)])
-    session.save(update_fields=["last_message"])
-    if not session.announcements.filter(round=number).exists():
-        for each in Announcement.objects.filter(session=session.source_id, round=number):
-            _announce(session, each, each.after)
-
-
-def _announce(session: Session, source: Announcement, after: int | None = None) -> None:
-    after = session.last_message if after is None else after
-    place = {"round": source.round, "group": source.group, "seconds": source.seconds}
-    session.announcements.create(text=source.text, after=after, **place)
 
 
 def cues(session: Session, first: Turn) -> list[Cue]:
@@ -60,7 +35,7 @@ def cues(session: Session, first: Turn) -> list[Cue]:
             found.append((at, partial(closing.decide, session, turn, values, at)))
     announced = Announcement.objects.filter(round=first.round, group=first.group or 0)
     left = announced.filter(session=session.source_id)[announced.filter(session=session).count() :]
-    found += [(each.seconds, partial(_announce, session, each)) for each in left]
+    found += [(each.seconds, partial(recorded.announce, session, each)) for each in left]
     return sorted(found, key=lambda cue: cue[0])
 
 
