@@ -15,6 +15,7 @@ from language.errors import InputError
 
 CHUNK_BYTES = 1 << 18
 CSV = "text/csv"
+HTML = "text/html"
 TOML = "application/toml"
 ZIP = "application/zip"
 XLSX = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
@@ -30,10 +31,16 @@ def refusal(error: Exception, context: dict[str, Any]) -> Response | None:
     from rest_framework.views import exception_handler  # which imports this module, through the settings
 
     if isinstance(error, ValidationError) and isinstance(error.detail, dict):
-        error = InputError(" ".join(f"{name}: {' '.join(map(str, why))}" for name, why in error.detail.items()))
+        error = InputError(_in_words(error.detail))
     if isinstance(error, InputError):
         return Response({"detail": str(error)}, status=400)
     return exception_handler(error, context)
+
+
+def _in_words(problems: object) -> str:
+    if isinstance(problems, dict):
+        return " ".join(f"{name}: {_in_words(why)}" for name, why in problems.items())
+    return " ".join(map(_in_words, problems)).strip() if isinstance(problems, list) else str(problems)
 
 
 def missing(what: str) -> NotFound:

@@ -115,13 +115,6 @@ class PauseView(OneSweepView):
         return Response(SimulationSerializer(sweep).data)
 
 
-def resume(view: ApiView, sweep: Sweep) -> None:
-    """A cap that the request does not give stays as it is, and null lifts it."""
-    given = {name: getattr(sweep, name) for name in asdict(sweeps.Budget())} | view.body(ResumeSerializer)
-    allows_failures = given.pop("allows_failures")
-    sweeps.resume(view.actor, sweep, sweeps.Budget(**given), allows_failures=allows_failures)
-
-
 class ResumeView(OneSweepView):
     @described(
         "resume_simulation",
@@ -131,7 +124,10 @@ class ResumeView(OneSweepView):
         ResumeSerializer,
     )
     def post(self, request: Request, slug: str, pk: int) -> Response:
-        resume(self, sweep := self.sweep(Right.RUN))
+        sweep = self.sweep(Right.RUN)
+        given = {name: getattr(sweep, name) for name in asdict(sweeps.Budget())} | self.body(ResumeSerializer)
+        allows_failures = given.pop("allows_failures")
+        sweeps.resume(self.actor, sweep, sweeps.Budget(**given), allows_failures=allows_failures)
         return Response(SimulationSerializer(sweep).data)
 
 

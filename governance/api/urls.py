@@ -2,9 +2,11 @@ from django.urls import include, path
 
 from governance.api import (
     analysis_views,
+    coding_views,
     data_views,
     governance_views,
     public,
+    replay_views,
     session_views,
     simulation_views,
     study_views,
@@ -14,6 +16,12 @@ from governance.package.tables import TABLES
 
 app_name = "api"
 
+CONTROLS = [
+    ("pause", simulation_views.PauseView),
+    ("resume", simulation_views.ResumeView),
+    ("cancel", simulation_views.CancelView),
+]
+
 of_study = [
     path("", study_views.StudyView.as_view(), name="study"),
     path("file/", study_views.FileView.as_view(), name="study_file"),
@@ -21,10 +29,23 @@ of_study = [
     path("simulations/", simulation_views.SimulationsView.as_view(), name="simulations"),
     path("simulations/estimate/", simulation_views.EstimateView.as_view(), name="estimate"),
     path("simulations/<int:pk>/", simulation_views.SimulationView.as_view(), name="simulation"),
-    path("simulations/<int:pk>/pause/", simulation_views.PauseView.as_view(), name="pause_simulation"),
-    path("simulations/<int:pk>/resume/", simulation_views.ResumeView.as_view(), name="resume_simulation"),
-    path("simulations/<int:pk>/cancel/", simulation_views.CancelView.as_view(), name="cancel_simulation"),
+    *(path(f"simulations/<int:pk>/{verb}/", view.as_view(), name=f"{verb}_simulation") for verb, view in CONTROLS),
     path("sessions/open/", session_views.OpenView.as_view(), name="open_session"),
+    path("coding/", coding_views.CodingView.as_view(), name="coding"),
+    path("coding/estimate/", coding_views.EstimateView.as_view(), name="estimate_coding"),
+    path("coding/stop/", coding_views.StopView.as_view(), name="stop_coding"),
+    path("coding/sample/", coding_views.SampleView.as_view(), name="draw_sample"),
+    path("coding/labels/", coding_views.LabelsView.as_view(), name="upload_labels"),
+    path("replays/", replay_views.ReplaysView.as_view(), name="replays"),
+    path("replays/estimate/", replay_views.EstimateView.as_view(), name="estimate_replay"),
+    path("replays/<int:pk>/", replay_views.ReplayView.as_view(), name="replay"),
+    *(
+        path(f"replays/<int:pk>/{verb}/", replay_views.control_view(verb, view).as_view(), name=f"{verb}_replay")
+        for verb, view in CONTROLS
+    ),
+    path("replays/<int:pk>/result/", replay_views.ResultView.as_view(), name="replay_result"),
+    path("replays/<int:pk>/report/", replay_views.ReportView.as_view(), name="replay_report"),
+    path("replays/<int:pk>/tables/<slug:name>/", replay_views.TableView.as_view(), name="replay_table"),
     path("analysis/", analysis_views.AnalysisView.as_view(), name="analysis"),
     path("analysis/options/", analysis_views.OptionsView.as_view(), name="options"),
     path("recompute/", analysis_views.RecomputeView.as_view(), name="recompute"),

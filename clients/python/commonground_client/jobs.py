@@ -5,10 +5,17 @@ import time
 import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from io import BytesIO
+from pathlib import Path
+from typing import Literal
+
+import pandas as pd
 
 from commonground_client.routes import Json, Route
 
 FIRST_PAUSE_SECONDS, LONGEST_PAUSE_SECONDS = 0.2, 5
+# The columns of a replay's tables that stay text even where they look like numbers.
+TEXT_COLUMNS = ("variant", "condition", "session", "player", "partner", "text", "real", "predicted", "prompt", "reply")
 
 Progress = Callable[[str], object]
 
@@ -66,3 +73,16 @@ def wait_for(route: Route, progress: Progress | None, timeout: float | None) -> 
     for notice in status.get("notices", ()):
         warnings.warn(notice, stacklevel=3)
     return status
+
+
+class Replay(Job):
+    def result(self) -> Json:
+        return (self.route / "result").get()
+
+    def save_report(self, path: str | Path) -> None:
+        Path(path).write_bytes((self.route / "report").read())
+
+    def table(self, name: Literal["predictions", "turns", "prompts"]) -> pd.DataFrame:
+        """A prediction has `predictions`, a rerun has `turns`, and both have `prompts`."""
+        content, texts = BytesIO((self.route / "tables" / name).read()), dict.fromkeys(TEXT_COLUMNS, "string")
+        return pd.read_csv(content, dtype=texts, keep_default_na=False, na_values=[""], dtype_backend="numpy_nullable")

@@ -1,13 +1,14 @@
 """A site and its studies."""
 
 import warnings
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
 import pandas as pd
 
-from commonground_client.jobs import Job, Progress, Stopped, polling, show
+from commonground_client.jobs import Job, Progress, Replay, Stopped, polling, show, wait_for
 from commonground_client.load import load_study
 from commonground_client.routes import Json, Route
 
@@ -96,3 +97,36 @@ class Study:
     def tables(self, level: Level = "pseudonymised") -> dict[str, pd.DataFrame]:
         """All the study's tables, typed, from one moment."""
         return load_study(f"{self.route.url}package/?level={level}", self.token)
+
+    def estimate_coding(self, endpoint: str = "", model: str = "") -> Json:
+        return (self.route / "coding/estimate").get(endpoint=endpoint, model=model)
+
+    def start_coding(self, endpoint: str = "", model: str = "", **caps: float | None) -> Json:
+        """Have a model label the texts that it has not labelled yet. That also resumes a run that has stopped."""
+        return (self.route / "coding").post({"endpoint": endpoint, "model": model, **caps})
+
+    def coding_status(self) -> Json:
+        return (self.route / "coding").get()
+
+    def wait_for_coding(self, progress: Progress | None = show, timeout: float | None = None) -> Json:
+        return wait_for(self.route / "coding", progress, timeout)
+
+    def stop_coding(self) -> Json:
+        return (self.route / "coding/stop").post()
+
+    def draw_sample(self) -> int:
+        """Draw the texts that people label, and return how many are new."""
+        return (self.route / "coding/sample").post()["added"]
+
+    def upload_labels(self, file: str | Path) -> Json:
+        return (self.route / "coding/labels").upload(file)
+
+    def estimate_replay(self, sessions: Sequence[str], **plan: object) -> Json:
+        return (self.route / "replays/estimate").post({"sessions": list(sessions), **plan})
+
+    def start_replay(self, sessions: Sequence[str], **plan: object) -> Replay:
+        """Replay the named sessions. It takes `mode`, `seats`, `variants`, `part`, `from_round`, `runs` and caps."""
+        return self.replay((self.route / "replays").post({"sessions": list(sessions), **plan})["id"])
+
+    def replay(self, number: int) -> Replay:
+        return Replay(self.route / "replays" / number)

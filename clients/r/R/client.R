@@ -104,3 +104,40 @@ cg_effects <- function(study, progress = TRUE, timeout = Inf) {
 }
 
 cg_tables <- function(study, level = "pseudonymised") load_study(paste0(study$url, "package/?level=", level), study$token)
+
+cg_estimate_coding <- function(study, endpoint = "", model = "") {
+  address <- httr::modify_url(under(study, "coding/estimate")$url, query = list(endpoint = endpoint, model = model))
+  get_json(route(address, study$token))
+}
+
+# Takes an endpoint, a model and any caps. It also resumes a run that has stopped.
+cg_start_coding <- function(study, ...) invisible(post_json(under(study, "coding"), list(...)))
+cg_coding_status <- function(study) get_json(under(study, "coding"))
+cg_wait_for_coding <- function(study, ...) cg_wait(under(study, "coding"), ...)
+cg_stop_coding <- function(study) invisible(post_json(under(study, "coding/stop")))
+cg_draw_sample <- function(study) post_json(under(study, "coding/sample"))$added
+cg_upload_labels <- function(study, file) upload(under(study, "coding/labels"), file)
+
+# Both take mode, seats, variants, part, from_round and runs. Give seats' names as a list: seats = list("P1").
+cg_estimate_replay <- function(study, sessions, ...) {
+  post_json(under(study, "replays/estimate"), list(sessions = as.list(sessions), ...))
+}
+
+cg_start_replay <- function(study, sessions, ...) {
+  cg_replay(study, post_json(under(study, "replays"), list(sessions = as.list(sessions), ...))$id)
+}
+
+cg_replay <- function(study, number) under(study, "replays", as.integer(number))
+cg_result <- function(replay) get_json(under(replay, "result"))
+cg_save_report <- function(replay, path) writeBin(read_bytes(under(replay, "report")), path)
+
+# A prediction has "predictions", a rerun has "turns", and both have "prompts". Names and texts stay text.
+cg_table <- function(replay, name) {
+  content <- read_bytes(under(replay, "tables", name))
+  table <- readr::read_csv(content, col_types = readr::cols(.default = "c"), na = "", trim_ws = FALSE, progress = FALSE)
+  texts <- c("variant", "condition", "session", "player", "partner", "text", "real", "predicted", "prompt", "reply")
+  for (column in setdiff(names(table), texts)) {
+    table[[column]] <- utils::type.convert(table[[column]], na.strings = character(), as.is = TRUE)
+  }
+  table[]
+}
