@@ -31,7 +31,7 @@ class ApiToken(models.Model):
     )
     name = models.CharField(max_length=100, help_text="Where it is used, so that you know which one to revoke.")
     may_act = models.BooleanField(
-        default=False, help_text="It may also start a simulation, recompute and erase, as far as your role allows."
+        default=False, help_text="It may also change, copy and run the study, and erase, as far as your role allows."
     )
     sha256 = models.CharField(max_length=64, unique=True)
     created_at = models.DateTimeField(auto_now_add=True)

@@ -16,6 +16,36 @@ from tests import needs
 CLIENTS = needs.ROOT / "clients"
 WITHOUT_THE_SERVER = "import sys; assert not {'django', 'torch'} & sys.modules.keys()"
 
+CODES = '[[codes]]\nkey = "short"\nquestion = "Is it short?"\noptions = ["yes", "no"]\ncontext = 0\nsample = 1\n'
+# Each script goes on from where its example ends.
+MORE_PYTHON = """
+study.update("coded.toml")
+assert study.estimate_coding()["labels"] == 144 and study.draw_sample() == 6
+study.start_coding(max_calls=500)
+assert study.wait_for_coding()["done"] == 144
+assert study.upload_labels("python.csv")["labels"] == 1
+assert study.estimate_replay(["python-001"], seats="all")["calls"] == 20
+replay = study.start_replay(["python-001"], seats="all", variants=[{"name": "001"}])
+replay.wait()
+replay.save_report("python.html")
+table = replay.table("predictions")
+assert list(table["variant"]) == ["001"] * 20 and table["round"].dtype == "Int64" and replay.result()
+assert 'name = "Copied"' in study.copy("Copied").file()
+"""
+MORE_R = """
+cg_update(study, "coded.toml")
+stopifnot(cg_estimate_coding(study)$labels == 144, cg_draw_sample(study) == 6)
+cg_start_coding(study, max_calls = 500)
+stopifnot(cg_wait_for_coding(study)$done == 144, cg_upload_labels(study, "r.csv")$labels == 1)
+stopifnot(cg_estimate_replay(study, "r-001", seats = "all")$calls == 20)
+replay <- cg_start_replay(study, "r-001", seats = "all", variants = list(list(name = "001")))
+cg_wait(replay)
+cg_save_report(replay, "r.html")
+table <- cg_table(replay, "predictions")
+stopifnot(identical(table$variant, rep("001", 20)), is.integer(table$round), length(cg_result(replay)) > 0)
+stopifnot(grepl('name = "Copied in R"', cg_file(cg_copy(study, "Copied in R"))))
+"""
+
 
 @pytest.mark.slow
 @pytest.mark.one_database
@@ -41,13 +71,17 @@ def test_each_example_goes_from_a_study_file_to_a_planned_effect(start_site, tea
         start(rscript, "-e", lines["r_install"]),
     )
     assert (tmp_path / "commonground_client" / "py.typed").exists()
-    (tmp_path / "example.py").write_text((CLIENTS / "python" / "example.py").read_text())
+    design = (CLIENTS / "study.toml").read_text()
+    (tmp_path / "example.py").write_text((CLIENTS / "python" / "example.py").read_text() + MORE_PYTHON)
+    (tmp_path / "example.R").write_text((CLIENTS / "r" / "example.R").read_text() + MORE_R)
+    (tmp_path / "coded.toml").write_text(design + CODES)
     for name in ("python", "r"):
-        (tmp_path / f"{name}.toml").write_text(f'slug = "{name}"\n{(CLIENTS / "study.toml").read_text()}')
+        (tmp_path / f"{name}.toml").write_text(f'slug = "{name}"\n{design}')
+        (tmp_path / f"{name}.csv").write_text(f"session,round,player,code,label,coder\n{name}-001,1,P1,short,no,ann\n")
 
     *examples, _, _ = outputs(
         start(sys.executable, "example.py", site.url, "python.toml"),
-        start(rscript, CLIENTS / "r" / "example.R", site.url, "r.toml"),
+        start(rscript, "example.R", site.url, "r.toml"),
         start(sys.executable, "-c", f"{lines['python']}; study['turns']; {WITHOUT_THE_SERVER}", study=team.study),
         start(rscript, "-e", f"{lines['r']}; stopifnot(nrow(study$conditions) == 1)", study=team.study),
     )
@@ -58,3 +92,4 @@ def test_each_example_goes_from_a_study_file_to_a_planned_effect(start_site, tea
         assert (effect["name"], effect["sessions"]) == ("memory", "6")
         assert float(effect["estimate"]) == pytest.approx(planned["estimate"])
         assert "6 of 6 sessions" in progress and "Analysis done" in progress
+        assert "<h1" in (tmp_path / f"{slug}.html").read_text()

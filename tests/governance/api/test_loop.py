@@ -85,3 +85,32 @@ def test_options_change_one_by_one_and_bad_ones_are_named(team, api):
     options = client.get(address).json()
     assert [options[name] for name in ("seed", "window", "include_rehearsals", "shuffles")] == [7, 2, True, 1000]
     assert team.study.audit_entries.filter(action="analysis options changed").count() == 2
+
+
+def test_a_replay_takes_only_this_studys_sessions_and_is_reached_only_through_it(team, api, make_session, play_round):
+    Study.objects.update(origin="demo")
+    session = make_session(study=Study.objects.get(slug="ours"), name="B", game="naming", seats=2, rounds=1)
+    play_round(session, "F")
+    client, plan = api("experimenter", may_act=True), {"sessions": [session.name], "mode": "rerun", "seats": []}
+    for wrong, cause in (
+        ({"sessions": [team.other.sessions.get().name]}, "has no session"),
+        ({"variants": [{"modle": "A"}]}, "Did you mean 'model'"),
+        ({"variants": [5]}, "variants: "),
+        ({"seats": [5]}, "seats: "),
+    ):
+        assert cause in client.post(f"{OURS}replays/", plan | wrong, JSON).json()["detail"]
+    path = f"replays/{client.post(f'{OURS}replays/', plan, JSON).json()['id']}/"
+    assert api("outsider", study=team.other).get(f"/api/v1/studies/{team.secret}/{path}").status_code == 404
+    assert client.post(f"{OURS}{path}pause/").status_code == 200
+    assert [each["status"] for each in client.get(f"{OURS}replays/").json()["results"]] == ["paused"]
+    assert "has no result" in client.get(f"{OURS}{path}result/").json()["detail"]
+    assert client.post(f"{OURS}{path}cancel/").json()["status"] == "cancelled"
+    assert client.get(f"{OURS}simulations/").json()["results"] == []
+
+
+def test_coding_says_why_it_cannot_start_or_stop(team, api):
+    client = api("experimenter", may_act=True)
+    assert client.get(f"{OURS}coding/").json()["status"] == "empty"
+    assert "has no codes" in client.post(f"{OURS}coding/").json()["detail"]
+    assert "No model is labelling" in client.post(f"{OURS}coding/stop/").json()["detail"]
+    assert client.post(f"{OURS}coding/sample/", {"size": 9}, JSON).json()["detail"].startswith("size: ")
