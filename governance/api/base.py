@@ -85,7 +85,7 @@ class ApiView(APIView):
 
     def upload(self, schema: type[serializers.Serializer[Any]]) -> dict[str, Any]:
         read_query(self.request, serializers.Serializer)
-        return validated(dict(self.request.data.items()), schema)
+        return validated(self.request.POST.dict() | self.request.FILES.dict(), schema)
 
     def finalize_response(self, request: Request, *args: Any, **kwargs: Any) -> Any:
         response = super().finalize_response(request, *args, **kwargs)
