@@ -45,7 +45,7 @@ class CodingSerializer(BudgetSerializer):
     unreadable = serializers.IntegerField(help_text="The texts to which the model gave no label.")
     unlabelled_sessions = serializers.ListField(child=serializers.CharField())
     set_aside = serializers.DictField(help_text="By code, how many labels people gave to an earlier wording.")
-    sample = serializers.DictField(help_text="How many texts are `drawn` for people, and how many `labelled`.")
+    sample = serializers.DictField(help_text="How many texts are `drawn` for people, and how many are `missing`.")
 
 
 class LabelsSerializer(serializers.Serializer[Any]):
@@ -55,7 +55,7 @@ class LabelsSerializer(serializers.Serializer[Any]):
 def _status(study: Study, code: int = 200) -> Response:
     status, sample = coding.coding_status(study), sample_status(study)
     status["progress"] = f"{status['done']:,} of {status['total']:,} labels"
-    status["sample"] = {"drawn": sample.drawn, "labelled": sample.labelled}
+    status["sample"] = {"drawn": sample.drawn, "missing": sample.missing}
     return Response(CodingSerializer(status).data, status=code)
 
 

@@ -20,10 +20,10 @@ CODES = '[[codes]]\nkey = "short"\nquestion = "Is it short?"\noptions = ["yes", 
 # Each script goes on from where its example ends.
 MORE_PYTHON = """
 study.update("coded.toml")
-assert study.estimate_coding()["labels"] == 144 and study.draw_sample() == 6
-study.start_coding(max_calls=500)
-assert study.wait_for_coding()["done"] == 144
+assert study.estimate_coding()["labels"] == 96 and study.draw_sample() == 4
 assert study.upload_labels("python.csv")["labels"] == 1
+study.start_coding(max_calls=500)
+assert study.wait_for_coding()["done"] == 96
 assert study.estimate_replay(["python-001"], seats="all")["calls"] == 20
 replay = study.start_replay(["python-001"], seats="all", variants=[{"name": "001"}])
 replay.wait()
@@ -34,9 +34,10 @@ assert 'name = "Copied"' in study.copy("Copied").file()
 """
 MORE_R = """
 cg_update(study, "coded.toml")
-stopifnot(cg_estimate_coding(study)$labels == 144, cg_draw_sample(study) == 6)
+stopifnot(cg_estimate_coding(study)$labels == 96, cg_draw_sample(study) == 4)
+stopifnot(cg_upload_labels(study, "r.csv")$labels == 1)
 cg_start_coding(study, max_calls = 500)
-stopifnot(cg_wait_for_coding(study)$done == 144, cg_upload_labels(study, "r.csv")$labels == 1)
+stopifnot(cg_wait_for_coding(study)$done == 96)
 stopifnot(cg_estimate_replay(study, "r-001", seats = "all")$calls == 20)
 replay <- cg_start_replay(study, "r-001", seats = "all", variants = list(list(name = "001")))
 cg_wait(replay)
@@ -71,7 +72,7 @@ def test_each_example_goes_from_a_study_file_to_a_planned_effect(start_site, tea
         start(rscript, "-e", lines["r_install"]),
     )
     assert (tmp_path / "commonground_client" / "py.typed").exists()
-    design = (CLIENTS / "study.toml").read_text()
+    design = (CLIENTS / "study.toml").read_text().replace("per_condition = 3", "per_condition = 2")
     (tmp_path / "example.py").write_text((CLIENTS / "python" / "example.py").read_text() + MORE_PYTHON)
     (tmp_path / "example.R").write_text((CLIENTS / "r" / "example.R").read_text() + MORE_R)
     (tmp_path / "coded.toml").write_text(design + CODES)
@@ -89,7 +90,7 @@ def test_each_example_goes_from_a_study_file_to_a_planned_effect(start_site, tea
         [effect] = csv.DictReader(printed.splitlines())
         data = Result.objects.get(study=Study.objects.get(slug=slug)).data
         [planned] = json.loads(data)["findings"]["planned"]
-        assert (effect["name"], effect["sessions"]) == ("memory", "6")
+        assert (effect["name"], effect["sessions"]) == ("memory", "4")
         assert float(effect["estimate"]) == pytest.approx(planned["estimate"])
-        assert "6 of 6 sessions" in progress and "Analysis done" in progress
+        assert "4 of 4 sessions" in progress and "Analysis done" in progress
         assert "<h1" in (tmp_path / f"{slug}.html").read_text()
