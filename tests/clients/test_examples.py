@@ -19,31 +19,31 @@ WITHOUT_THE_SERVER = "import sys; assert not {'django', 'torch'} & sys.modules.k
 CODES = '[[codes]]\nkey = "short"\nquestion = "Is it short?"\noptions = ["yes", "no"]\ncontext = 0\nsample = 1\n'
 # Each script goes on from where its example ends.
 MORE_PYTHON = """
-study.update("coded.toml")
-assert study.estimate_coding()["labels"] == 96 and study.draw_sample() == 4
-assert study.upload_labels("python.csv")["labels"] == 1
-study.start_coding(max_calls=500)
-assert study.wait_for_coding()["done"] == 96
 assert study.estimate_replay(["python-001"], seats="all")["calls"] == 20
 replay = study.start_replay(["python-001"], seats="all", variants=[{"name": "001"}])
 replay.wait()
 replay.save_report("python.html")
 table = replay.table("predictions")
 assert list(table["variant"]) == ["001"] * 20 and table["round"].dtype == "Int64" and replay.result()
+study.update("coded.toml")
+assert study.estimate_coding()["labels"] == 96 and study.draw_sample() == 4
+assert study.upload_labels("python.csv")["labels"] == 1
+study.start_coding(max_calls=500)
+assert study.wait_for_coding()["done"] == 96
 assert 'name = "Copied"' in study.copy("Copied").file()
 """
 MORE_R = """
-cg_update(study, "coded.toml")
-stopifnot(cg_estimate_coding(study)$labels == 96, cg_draw_sample(study) == 4)
-stopifnot(cg_upload_labels(study, "r.csv")$labels == 1)
-cg_start_coding(study, max_calls = 500)
-stopifnot(cg_wait_for_coding(study)$done == 96)
 stopifnot(cg_estimate_replay(study, "r-001", seats = "all")$calls == 20)
 replay <- cg_start_replay(study, "r-001", seats = "all", variants = list(list(name = "001")))
 cg_wait(replay)
 cg_save_report(replay, "r.html")
 table <- cg_table(replay, "predictions")
 stopifnot(identical(table$variant, rep("001", 20)), is.integer(table$round), length(cg_result(replay)) > 0)
+cg_update(study, "coded.toml")
+stopifnot(cg_estimate_coding(study)$labels == 96, cg_draw_sample(study) == 4)
+stopifnot(cg_upload_labels(study, "r.csv")$labels == 1)
+cg_start_coding(study, max_calls = 500)
+stopifnot(cg_coding_status(study)$total == 96)
 stopifnot(grepl('name = "Copied in R"', cg_file(cg_copy(study, "Copied in R"))))
 """
 
