@@ -41,8 +41,8 @@ def rerun_result(
         rerun_turns = rerun_turns.assign(kind=[kinds.get((branches[name][0], player)) for name, player in seats])
     real, again = (analyse(turns, options=options, progress=progress) for turns in (source_turns, rerun_turns))
     reruns = defaultdict(list)
-    for name, result in again["sessions"].items():
-        reruns[branches[name]].append(result)
+    for name in sorted(again["sessions"], key=lambda name: about["variants"].index(branches[name][1])):
+        reruns[branches[name]].append(again["sessions"][name])
     sources = {name: own for name, own in real["sessions"].items() if any(name == source for source, _ in reruns)}
     titles = compared(list(sources.values()))
 

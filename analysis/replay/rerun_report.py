@@ -67,11 +67,11 @@ def _beside(result: RerunResult, name: str, title: str, paths: Sequence[str]) ->
             values = {REAL: [next(iter(spreads.values()))["source"]]} | {v: s["values"] for v, s in spreads.items()}
             place = {"outcome": result["outcomes"][path], "session": source}
             rows += [place | {"group": group, "value": value} for group, own in values.items() for value in own]
-    row = "session" if len(result["sessions"]) > 1 else "group"
+    row = "session" if 1 < len(result["sessions"]) <= SESSIONS_IN_PANELS else "group"
     return Exhibit(
         name,
         title,
-        "Each panel has its own scale. Small dots are single reruns, and the large dot among them is their mean.",
+        "Each panel has its own scale. Small dots are single sessions or reruns, and the large dot among them is their mean.",
         _n(result),
         rows,
         partial(dots, row=row, series="group", panel="outcome", axis="", share_scale=False),
@@ -94,8 +94,8 @@ def exhibits(result: RerunResult) -> Iterator[Exhibit]:
             | {"Reruns": own["mean"], "SD": own["spread"]}
             | {"Least": min(own["values"], default=None), "Most": max(own["values"], default=None)}
             for name, session in result["sessions"].items()
-            for variant, spreads in session["rerun"].items()
-            for path, own in spreads.items()
+            for path in result["outcomes"]
+            for variant, own in ((variant, spreads[path]) for variant, spreads in session["rerun"].items())
         ],
         reasons=list(dict.fromkeys(why for at, why in result["undefined"].items() if at.startswith("sessions."))),
         fold_by="Session",
