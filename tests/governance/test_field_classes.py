@@ -27,6 +27,7 @@ def test_erasure_reaches_every_response_and_every_note():
     assert all(study_path(field.model) for field in fields_of(FieldClass.NOTE))
     assert {field.model._meta.label for field in fields_of(FieldClass.REPLY)} == {
         "play.ModelCall",
+        "play.Prediction",  # An erasure deletes the branches of its session, and these go with their turns.
     }
     assert {field.model._meta.app_label for field in fields_of(FieldClass.DERIVED)} == {"analysis"}
 
