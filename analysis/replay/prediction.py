@@ -18,7 +18,8 @@ def prediction_result(table: pd.DataFrame, about: About) -> PredictionResult:
     variants = about["variants"]
     table = table.reindex(columns=[*TURN, "part", "variant", "model", *BASELINES])
     table = table.astype(dict.fromkeys(["model", *BASELINES], float))
-    scales = [f"{scale} in {part}" if part else scale for scale, part in table[["scale", "part"]].fillna("").to_numpy()]
+    played = table[["scale", "part"]].fillna("").to_numpy()
+    scales = [f"{scale} in the part “{part}”" if part else scale for scale, part in played]
     table = table.assign(scale=scales, step=table["step"].fillna(""), message=table["message"].astype(float).fillna(0))
     counted = _counted(table, len(variants))
     own, counts = (dict(list(rows.groupby(["session", "scale"], sort=False))) for rows in (table, counted))

@@ -9,6 +9,7 @@ from analysis.replay.prediction import BASELINES, NO_TURNS
 from analysis.replay.results import Comparison, Difference, PredictionResult
 from analysis.report.parts import Exhibit, Row, count, interval, number, slug
 
+UNCLEAR = "could not be told from"
 DESCRIPTIVE = (
     "The intervals are over the players of one session, who influence each other. They are descriptive, and no "
     "evidence about other groups."
@@ -29,7 +30,7 @@ def _verdict(difference: Difference) -> str:
     if low is None or high is None:
         mean = difference["mean"] or 0
         return "scored above" if mean > 0 else "scored below" if mean < 0 else "scored the same as"
-    return "beat" if low > 0 else "did worse than" if high < 0 else "could not be told from"
+    return "beat" if low > 0 else "did worse than" if high < 0 else UNCLEAR
 
 
 def sentences(result: PredictionResult) -> Iterator[str]:
@@ -39,7 +40,8 @@ def sentences(result: PredictionResult) -> Iterator[str]:
             sizes = [f"{'+' * ((each['mean'] or 0) > 0)}{number(each['mean'])}" for each in (own, partner)]
             verdict = f"{_verdict(own)} repeating oneself and {_verdict(partner)} copying the partner"
             if _verdict(own) == _verdict(partner):
-                verdict = f"{_verdict(own)} both baselines, repeating oneself and copying the partner"
+                both = "either baseline" if _verdict(own) == UNCLEAR else "both baselines"
+                verdict = f"{_verdict(own)} {both}, repeating oneself and copying the partner"
             scale = compared["scale"][0].lower() + compared["scale"][1:]
             basis = "one session, so descriptive" if compared["descriptive"] else count(own["n"], "session")
             turns = count(compared["turns"], "turn")

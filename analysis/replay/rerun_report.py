@@ -71,7 +71,7 @@ def _beside(result: RerunResult, name: str, title: str, paths: Sequence[str]) ->
     return Exhibit(
         name,
         title,
-        "Each panel has its own scale. Small dots are single sessions or reruns, and the large dot among them is their mean.",
+        "Each panel has its own scale. Small dots are single sessions or reruns, and a large dot is their mean.",
         _n(result),
         rows,
         partial(dots, row=row, series="group", panel="outcome", axis="", share_scale=False),
