@@ -17,6 +17,7 @@ from analysis.site import runs
 from analysis.site.coded_texts import counted_sessions, texts_in
 from analysis.site.codes import codes_of, wording_of
 from analysis.site.labels import BY_MODEL, current_labels, labels_set_aside
+from analysis.site.model_access import consented_fields
 from calls import spending, throttle
 from language import chat, prompt_size
 from language.errors import InputError
@@ -80,6 +81,7 @@ def reply_tokens(study: Study) -> int:
 
 def _chosen(study: Study, endpoint_name: str, model: str) -> tuple[Endpoint, str]:
     check_endpoint(study, endpoint := find_endpoint(endpoint_name))
+    consented_fields(study, endpoint)
     if not (model := model.strip() or endpoint.model):
         raise InputError(f"The endpoint {endpoint.name!r} has no model of its own. Name one.")
     if len(model) > 200 or not model.isprintable():

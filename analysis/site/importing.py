@@ -444,7 +444,10 @@ def _create_turns(session: Session, seats: dict[str, Seat], rows: pd.DataFrame) 
             turns.append(turn)
     turns += as_conversation(spoken)
     in_batches(turns, Turn.objects.bulk_create)
-    Session.objects.filter(id=session.id).update(last_message=max(turn.message or 0 for turn in turns))
+    if any(turn.message != row.get("message") for turn, row in spoken):
+        session.design["renumbered"] = True  # A file of labels may still go by the transcript's own numbers.
+    last = max(turn.message or 0 for turn in turns)
+    Session.objects.filter(id=session.id).update(last_message=last, design=session.design)
     played = {(turn.round, turn.seat) for turn in turns} | seats_by_round([turn for turn, _ in spoken])
     players = Counter(number for number, _ in played)
     agents = Counter(number for number, seat in played if seat.kind == Seat.Kind.AGENT)

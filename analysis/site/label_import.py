@@ -27,7 +27,8 @@ def import_labels(actor: User | None, study: Study, content: bytes, file_name: s
 
     The whole file is checked first. If the writing is cut short, importing it again does the rest.
     """
-    from analysis.reading.labels import read_labels
+    from analysis.reading.cells import Cells, read_frame
+    from analysis.reading.labels import OPTIONAL, REQUIRED, clean_labels
     from analysis.site.study_tables import clean_turns
 
     require(actor, Right.DESIGN, study)
@@ -35,7 +36,14 @@ def import_labels(actor: User | None, study: Study, content: bytes, file_name: s
         raise InputError("The study has no codes. Add the questions that these labels answer first.")
     if (turns := clean_turns(list(runs.ended_sessions(study)))) is None:
         raise InputError("The study has no texts to label yet, as no session has ended.")
-    table = read_labels(content, turns, codes, file_name)
+    frame = read_frame(content, file_name, REQUIRED, OPTIONAL, None)
+    cells, renumbered = Cells(frame, file_name, REQUIRED, OPTIONAL), study.sessions.filter(design__renumbered=True)
+    if cells.has("message") and not cells.has("player") and (session := renumbered.first()):
+        raise InputError(
+            f"The import numbered the messages of session {session.name} anew, from 1. Use the numbers of the study's "
+            "export, and add the column player, by which each number is checked."
+        )
+    table = clean_labels(frame, turns, codes)
     ids, wording, pseudonyms = turn_ids(study, set(table["session"])), wordings(study), _pseudonyms(study)
     samples: dict[tuple[str, str], dict[int, float]] = defaultdict(dict)
     labels = []

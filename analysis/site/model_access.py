@@ -3,6 +3,7 @@
 from contextlib import suppress
 
 from analysis.models import CachedValue, CodingRun
+from analysis.site.coded_texts import counted_sessions
 from analysis.site.lease import LeaseLost, RunLease, StoredCache
 from calls.direct import QueuedAsker
 from calls.models import UsedFor
@@ -12,6 +13,7 @@ from language.services import pinned_providers
 from sessions.models import Session
 from studies.design.approval import check_endpoint
 from studies.models import Endpoint, Study
+from studies.participants.consent import Agreement
 
 JUDGE_CONCURRENCY = 2
 
@@ -38,9 +40,19 @@ def access(
             raise ChatError(Fault.FORBIDDEN, str(error)) from None
 
     use, at_once = (UsedFor.CODE, endpoint.concurrency) if run else (UsedFor.JUDGE, JUDGE_CONCURRENCY)
-    fields = _pinned_providers(study, endpoint)
+    fields = consented_fields(study, endpoint) if run else _pinned_providers(study, endpoint)
     asker = QueuedAsker(endpoint, endpoint.target(model), use, study.id, at_once, before_sending, fields, run)
     return asker, AnswerCache(lease, CachedValue.Kind(use))
+
+
+def consented_fields(study: Study, endpoint: Endpoint) -> dict[str, object]:
+    """The further fields of a coding run's requests. It refuses a provider that an author's consent does not name."""
+    people = study.participants.filter(seat__session__name__in=counted_sessions(study), withdrawal=None)
+    agreement = Agreement.of(people.filter(is_rehearsal=False))
+    fields = agreement.pinned(endpoint, _pinned_providers(study, endpoint))
+    if missing := agreement.lacks(endpoint, fields):
+        raise InputError(f"The consent form of some players does not name {missing}, so their texts cannot go there.")
+    return fields
 
 
 def _pinned_providers(study: Study, endpoint: Endpoint) -> dict[str, object]:

@@ -8,8 +8,9 @@ from django.db import transaction
 from django.db.models.signals import pre_delete
 from django.dispatch import receiver
 
+from analysis.code_outcomes import code_titles
 from analysis.models import Plan
-from analysis.part_paths import with_part_renamed
+from analysis.part_paths import CODES, with_part_renamed
 from analysis.site import codes
 from language.errors import InputError
 from questionnaires import asked  # This also registers its sections, which a file must load before the plan.
@@ -96,9 +97,9 @@ def set_codes(actor: User | None, study: Study, section: object, reason: str = "
     require(actor, Right.DESIGN, study)
     lock(study)
     codes.store_codes(actor, study, section)
-    offered = [f"codes.{code.key}.{each}" for code in codes.codes_of(study) for each in code.options or ["mean"]]
+    offered = code_titles(codes.codes_of(study))
     for outcome in (section_of(study) or {}).get("outcomes", ()):
-        if outcome.startswith("codes.") and outcome.rpartition(".")[0] not in offered:
+        if outcome.startswith(CODES) and outcome not in offered:
             raise InputError(f"The analysis plan rests on the code “{outcome.split('.')[1]}”. Change the plan first.")
     freeze.design_changed(actor, study, "codes", reason)
 

@@ -97,7 +97,10 @@ def _turns(sessions: list[Session]) -> pd.DataFrame:
         for row in transcript.rows(session):
             for column, cells in columns.items():
                 cells.append(None if column in unknown else levels.get(column, row.get(column)))
-    return pd.DataFrame(columns, dtype=object)
+    turns = pd.DataFrame(columns, dtype=object)
+    # An imported session may have no part numbers, and then nothing else need show that its rows belong to a part.
+    turns.attrs["has_parts"] = any(session.part for session in sessions)
+    return turns
 
 
 def _notes(analysis: Analysis, ended: QuerySet[Session], chosen: QuerySet[Session]) -> list[str]:

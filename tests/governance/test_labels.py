@@ -20,6 +20,8 @@ from governance.personal_copy import personal_copy
 from language.errors import InputError
 from sessions.models import Seat
 from sessions.sweeps.sweeps import Budget
+from studies.models import Endpoint
+from studies.participants.consent import providers_of
 
 ANIMAL = {"key": "animal", "question": "Is it an animal?", "options": ["No", "Yes"], "context": 2}
 
@@ -28,6 +30,7 @@ ANIMAL = {"key": "animal", "question": "Is it an animal?", "options": ["No", "Ye
 def labelled(collected, team):
     """The first turns of two people are drawn, and have the labels of a model and of the analyst."""
     plans.set_codes(None, collected.study, [ANIMAL], "Added later")
+    collected.study.consent_versions.update(providers=providers_of(collected.study))
     [code] = codes_of(collected.study)
     turns = [seat.turns.get(round=1) for seat in collected.seats[:2]]
     for turn in turns:
@@ -59,6 +62,14 @@ def test_erasure_takes_a_persons_labels_and_draws_and_refuses_later_ones(labelle
     assert DrawnText.objects.get().turn == labelled[1]
     with pytest.raises(InputError, match="erased"):
         labels.store_label(collected.study, labelled[0].id, codes_of(collected.study)[0], team.analyst, "Yes")
+
+
+def test_an_endpoint_that_was_approved_after_people_consented_gets_no_text(endpoint, labelled, collected, approve):
+    Endpoint.objects.create(name="later", url=endpoint.url, model="m")
+    approve(collected.study)
+    with pytest.raises(InputError, match=r"consent form .* does not name later \(127.0.0.1\)"):
+        coding.start_coding(None, collected.study, "later", "m", Budget())
+    assert not collected.study.coding_runs.exists()
 
 
 def test_the_ethics_report_names_the_model_that_labelled(endpoint, labelled, collected, team):

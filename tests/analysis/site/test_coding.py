@@ -12,6 +12,7 @@ from analysis.site import coding, importing, labelling, labels, plans, runs
 from analysis.site.codes import codes_of
 from analysis.site.label_import import import_labels
 from analysis.site.lease import LeaseLost, RunLease
+from analysis.site.sample import draw_sample
 from analysis.site.study_tables import study_tables
 from benchmarks.loopback import prompt_text
 from calls import direct
@@ -198,3 +199,29 @@ def test_the_texts_of_every_part_are_labelled_apart(make_parts, play_round, cloc
     assert work(study)["state"] == "finished"
     table = labels.study_labels(study, study_tables(Analysis(study=study)).turns)
     assert table["part"].value_counts().to_dict() == {"talk": 1, "one": 4, "two": 4}
+
+
+def imported_with_codes(user, *lines):
+    upload = TranscriptUpload.objects.create(user=user, name="n", slug="n", transcript="\n".join(lines).encode())
+    plans.set_codes(None, imported := importing.import_upload(user, upload), [ASKS])
+    return imported
+
+
+def test_labels_by_a_transcripts_own_numbers_never_land_on_the_renumbered_neighbour(admin_user):
+    rows = [f"discussion,a,{n},p{n % 2},{text}" for n, text in enumerate(TALK)]
+    study = imported_with_codes(admin_user, "game,session,message,player,text", *rows)
+    with pytest.raises(InputError, match="numbered the messages of session a anew"):
+        import_labels(None, study, f"{HEADER}a,2,asks,Yes,Ann,".encode(), "l.csv")
+    with pytest.raises(InputError, match="no text at message 2, player p0"):
+        import_labels(None, study, f"player,{HEADER}p0,a,2,asks,Yes,Ann,".encode(), "l.csv")
+    import_labels(None, study, f"player,{HEADER}p0,a,3,asks,Yes,Ann,".encode(), "l.csv")
+    assert Label.objects.get().turn.text == "And 7?"
+
+
+def test_a_session_that_played_one_of_the_unnumbered_parts_is_sampled_too(admin_user):
+    played = (("a", "one"), ("a", "two"), ("b", "one"))
+    rows = [f"discussion,{name},{part},1,p{n},{TALK[n]}" for name, part in played for n in (0, 1)]
+    study = imported_with_codes(admin_user, "game,session,part,round,player,text", *rows)
+    assert draw_sample(None, study) == 6
+    table = labels.study_labels(study, study_tables(Analysis(study=study)).turns)
+    assert table["part"].value_counts().to_dict() == {"one": 4, "two": 2}
