@@ -71,6 +71,7 @@ SITE = {
 }
 DESIGN = {
     **model_pages(STUDY, TEAM, RUNNERS, add=STAFF, delete=NOBODY),  # a study with sessions stays
+    "admin:studies_study_changelist": Route(STAFF, STAFF),  # anyone may begin a study there, and a coder's is empty
     "admin:studies_study_load": Route(STAFF, STAFF),
     "payment_suspension": Route(OWNER, OWNER, STUDY),
     "admin:check_study": Route(post=RUNNERS, of=STUDY),

@@ -152,7 +152,7 @@ def leaks(world, who, seen):
     """What this person was shown and should not have been."""
     forbidden = {"ours-design": TEAM, "ours-response": READERS, "ours-identifier": OWNER}
     if who == "coder":  # who shares a study with these, and must learn of neither its team nor its address
-        forbidden |= dict.fromkeys(("ours-member", '"ours"'), ())
+        forbidden |= dict.fromkeys(("ours-member", "studies/ours/"), ())
     forbidden |= {world.team.secret: {"outsider", "superuser"}} | dict.fromkeys(world.secrets, ())
     found = [f"shows {mark}" for mark, allowed in forbidden.items() if who not in allowed and mark in seen.text]
     if "ours-identifier" in seen.text and not seen.logged_view:
