@@ -9,7 +9,7 @@ from analysis.replay.rerun import REAL
 from analysis.replay.results import RerunResult
 from analysis.report.parts import SESSIONS_IN_PANELS, Exhibit, Row, count, slug, some
 
-NAMED, IN_OPENING = 3, 8
+NAMED, IN_OPENING = 3, 6
 METHODS = (
     "Each session was played again by the game's own rules, with its pairs, groups, network and earlier history. "
     "Models took the chosen seats, and all others played their recorded moves. Every outcome was measured over the "
@@ -51,15 +51,17 @@ def cautions(result: RerunResult) -> Iterator[str]:
             f"Recorded seats cannot react: {count(recorded, 'seat')} played the moves of the source, whatever the "
             "models did. The reruns do not show how those players would have answered."
         )
-    if result["replay"]["runs"] < 2:
+    if (runs := result["replay"]["runs"]) < 2:
         yield "A single rerun has no spread, so a difference may be no more than one draw of the model's."
+    elif len(result["sessions"]) == 1:
+        yield f"Even a faithful model puts all {runs} reruns on one side in {2 / (runs + 1):.0%} of outcomes that vary."
 
 
 def _n(result: RerunResult) -> str:
     return f"{count(len(result['sessions']), 'session')}, {count(result['replay']['runs'], 'rerun')} of each per model"
 
 
-def _beside(result: RerunResult, name: str, title: str, paths: Sequence[str]) -> Exhibit:
+def _beside(result: RerunResult, paths: Sequence[str]) -> Exhibit:
     rows: list[Row] = []
     for path in paths:
         for source, session in result["sessions"].items():
@@ -69,21 +71,19 @@ def _beside(result: RerunResult, name: str, title: str, paths: Sequence[str]) ->
             rows += [place | {"group": group, "value": value} for group, own in values.items() for value in own]
     row = "session" if 1 < len(result["sessions"]) <= SESSIONS_IN_PANELS else "group"
     return Exhibit(
-        name,
-        title,
+        "beside",
+        "The reruns beside the real outcomes",
         "Each panel has its own scale. Small dots are single sessions or reruns, and a large dot is their mean.",
         _n(result),
         rows,
-        partial(dots, row=row, series="group", panel="outcome", axis="", share_scale=False),
+        partial(dots, row=row, series="group", panel="outcome", axis="", share_scale=False, columns=3),
     )
 
 
 def exhibits(result: RerunResult) -> Iterator[Exhibit]:
     """The first is the opening figure."""
     paths = list(dict.fromkeys([*_differing(result), *(each["outcome"] for each in result["departures"])]))
-    yield _beside(result, "beside", "The reruns beside the real outcomes", paths[:IN_OPENING])
-    if paths[IN_OPENING:]:
-        yield _beside(result, "beside-further", "The further outcomes", paths[IN_OPENING:])
+    yield _beside(result, paths[:IN_OPENING])
     yield Exhibit(
         "outcomes",
         "Every outcome",
