@@ -191,6 +191,8 @@ API = {
     **{f"api:{name}_simulation": Route(post=RUNNERS, of="play.Sweep") for name in ("pause", "resume", "cancel")},
     "api:open_session": Route(post=RUNNERS, of=STUDY),
     "api:options": Route(READERS, READERS, STUDY),
+    **tables(TEAM, "codes"),
+    **tables(READERS, "labels"),
     "api:coding": Route(READERS, RUNNERS, STUDY),
     "api:estimate_coding": Route(RUNNERS, of=STUDY),
     **{f"api:{name}": Route(post=RUNNERS, of=STUDY) for name in ("stop_coding", "draw_sample", "upload_labels")},

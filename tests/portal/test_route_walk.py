@@ -29,6 +29,8 @@ from studies.stimuli.figures import find_figure
 from tests.portal.routes import ANYONE, OWNER, READERS, ROUTES, SUPERUSER, TEAM, Route
 
 WRITE = re.compile(r'\s*(?:INSERT INTO|UPDATE|DELETE FROM) "(\w+)"')
+# Once these routes have checked the right, they refuse an empty request or a study that has nothing for them.
+NEEDS_INPUT = re.compile("copy_study|open_session|estimate|_coding|draw_sample|upload_labels|_replay|replay_")
 MISSING = 987_654
 
 
@@ -251,7 +253,8 @@ def test_a_token_has_its_holders_rights_in_one_study_only(world):
             method, allowed = ("get", route.get) if route.get else ("post", route.post)
             for who, token in tokens.items():
                 seen = visit(world, "stranger", method, url, Authorization=f"Bearer {token}")
-                if (seen.status < 400) != (who in allowed) or leaks(world, who, seen):
+                is_let_in = seen.status < 400 or (seen.status == 400 and NEEDS_INPUT.search(name) is not None)
+                if is_let_in != (who in allowed) or leaks(world, who, seen):
                     found.append(f"{name}: {who}'s token gets {seen.status} {leaks(world, who, seen)}")
                 if method == "get" and name in ("api:participants", "api:package"):
                     seen = visit(world, "stranger", method, url + "level=identified", Authorization=f"Bearer {token}")
