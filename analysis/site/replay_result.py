@@ -15,9 +15,11 @@ from analysis.replay.report import render_report
 from analysis.replay.rerun import rerun_result
 from analysis.replay.results import About, PredictionResult, RerunResult
 from analysis.report.parts import some
+from analysis.site.replays import DEFAULTS
 from analysis.site.study_tables import clean_turns
 from sessions.models import Replay, Seat, Session
 from sessions.replay import scoring
+from studies.models import Study
 
 Players = set[tuple[str, str]]  # each as its source session's name and its own
 
@@ -26,6 +28,8 @@ def stored_result(analysis: Analysis, progress: Progress) -> Result | None:
     replay = analysis.study.replay
     if (result := result_of(replay, progress)) is None:
         return None
+    if replay.study.governing.origin == Study.Origin.IMPORTED:
+        result["replay"]["notes"].append(DEFAULTS)
     return Result(
         study=analysis.study,
         version=analysis.wanted,

@@ -15,6 +15,10 @@ from studies.models import User
 State = Literal["playing", "paused", "cancelled", "analysing", "failed", "done", "empty"]
 
 ERASED = "Every session of this replay was deleted when its source, or a person in it, was erased."
+DEFAULTS = (
+    "A transcript does not record its figure, pay or prompts, so the game's defaults stand in for any that are not "
+    "given. Where the real study differed, the model does not see quite what the players saw."
+)
 
 
 class Status(TypedDict):

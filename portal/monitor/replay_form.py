@@ -12,6 +12,7 @@ from sessions.replay.plans import Plan, Variant
 from studies.models import Endpoint
 
 SEATS = {"human": "The people's seats", "agent": "The agents' seats", "all": "Every seat"}
+RARELY_CHANGED = ("language_prompt", "repair_prompt")
 
 
 class ReplayForm(forms.Form):
@@ -68,7 +69,7 @@ class VariantForm(forms.Form):
         self.asking = {"temperature": forms.FloatField(), "max_tokens": forms.IntegerField()}
         self.asking |= {
             name: forms.CharField(required=False, strip=False, widget=forms.Textarea({"rows": 4, "dir": "auto"}))
-            for name in settings.prompt_settings()
+            for name in sorted(settings.prompt_settings(), key=RARELY_CHANGED.__contains__)
         }
         for name, field in self.asking.items():
             field.label, field.initial = type(settings).model_fields[name].title, getattr(settings, name)

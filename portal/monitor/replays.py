@@ -2,12 +2,14 @@
 
 import hashlib
 
+from django.contrib import messages
 from django.db.models import OuterRef, Subquery
 from django.http import FileResponse, Http404, HttpResponse, HttpResponseBase
 from django.shortcuts import redirect
 from django.views.decorators.clickjacking import xframe_options_sameorigin
 
 from analysis.site import replays as results
+from analysis.site import runs
 from governance.package import replay_tables
 from language.errors import InputError
 from portal.admin.hub import admin_url, session_page, study_page, url_of
@@ -18,6 +20,7 @@ from portal.monitor.replay_form import ReplayForm
 from portal.monitor.sweeps import BudgetForm, budget_of, sweep_context
 from sessions.agents.estimates import require_fit
 from sessions.models import Replay, Session, Sweep
+from sessions.replay.branching import require_replayable
 from sessions.replay.plans import MAX_VARIANTS
 from sessions.replay.replays import estimate_replay, replays_of, start_replay
 from studies.access import Right
@@ -31,6 +34,11 @@ def set_up(request: SignedIn, pk: int, mode: str) -> HttpResponse:
     source = scoped_or_404(request, Right.RUN, Session, pk=pk)
     if mode not in Replay.Mode.values:
         raise Http404
+    try:
+        require_replayable(source)
+    except InputError as error:
+        messages.error(request, str(error))
+        return redirect(admin_url("play_session_change", pk))
     form = ReplayForm(source, mode, request.POST or None)
     shown: dict[str, object] = {"budget": BudgetForm(request.POST or None, label_suffix="")}
     try:
@@ -46,6 +54,7 @@ def set_up(request: SignedIn, pk: int, mode: str) -> HttpResponse:
             shown["has_changed"] = request.POST["do"] == "start"
     except InputError as error:
         shown["problem"] = worded(form.variants[0], error)
+    shown["caution"] = results.DEFAULTS if source.purpose == Session.Purpose.IMPORTED else ""
     shown |= {"form": form, "session": source, "may_add": len(form.variants) < MAX_VARIANTS}
     return page(request, "admin/replay/set_up.html", f"{mode.capitalize()} {source.name}", source.study, **shown)
 
@@ -63,11 +72,15 @@ def _replay(request: SignedIn, pk: int) -> Replay:
 
 def overview(request: SignedIn, pk: int) -> HttpResponse:
     replay = _replay(request, pk)
+    if request.method == "POST":
+        runs.recompute(request.user, replay.study)
+        return redirect(request.path)
     state, reason = results.state_of(replay)
     branches = replay.study.sessions.filter(part=replay.part).select_related("source", "condition")
+    branches = branches.order_by("source", "condition", "run")
     shown = {"replay": replay, "state": state, "reason": reason, "branches": branches[:SESSIONS_SHOWN]}
     shown |= {"tables": replay_tables.tables_of(replay), **sweep_context(request, replay.sweep)}
-    shown["seats"] = sorted({name for names in replay.seats.values() for name in names})
+    shown["seats"] = sum(map(len, replay.seats.values()))
     return page(request, "admin/replay/replay.html", replay.study.name, replay.study, **shown)
 
 
@@ -94,7 +107,7 @@ def download(request: SignedIn, pk: int, name: str) -> HttpResponseBase:
 ROUTES = [
     route("<int:pk>/replay/<slug:mode>/", set_up, "replay_set_up", "GET HEAD POST"),
     route("replays/of/<int:pk>/", listing, "replays"),
-    route("replays/<int:pk>/", overview, "replay"),
+    route("replays/<int:pk>/", overview, "replay", "GET HEAD POST"),
     route("replays/<int:pk>/report/", report, "replay_report"),
     route("replays/<int:pk>/download/<slug:name>/", download, "replay_download"),
 ]

@@ -13,7 +13,7 @@ from language.chat_errors import duration
 from sessions.agents import model_changes
 from sessions.engine.embedders import unread_warning
 from sessions.game import game_of
-from sessions.models import FallbackTurn, Session, Sweep, Turn
+from sessions.models import FallbackTurn, Replay, Session, Sweep, Turn
 from sessions.sweeps import stops
 from studies.audit import REPLAY_STARTED
 from studies.models import AuditEntry
@@ -72,6 +72,8 @@ def progress(sweep: Sweep) -> Progress:
     )
     games = [game for first in sweep.sessions.all()[:1] for game in first.games]
     talks = any(game_of(game).has_conversation(game.settings) for game in games)
+    # The turns to predict are known exactly, and are asked only after their sessions have ended.
+    talks = talks and not Replay.objects.filter(study=sweep.study_id, mode=Replay.Mode.PREDICT).exists()
     return Progress(sweep, counts["sessions"], counts["sessions"] - counts["unended"], _backoff(sweep), talks)
 
 

@@ -132,7 +132,7 @@ DATA = {
     "admin:replay_set_up": Route(RUNNERS, RUNNERS, SESSION, form={"do": "estimate"}, arguments={"mode": "rerun"}),
     "admin:label_prompts": Route(READERS, of=STUDY),
     "admin:replays": Route(READERS, of=STUDY),
-    "admin:replay": Route(READERS, of="play.Replay"),
+    "admin:replay": Route(READERS, READERS, of="play.Replay"),
     "admin:replay_report": Route(READERS, of="play.Replay"),
     "admin:replay_download": Route(READERS, of="play.Replay", arguments={"name": "prompts"}),
     "admin:play_session_reading": Route(READERS, of=SESSION),

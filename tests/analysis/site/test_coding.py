@@ -17,6 +17,7 @@ from analysis.site.study_tables import study_tables
 from benchmarks.loopback import prompt_text
 from calls import direct
 from calls.models import ModelCall
+from governance.package.tables.prompts import label_prompt_rows
 from language.errors import InputError
 from sessions.models import Turn
 from sessions.seating import games
@@ -73,6 +74,7 @@ def test_a_budget_stops_the_model_and_resuming_asks_only_for_the_rest(study, loo
     assert sorted(given(study)) == [(s, n, "Yes" if n % 2 else "No", None) for s in "ab" for n in (1, 2, 3, 4)]
     sent = [body["messages"] for body in loopback.requests]
     assert all(request.messages in sent for _, request in coding.label_prompts(study))
+    assert {row["absent_because"] for row in label_prompt_rows(study)} == {None}
 
 
 @pytest.mark.slow

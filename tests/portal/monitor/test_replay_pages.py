@@ -39,6 +39,7 @@ def test_a_rerun_from_the_sessions_page_to_its_prompts(team, played, endpoint):
     assert sorted(kinds) == ["agent"] + ["recorded person"] * 5
     assert played.words in analyst.get(admin_url("play_modelcall_change", call.id)).text
     assert team.client("outsider").get(admin_url("play_modelcall_change", call.id)).status_code == 404
+    assert "Run 1<" in analyst.post(admin_url("replay", replay.id), follow=True).text
     assert "Rerun 1" in analyst.get(admin_url("replays", team.study.id)).text
 
     root = team.client("superuser")
