@@ -92,8 +92,8 @@ def uses_of(endpoint: Endpoint) -> list[str]:
     asked = Q(id__in=calling) | Q(seats__interviews__fallback__endpoint=endpoint)
     called = Session.objects.filter(asked).values("study")
     played = with_replays(Study.objects.all()).filter(Q(id__in=seated) | Q(id__in=sent) | Q(id__in=called))
-    for study in played:
-        uses.append(f"the record of the {'replays' if study.source_id else 'sessions'} of “{study.governing}”")
+    for each in played:
+        uses.append(f"the record of the {'replays' if each.source_id else 'sessions'} of “{each.governing}”")
     return list(dict.fromkeys(uses))
 
 

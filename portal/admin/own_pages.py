@@ -6,7 +6,7 @@ from typing import Any
 
 from django import forms
 from django.contrib import admin, messages
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.template.response import TemplateResponse
 from django.urls import URLPattern, path
 from django.utils.http import content_disposition_header
@@ -35,7 +35,7 @@ def user_of(request: HttpRequest) -> User:
     return request.user
 
 
-def route(pattern: str, view: Callable[..., HttpResponse], name: str, methods: str = "GET HEAD") -> URLPattern:
+def route(pattern: str, view: Callable[..., HttpResponseBase], name: str, methods: str = "GET HEAD") -> URLPattern:
     return path(pattern, admin.site.admin_view(require_http_methods(methods.split())(view)), name=name)
 
 

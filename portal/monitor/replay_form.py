@@ -19,7 +19,9 @@ class ReplayForm(forms.Form):
     named = forms.MultipleChoiceField(label="Seats", required=False, widget=forms.CheckboxSelectMultiple)
     from_round = forms.IntegerField(required=False, min_value=0, max_value=10**6)
     runs = forms.IntegerField(initial=3, min_value=1, max_value=plans.MAX_RUNS)
-    further = forms.ModelMultipleChoiceField(None, required=False, widget=forms.CheckboxSelectMultiple)
+    further = forms.ModelMultipleChoiceField(
+        Session.objects.none(), required=False, widget=forms.CheckboxSelectMultiple
+    )
 
     def __init__(self, source: Session, mode: str, data: QueryDict | None) -> None:
         """Further sessions are those that the study's results count, and that play the same game."""
@@ -60,13 +62,13 @@ class VariantForm(forms.Form):
         """One that has just been added is not among the data."""
         prefix, settings = f"variant{number}", source.settings
         super().__init__(data if data and f"{prefix}-model" in data else None, prefix=prefix, label_suffix="")
-        former = next(iter(source.design.get("models", ())), {})
+        former: dict[str, object] = next(iter(source.design.get("models", ())), {})
         endpoints = list(Endpoint.objects.exclude(origin=Endpoint.Origin.SIMULATION).order_by("-is_default", "name"))
         self.fields["endpoint"] = forms.ChoiceField(choices=[(each.name, each.name) for each in endpoints])
         self.initial["endpoint"] = next((each.name for each in endpoints if each.id == former.get("endpoint_id")), "")
         self.fields["name"].widget.attrs["placeholder"] = "The model's name"
         self.fields["model"].widget.attrs["placeholder"] = "As in the session" if former else "The endpoint's own"
-        self.asking = {"temperature": forms.FloatField(), "max_tokens": forms.IntegerField()}
+        self.asking: dict[str, forms.Field] = {"temperature": forms.FloatField(), "max_tokens": forms.IntegerField()}
         self.asking |= {
             name: forms.CharField(required=False, strip=False, widget=forms.Textarea({"rows": 4, "dir": "auto"}))
             for name in sorted(settings.prompt_settings(), key=RARELY_CHANGED.__contains__)

@@ -90,7 +90,7 @@ def call_rows(calls: QuerySet[ModelCall]) -> Iterator[dict[str, object]]:
         prompts = sent_prompts(batch)
         for call in batch:
             seat, turn = seat_of(call), call.turn
-            place = {"session": seat.session.name, "part": seat.session.part, "player": seat.name}
+            place: dict[str, object] = {"session": seat.session.name, "part": seat.session.part, "player": seat.name}
             probed = call.interview.round if call.interview and call.used_for == UsedFor.PROBE else None
             place |= {"round": turn.round if turn else probed, "step": turn.step if turn else None}
             cells = vars(call) | place | prompts[call.id]._asdict() | {"call": call.id}

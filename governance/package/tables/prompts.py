@@ -69,7 +69,7 @@ PROMPTS = _Prompts(
 def label_prompt_rows(study: Study) -> Iterator[Row]:
     for label, request in label_prompts(study):
         turn, sent = label.turn, SentPrompt.checked(request, label.prompt_hash)
-        place = {"session": turn.session.name, "part": turn.session.part, "player": turn.seat.name}
+        place: Row = {"session": turn.session.name, "part": turn.session.part, "player": turn.seat.name}
         place |= {"round": turn.round, "step": turn.step, "message": turn.message}
         yield place | {"code": label.code, "label": label.label, "coder": label.coder} | sent._asdict()
 
