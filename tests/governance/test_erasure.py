@@ -19,7 +19,8 @@ from governance.personal_copy import personal_copy
 from payments.ledger import owed
 from questionnaires.models import Interview, Questionnaire
 from sessions import transcript
-from sessions.models import Session, Turn
+from sessions.models import Prediction, Replay, Session, Turn
+from sessions.replay.branching import branch, play_recorded
 from studies import audit
 from studies.models import Amendment, Figure, Participant, RecruitmentId, Study, Verdict, Withdrawal
 from studies.ownership import within
@@ -146,6 +147,10 @@ def test_no_field_of_any_table_holds_the_person_afterwards(team, game, play_roun
     asked.calls.create(reply=SAID, detail=SAID)
     while not session.ended_at:
         play_round(session, "A bird in flight.", 1)
+    derived = Study.objects.create(name="Replay", slug=".replay", origin="replay", source=team.study)
+    Replay.objects.create(study=derived, mode="rerun")
+    play_recorded(replayed := branch(session, derived.conditions.create(name="A"), None, 1))
+    Prediction.objects.create(turn=replayed.turns.last(), status="answered", text=SAID, values={"said": SAID})
     for field in fields_of(FieldClass.NOTE):
         within(field.model._base_manager.all(), Study.objects.filter(id=team.study.id)).update(**{field.name: PID})
     assert fields_holding(MARKER, PID) > set(map(str, fields_of(FieldClass.NOTE) + fields_of(FieldClass.REPLY)))
