@@ -132,7 +132,9 @@ def fields_holding(*texts):
 
 
 @pytest.mark.parametrize("by", ["owner", "retention"])
-def test_no_field_of_any_table_holds_the_person_afterwards(team, game, play_round, approve, clock, by):
+def test_no_field_of_any_table_holds_the_person_afterwards(
+    team, game, play_round, approve, clock, by, django_capture_on_commit_callbacks
+):
     session, person = game()
     exclusions.exclude(None, session, "A mistake.")
     exclusions.include(None, session)
@@ -156,7 +158,8 @@ def test_no_field_of_any_table_holds_the_person_afterwards(team, game, play_roun
     assert fields_holding(MARKER, PID) > set(map(str, fields_of(FieldClass.NOTE) + fields_of(FieldClass.REPLY)))
 
     if by == "owner":
-        erasure.erase(team.owner, person)
+        with django_capture_on_commit_callbacks(execute=True):  # Its replays' rows go right after the commit.
+            erasure.erase(team.owner, person)
     else:
         approve(team.study, keep_responses_days=1)
         clock.skip(2 * 86_400)
