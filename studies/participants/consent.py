@@ -184,7 +184,7 @@ class Agreement:
     def lacks(self, endpoint: Endpoint, request_fields: Mapping[str, object]) -> str | None:
         """A provider that could get such a request, and that one of the forms does not name."""
         behind = pinned_providers(endpoint.url, request_fields)
-        needed = {_provider(endpoint), *(name + THROUGH_ROUTER for name in behind)}
+        needed = {_provider(endpoint), *(name + THROUGH_ROUTER for name in behind)} - {OWN_SERVER}  # The site has the texts.
         is_free = is_router(endpoint.url) and not behind
         for form in self.forms:
             if missing := needed - form:
