@@ -46,7 +46,7 @@ def write_inputs(data: Path, out: Path, groups: int, seed: int) -> None:
 
 
 def analyse(out: Path, *flags: str | Path) -> Any:
-    command = [sys.executable, "manage.py", "analyse", out / "messages.csv", "--codebook", out / "codebook.toml"]
+    command = [sys.executable, "manage.py", "analyse", f"{out}/messages.csv", "--codebook", f"{out}/codebook.toml"]
     return json.loads(subprocess.run([*command, "--json", *flags], check=True, stdout=subprocess.PIPE).stdout)
 
 

@@ -78,9 +78,9 @@ def overview(request: SignedIn, pk: int) -> HttpResponse:
     state, reason = results.state_of(replay)
     branches = replay.study.sessions.filter(part=replay.part).select_related("source", "condition")
     branches = branches.order_by("source", "condition", "run")
-    shown = {"replay": replay, "state": state, "reason": reason, "branches": branches[:SESSIONS_SHOWN]}
+    shown: dict[str, object] = {"replay": replay, "state": state, "reason": reason}
     shown |= {"tables": replay_tables.tables_of(replay), **sweep_context(request, replay.sweep)}
-    shown["seats"] = sum(map(len, replay.seats.values()))
+    shown |= {"branches": branches[:SESSIONS_SHOWN], "seats": sum(map(len, replay.seats.values()))}
     return page(request, "admin/replay/replay.html", replay.study.name, replay.study, **shown)
 
 

@@ -182,9 +182,9 @@ class Agreement:
         return {**request_fields, **(pins if is_needed else {})}
 
     def lacks(self, endpoint: Endpoint, request_fields: Mapping[str, object]) -> str | None:
-        """A provider that could get such a request, and that one of the forms does not name."""
+        """A provider that could get such a request, and that a form does not name. The site has the texts anyway."""
         behind = pinned_providers(endpoint.url, request_fields)
-        needed = {_provider(endpoint), *(name + THROUGH_ROUTER for name in behind)} - {OWN_SERVER}  # The site has the texts.
+        needed = {_provider(endpoint), *(name + THROUGH_ROUTER for name in behind)} - {OWN_SERVER}
         is_free = is_router(endpoint.url) and not behind
         for form in self.forms:
             if missing := needed - form:
