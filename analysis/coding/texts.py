@@ -88,7 +88,7 @@ def texts_of(turns: pd.DataFrame, code: Code) -> list[CodedText]:
     """Return the texts of the clean turns, each with the last `code.context` texts that its author could have read."""
     if not code.context:
         return [CodedText(*row.place, row.text) for row in turn_rows(turns) if row.text]
-    texts: dict[int, CodedText] = {}
+    texts: dict[tuple[object, ...], CodedText] = {}
     for _, session in turns.groupby("session", sort=False):
         for part in split_parts(session).values():
             for game in _apart(part):
