@@ -1,14 +1,25 @@
 """How close a guess is to a player's move, by which a replay scores its predictions."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Protocol
 
 from language.embedder import embed
 from language.tables import parse_number
-from sessions.moves import Move
 from sessions.values import Cell, Value
 
-Pairs = Sequence[tuple[Move, Move]]  # a guess, and the real move
+
+class MoveLike(Protocol):
+    """What is compared of a `sessions.game.Move`."""
+
+    @property
+    def text(self) -> str: ...
+
+    @property
+    def values(self) -> Mapping[str, Cell]: ...
+
+
+Pairs = Sequence[tuple[MoveLike, MoveLike]]  # a guess, and the real move
 
 
 @dataclass(frozen=True)
@@ -28,10 +39,10 @@ class Closeness:
             vectors = dict(zip(texts, embed(texts, embedder).astype(float), strict=True))
             return [float(vectors[a.text] @ vectors[b.text]) if a.text and b.text else None for a, b in pairs]
 
-        return cls("Cosine similarity", measure)
+        return cls("Cosine of the texts", measure)
 
     @classmethod
-    def of_choices(cls, read: Callable[[Move], Cell]) -> "Closeness":
+    def of_choices(cls, read: Callable[[MoveLike], Cell]) -> "Closeness":
         def measure(pairs: Pairs) -> list[float | None]:
             cells = ((read(guess), read(real)) for guess, real in pairs)
             return [None if a is None or b is None else float(a == b) for a, b in cells]
@@ -40,7 +51,7 @@ class Closeness:
 
     @classmethod
     def of_numbers(
-        cls, read: Callable[[Move], Cell], read_real: Callable[[Move], Cell] | None = None, unit: str = ""
+        cls, read: Callable[[MoveLike], Cell], read_real: Callable[[MoveLike], Cell] | None = None, unit: str = ""
     ) -> "Closeness":
         def measure(pairs: Pairs) -> list[float | None]:
             cells = ((read(guess), (read_real or read)(real)) for guess, real in pairs)
@@ -49,7 +60,7 @@ class Closeness:
         return cls(f"Minus the distance{f' in {unit}' if unit else ''}", measure)
 
 
-def by_kind(moves: Sequence[Move], values: Iterable[Value], embedder: str, *, has_free_text: bool) -> Closeness:
+def by_kind(moves: Sequence[MoveLike], values: Iterable[Value], embedder: str, *, has_free_text: bool) -> Closeness:
     """Return the closeness that suits these moves, in a game that declares these values of a turn."""
     if all(parse_number(move.text) is not None for move in moves):
         return Closeness.of_numbers(lambda move: parse_number(move.text))

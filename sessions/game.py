@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from math import ceil
 from random import Random
 from statistics import fmean
@@ -18,7 +18,6 @@ from sessions import signals
 from sessions.closeness import Closeness, by_kind
 from sessions.made_up_talk import made_up_talk
 from sessions.models import Seat, Session, Turn, Turns, View
-from sessions.moves import Move
 from sessions.pictures import Picture, Source
 from sessions.seating.pairing import draw_pairs
 from sessions.step_rules import S, StepRules
@@ -65,6 +64,18 @@ PREDECLARED = (
     Value("similarity", float, "The similarity of the two partners' texts."),
 )
 KEYS_OF_EVERY_TURN = ("stance", "similarity")  # in my-data.json, whatever the game
+
+
+@dataclass(frozen=True)
+class Move:
+    """A player's answer as the game read it. `values` are those of the turn that it sets."""
+
+    text: str
+    stance: int | None = None
+    values: Mapping[str, Cell] = field(default_factory=dict)
+
+    def with_all_values(self) -> "Move":
+        return self if self.stance is None else replace(self, values={"stance": self.stance, **self.values})
 
 
 @dataclass(frozen=True)
