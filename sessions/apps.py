@@ -29,6 +29,7 @@ class SessionsConfig(AppConfig):
         import_module("sessions.engine.conversation.absence")
         import_module("sessions.agents.preload")
         import_module("sessions.agents.turns")
+        import_module("sessions.replay.imported_views")
         import_module("sessions.replay.predictions")
         import_module("sessions.seating.lobby")
         import_module("sessions.seating.design_edits")

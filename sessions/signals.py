@@ -40,6 +40,9 @@ answers_wanted = Signal()
 # Prompts quote the `names` of answers, such as "answer.support". The one receiver returns their texts by id of `seats`.
 answers_quoted = Signal()
 
+# The one receiver returns the views of an imported session's `turns`, with what the game's rules work out for them.
+imported_views_needed = Signal()
+
 # Sent with an agent's `seat`, the texts of `pages` by name, and a time `until` or None. Its one receiver returns, by
 # part, each page with its placeholders filled, and what the agent was asked and had answered by then.
 parts_recalled = Signal()

@@ -9,6 +9,7 @@ import pandas as pd
 
 from analysis.inference.cells import Value, numbers_of, value_of
 from analysis.installed import by_part
+from analysis.measures.statistics import ALPHA
 from analysis.options import Options
 from analysis.pipeline import DEFAULTS, Progress, analyse
 from analysis.replay.results import About, Departure, Rerun, RerunResult, Spread, mean_difference
@@ -77,18 +78,34 @@ def rerun_result(
 def _departure(
     sources: Mapping[str, SessionResult], sessions: Mapping[str, Rerun[Undefined]], variant: str, path: str
 ) -> Departure[Undefined] | None:
-    """An outcome differs if its interval leaves out 0, or without one if all reruns lie on one side of their source."""
-    cell, gaps = list[Value](), list[float]()
+    """An outcome differs if its interval leaves out 0, or without one if the reruns lie on one side beyond chance.
+
+    If a source is like its n reruns, it is the highest of them all with a chance of at most 1 in n + 1.
+    """
+    cell, gaps, chance = list[Value](), list[float](), 2.0
     for name, session in sessions.items():
         own = session["rerun"][variant][path]
         if own["values"] and not isinstance(source := own["source"], Undefined):
             gaps += (found := [0 if abs(each - source) < ROUNDING else each - source for each in own["values"]])
             cell += filter(None, [value_of(sources[name], fmean(found))])
+            chance /= len(found) + 1
     if not cell:
         return None
     mean = mean_difference(numbers_of(cell), "sessions")
-    ends = [end for end in (mean["low"], mean["high"]) if not isinstance(end, Undefined)] or gaps
-    return {"variant": variant, "outcome": path, "differs": min(ends) > 0 or max(ends) < 0, **mean}
+    ends = [end for end in (mean["low"], mean["high"]) if not isinstance(end, Undefined)]
+    can_tell = bool(ends) or chance <= ALPHA
+    return {
+        "variant": variant,
+        "outcome": path,
+        "differs": can_tell and _on_one_side(ends or gaps),
+        "can_tell": can_tell,
+        "on_one_side": _on_one_side(gaps),
+        **mean,
+    }
+
+
+def _on_one_side(differences: Sequence[float]) -> bool:
+    return min(differences) > 0 or max(differences) < 0
 
 
 def _curves(sources: Mapping[str, SessionResult], reruns: Reruns) -> Iterator[tuple[str, list[dict[str, object]]]]:

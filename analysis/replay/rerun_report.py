@@ -6,7 +6,7 @@ from functools import partial
 from analysis.figures.curves import curves
 from analysis.figures.dots import dots
 from analysis.replay.rerun import REAL
-from analysis.replay.results import RerunResult
+from analysis.replay.results import Departure, RerunResult
 from analysis.report.parts import SESSIONS_IN_PANELS, Exhibit, Row, count, slug, some
 
 NAMED, IN_OPENING = 3, 6
@@ -15,15 +15,14 @@ METHODS = (
     "Models took the chosen seats, and all others played their recorded moves. Every outcome was measured over the "
     "whole session, in the source and in each rerun alike, and a seat counts as the kind that it had in the source. "
     "With several sessions, an outcome is said to differ if the 95% t interval of the sessions' differences leaves out "
-    "0. Where there is no interval, it is said to differ if every rerun lies on the same side of its source, which is "
-    "descriptive. No correction is made for the number of outcomes."
+    "0. Where there is no interval, it is said to differ if every rerun lies on the same side of its source, and "
+    "chance would give that in at most 5% of cases. For one session that takes 39 reruns. No correction is made for the number of outcomes."
 )
 
 
-def _differing(result: RerunResult, variant: str = "") -> dict[str, float]:
-    """Return the mean difference in each outcome that differs, in the game's order."""
-    own = (each for each in result["departures"] if each["differs"] and variant in ("", each["variant"]))
-    return {each["outcome"]: each["mean"] or 0 for each in own}
+def _named(result: RerunResult, departures: Sequence[Departure]) -> str:
+    sides = {each["outcome"]: "higher" if (each["mean"] or 0) > 0 else "lower" for each in departures}
+    return some([f"{result['outcomes'][path]} ({side})" for path, side in sides.items()], NAMED)
 
 
 def sentences(result: RerunResult) -> Iterator[str]:
@@ -31,17 +30,20 @@ def sentences(result: RerunResult) -> Iterator[str]:
     real = "the real group" if is_alone else "the real groups"
     basis = "one session, so descriptive" if is_alone else f"{count(len(result['sessions']), 'session')}; exploratory"
     for variant in result["replay"]["variants"]:
-        differing = _differing(result, variant)
-        measured = sum(each["variant"] == variant for each in result["departures"])
-        named = [f"{result['outcomes'][path]} ({'higher' if gap > 0 else 'lower'})" for path, gap in differing.items()]
-        if named:
-            where = (
-                f"differ from {real} in {len(named):,} of {count(measured, 'outcome')} ({basis}): {some(named, NAMED)}"
-            )
-        elif measured:
-            where = f"could not be told from {real} on {count(measured, 'outcome')} ({basis})"
+        own = [each for each in result["departures"] if each["variant"] == variant]
+        tested = count(sum(each["can_tell"] for each in own), "outcome")
+        if differing := [each for each in own if each["differs"]]:
+            where = f"differ from {real} in {len(differing):,} of {tested} ({basis}): {_named(result, differing)}"
+        elif any(each["can_tell"] for each in own):
+            where = f"could not be told from {real} on {tested} ({basis})"
+        elif own:
+            where = f"are too few to show whether they differ from {real}"
         else:
             where = f"cannot be set beside {real}, as no outcome could be measured in both"
+        if leaning := [each for each in own if each["on_one_side"] and not each["can_tell"]]:
+            share = f"{len(leaning):,} of {count(len(own), 'outcome')}"
+            where += f". They lie on one side of the real value in {share}, which may be chance: "
+            where += _named(result, leaning)
         yield f"The reruns with {variant} {where}."
 
 
@@ -51,10 +53,11 @@ def cautions(result: RerunResult) -> Iterator[str]:
             f"Recorded seats cannot react: {count(recorded, 'seat')} played the moves of the source, whatever the "
             "models did. The reruns do not show how those players would have answered."
         )
-    if (runs := result["replay"]["runs"]) < 2:
-        yield "A single rerun has no spread, so a difference may be no more than one draw of the model's."
-    elif len(result["sessions"]) == 1:
-        yield f"Even a faithful model puts all {runs} reruns on one side in {2 / (runs + 1):.0%} of outcomes that vary."
+    if untested := {each["outcome"] for each in result["departures"] if not each["can_tell"]}:
+        yield (
+            f"There are too few sessions and reruns to show a difference in {count(len(untested), 'outcome')}. "
+            "That takes 39 reruns of one session, 6 of each of two, or 1 of each of six."
+        )
 
 
 def _n(result: RerunResult) -> str:
@@ -82,7 +85,8 @@ def _beside(result: RerunResult, paths: Sequence[str]) -> Exhibit:
 
 def exhibits(result: RerunResult) -> Iterator[Exhibit]:
     """The first is the opening figure."""
-    paths = list(dict.fromkeys([*_differing(result), *(each["outcome"] for each in result["departures"])]))
+    ranked = sorted(result["departures"], key=lambda each: (not each["differs"], not each["on_one_side"]))
+    paths = list(dict.fromkeys(each["outcome"] for each in ranked))
     yield _beside(result, paths[:IN_OPENING])
     yield Exhibit(
         "outcomes",

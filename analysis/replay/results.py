@@ -86,11 +86,13 @@ class Rerun(TypedDict, Generic[U]):
 
 
 class Departure(Estimate[U]):
-    """The reruns' mean minus the source's value, over the sessions."""
+    """The reruns' mean minus the source's value, over the sessions. Too few reruns cannot tell whether it differs."""
 
     variant: str
     outcome: str
     differs: bool
+    can_tell: bool
+    on_one_side: bool
 
 
 class RerunResult(TypedDict):

@@ -1,6 +1,7 @@
 """A replay's result, from the database. The players who are now excluded in its source are left out."""
 
 import json
+from collections.abc import Sequence
 
 import pandas as pd
 from django.utils import timezone
@@ -17,6 +18,7 @@ from analysis.replay.results import About, PredictionResult, RerunResult
 from analysis.report.parts import some
 from analysis.site.replays import DEFAULTS
 from analysis.site.study_tables import clean_turns
+from sessions.engine import recording
 from sessions.models import Replay, Seat, Session
 from sessions.replay import scoring
 from studies.models import Study
@@ -55,7 +57,7 @@ def result_of(replay: Replay, progress: Progress | None = None) -> PredictionRes
         "seats": {name: seats for name, seats in replay.seats.items() if name in names},
         "from_round": replay.from_round,
         "runs": replay.runs,
-        "notes": _notes(replay, names, excluded),
+        "notes": [*_default_texts(branches), *_notes(replay, names, excluded)],
     }
     if replay.mode == Replay.Mode.PREDICT:
         rows = [row for row in scoring.prediction_rows(replay.study) if row["session"] in names]
@@ -74,6 +76,19 @@ def result_of(replay: Replay, progress: Progress | None = None) -> PredictionRes
     real, again = (without_excluded(Tables(turns)).turns for turns in (real, again))
     chosen = Analysis.objects.filter(study=replay.study.source_id).values_list("options", flat=True).first()
     return rerun_result(real, again, origins, about, Options(**chosen or {}), progress)
+
+
+def _default_texts(branches: Sequence[Session]) -> list[str]:
+    """Return a note for each text that players are shown, such as a topic, which an imported source does not give."""
+    notes = (
+        f"The transcript gives no {name}, so the prompts carry the default {name}, “{getattr(game.settings, name)}”. "
+        f"The real players may have had another. Give theirs in a column named {name}, or in a study file."
+        for game in branches
+        if recording.is_imported(game)
+        for name in game.settings.shown_settings
+        if name not in game.design["settings"]
+    )
+    return list(dict.fromkeys(notes))
 
 
 def _notes(replay: Replay, reported: set[str], excluded: Players) -> list[str]:

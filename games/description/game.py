@@ -153,10 +153,9 @@ class Description(Game[DescriptionSettings]):
             elif turn.partner_id not in vectors:
                 turn.payoff = max(mean_pay.get(turn.seat_id) or 0, 0)
             else:
-                score = turn.values[SIMILARITY.name] = payoffs.similarity(
-                    vectors[turn.seat_id], vectors[turn.partner_id]
-                )
-                turn.payoff = payoffs.round_pay(score, settings.min_pay, settings.max_pay)
+                if not (turn.keeps_scores and SIMILARITY.name in turn.values):
+                    SIMILARITY.write(turn, payoffs.similarity(vectors[turn.seat_id], vectors[turn.partner_id]))
+                turn.payoff = payoffs.round_pay(turn.values[SIMILARITY.name], settings.min_pay, settings.max_pay)
             seat = seats[turn.seat_id]
             seat.total = turn.total = payoffs.running_total(seat.total, turn.payoff, settings.max_total)
 

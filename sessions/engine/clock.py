@@ -2,6 +2,7 @@
 
 import logging
 import time
+from collections import deque
 from collections.abc import Callable
 from datetime import datetime, timedelta
 from functools import partial
@@ -31,6 +32,10 @@ def _due(just_now: datetime, now: datetime) -> QuerySet[Turn, int]:
     return due.values_list("session", flat=True)
 
 
+def _all_due(just_now: datetime, now: datetime) -> set[int]:
+    return {*_due(just_now, now), *speakers.due(now).values_list("session", flat=True)}
+
+
 def _rehearsals() -> QuerySet[Session, tuple[int, str]]:
     running = Session.objects.filter(status=Session.Status.RUNNING, is_rehearsal=True)
     return running.filter(Exists(scripted.awaited().filter(session=OuterRef("id")))).values_list("id", "purpose")
@@ -39,8 +44,7 @@ def _rehearsals() -> QuerySet[Session, tuple[int, str]]:
 def tick() -> None:
     """Move on the sessions whose time has come, and let scripted seats play."""
     now = timezone.now()
-    talking = speakers.due(now).values_list("session", flat=True)
-    for session_id in {*_due(now - timedelta(seconds=JOBS_SECONDS), now), *talking}:
+    for session_id in _all_due(now - timedelta(seconds=JOBS_SECONDS), now):
         advance(session_id)
     # People come first, and simulations take one turn per tick so that they cannot hold up a deadline.
     rehearsals = _rehearsals()
@@ -48,11 +52,20 @@ def tick() -> None:
     for session_id in [each for each, _ in rehearsals if each not in simulated] + simulated[:1]:
         for session in Session.objects.filter(id=session_id):
             play_scripted(session)
-    # Branches fill the rest of a tick, so that the clock hardly sleeps while one has recorded rounds to play.
-    until = time.monotonic() + TICK_SECONDS
-    for session_id in recorded.ready_to_play().values_list("id", flat=True):
-        if time.monotonic() < until:
-            advance(session_id)
+    _play_branches(now)
+
+
+def _play_branches(began: datetime) -> None:
+    """Fill the rest of a tick with recorded rounds, and stop after the one during which another session fell due."""
+    until, ready = time.monotonic() + TICK_SECONDS, list(recorded.ready_to_play().values_list("id", "design__embedder"))
+    if ready:
+        embedders.load_ahead()  # Loading takes seconds, so a branch waits for its embedder and the clock does not.
+    waiting = deque(key for key, model in ready if not embedders.is_loading(model))
+    while waiting and time.monotonic() < until:
+        advance(session_id := waiting.popleft())
+        if _all_due(began, timezone.now()):
+            return
+        waiting.extend(recorded.ready_to_play().filter(id=session_id).values_list("id", flat=True))
 
 
 def play_scripted(session: Session) -> None:

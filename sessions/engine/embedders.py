@@ -16,6 +16,7 @@ LATEST_TEXTS = 200
 
 _loader = ThreadPoolExecutor(1, "embedders")
 _asked_for: set[str] = set()
+_loading: set[str] = set()
 
 
 def check_embedder(condition: Condition) -> None:
@@ -31,7 +32,12 @@ def load_ahead() -> None:
     sessions = Session.objects.filter(status__in=Session.UNENDED, design__game__in=games)
     for model in set(sessions.values_list("design__embedder", flat=True)) - _asked_for:
         _asked_for.add(model)
+        _loading.add(model)
         _loader.submit(_load, model)
+
+
+def is_loading(model: str) -> bool:
+    return model in _loading
 
 
 def _load(model: str) -> None:
@@ -39,6 +45,8 @@ def _load(model: str) -> None:
         load(model)
     except InputError as error:
         log.error("%s", error)
+    finally:
+        _loading.discard(model)
 
 
 def unread_warning(session: Session) -> str:

@@ -201,6 +201,8 @@ def scoring(session: Session, seats: Seats, turns: Sequence[Turn]) -> Iterator[N
         with _dropping_old_scores(session, seats, turns):
             yield
         return
+    for turn in turns:
+        turn.keeps_scores = True
     yield
     sources, is_imported = recording.own_turns(session, number), recording.is_imported(session)
     differing = set()

@@ -61,7 +61,7 @@ def _completed(session: Session, turns: Turns) -> Turns:
         turn.role = turn.role or (roles[0] if len(roles) == 1 else "")
         turn.group = turn.group if has_groups else turn.seat.group or 1
         if turn.message:
-            turn.seen = turn.message - 1 if turn.seen is None else turn.seen
+            turn.seen = turn.message - 1 if turn.seen is None else min(turn.seen, turn.message - 1)
         elif turn.status == Status.PASSED and game.decides(settings, turn.role) and responses & turn.values.keys():
             turn.status, turn.seconds = Status.ANSWERED, latest
     if len(steps) == 1 and steps[0].repeats:

@@ -1,6 +1,5 @@
 """Taking answers and moving a session on. Everything here is safe to repeat, from any process."""
 
-import time
 from datetime import datetime
 from operator import attrgetter
 
@@ -14,8 +13,6 @@ from sessions.engine import game_values, hiding, holds, nearby, outages, pacing,
 from sessions.engine.conversation import asks, closing, messages, simulated, speakers, timing
 from sessions.game import Move, game_of, is_playable
 from sessions.models import Seat, Session, Turn
-
-SLICE_SECONDS = 0.1  # Nothing holds a branch up, so it is played for this long at a time and no session waits for it.
 
 
 def follow_up(turn: Turn) -> None:
@@ -73,12 +70,12 @@ def record_failure(turn: Turn) -> bool:
 
 def advance(session_id: int, vectors: dict[str, bytes] | None = None) -> None:
     """Close overdue turns, settle all that are ready and open the next ones. `vectors` are embeddings at hand."""
-    known, until = dict(vectors or {}), time.monotonic() + SLICE_SECONDS
-    while _advance_once(session_id, known, until):
+    known = dict(vectors or {})
+    while _advance_once(session_id, known):
         pass
 
 
-def _advance_once(session_id: int, vectors: dict[str, bytes], until: float) -> bool:
+def _advance_once(session_id: int, vectors: dict[str, bytes]) -> bool:
     """Look without a lock, since most answers complete nothing. True if there may be more to do. `vectors` grows."""
     session = Session.objects.filter(id=session_id, status=Session.Status.RUNNING).first()
     if not session or not is_playable(session):
@@ -94,7 +91,7 @@ def _advance_once(session_id: int, vectors: dict[str, bytes], until: float) -> b
         unsettled = pacing.unsettled_turns(session, now)
     ready = pacing.ready_turns(session, unsettled)
     if unsettled and not ready and not pacing.can_open(session, unsettled):
-        return _let_machines_talk(session) and _may_go_on(session, until)
+        return _let_machines_talk(session) and _may_go_on(session)
     needs_embeddings = game_of(session).needs_embeddings
     if needs_embeddings:
         lacking = Turn.objects.filter(id__in=ready, embedding=None).only("text", "embedding")
@@ -116,13 +113,12 @@ def _advance_once(session_id: int, vectors: dict[str, bytes], until: float) -> b
         if not (turns or not unsettled or pacing.can_open(session, unsettled)):
             return False
         rounds.settle(session, seats, unsettled, turns, outages.steady_now() if session.is_attended else timezone.now())
-    return _may_go_on(session, until)
+    return _may_go_on(session)
 
 
-def _may_go_on(session: Session, until: float) -> bool:
-    if session.source_id:
-        return time.monotonic() < until
-    return session.settings.pacing == "flow" or game_of(session).has_steps
+def _may_go_on(session: Session) -> bool:
+    """A branch takes one step at a time, since it could go on to its end while other sessions wait."""
+    return not session.source_id and (session.settings.pacing == "flow" or game_of(session).has_steps)
 
 
 def _let_machines_talk(session: Session) -> bool:

@@ -23,10 +23,7 @@ def views_of(session: Session, turns: Sequence[Turn], seats: Seats | None = None
     if not turns:
         return []
     if session.purpose == Session.Purpose.IMPORTED:
-        raise InputError(
-            f"The session {session.name!r} was imported, so it may lack the scores, pay, groups and names that its "
-            "players saw. Replay it: the game's rules then work those out, and each turn has its view."
-        )
+        return list(signals.ask(signals.imported_views_needed, Session, session=session, turns=turns))
     seats = nearby.seats_for(session, turns) if seats is None else seats
     try:
         return (_of_own_rounds if session.design.get("own_rounds") else _views)(session, turns, seats)

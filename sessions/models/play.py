@@ -335,6 +335,8 @@ class Turn(models.Model):
 
     objects = TurnQuerySet.as_manager()
 
+    keeps_scores = False  # True while a replay settles a round that no model has changed. It is not stored.
+
     class Meta:
         constraints = [
             models.UniqueConstraint(fields=["seat", "round", "step", "repeat"], name="one_turn_per_repeat"),

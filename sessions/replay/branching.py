@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
-from typing import Any
+from itertools import count
 
 from django.db import transaction
 from django.db.models import Exists, OuterRef
@@ -124,7 +124,7 @@ def _draft(source: Session, changes: Mapping[str, object], *, is_chosen: bool) -
     game.design["own_rounds"] = is_imported and game_of(source).is_paired and _meet_in_turns(source)
     if any(game_of(source).has_conversation(phase.settings) for phase in source.phases):
         game.design["lengths"] = _lengths(game, numbers)
-        game.design |= {"aliases": _aliases(source)} if is_imported else {}
+        game.design |= _aliases(source, numbers) if is_imported else {}
     return game
 
 
@@ -148,12 +148,28 @@ def _lengths(game: Session, numbers: Sequence[int]) -> dict[str, float]:
     return found
 
 
-def _aliases(source: Session) -> dict[str, str]:
-    """Return the names that a file's players talked under: its aliases, or its players if those give no kind away."""
-    names = list(source.seats.values_list("name", flat=True))
-    rows: list[tuple[str, dict[str, Any]]] = list(source.turns.values_list("seat__name", "values"))
-    given = {name: alias for name, values in rows if (alias := values.get(AS_IMPORTED, {}).get("alias"))}
-    return given or ({name: name for name in names} if all(map(PLAIN_NAME.fullmatch, names)) else {})
+def _aliases(source: Session, numbers: Sequence[int]) -> dict[str, object]:
+    """Return the names that a file's players talked under: its aliases, or its players if those give no kind away.
+
+    `aliases` has each player's first name, and `later_aliases` by round those that they had changed to.
+    """
+    names, given = list(source.seats.values_list("name", flat=True)), defaultdict[int, dict[str, str]](dict)
+    for number, name, values in source.turns.order_by("round", "message").values_list("round", "seat__name", "values"):
+        if alias := values.get(AS_IMPORTED, {}).get("alias"):
+            given[number].setdefault(name, alias)
+    if not given:
+        return {"aliases": {name: name for name in names} if all(map(PLAIN_NAME.fullmatch, names)) else {}}
+    # A drawn name for a player who has none could be another player's.
+    used = {alias for own in given.values() for alias in own.values()}
+    spare = (alias for number in count(1) if (alias := f"Player {number}") not in used)
+    first = {name: alias for own in reversed(given.values()) for name, alias in own.items()}
+    first |= {name: next(spare) for name in names if name not in first}
+    latest, later = dict(first), {}
+    for number in numbers:
+        latest |= given[number]
+        if changed := {name: alias for name, alias in latest.items() if alias != first[name]}:
+            later[str(number)] = changed
+    return {"aliases": first, "later_aliases": later}
 
 
 def play_recorded(first: Session) -> None:

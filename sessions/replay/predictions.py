@@ -22,13 +22,13 @@ Status = Prediction.Status
 def turns_to_predict(session: Session, seats: Collection[str], from_round: int | None = None) -> QuerySet[Turn]:
     """Return the answered turns of the named seats after the first round, and their messages after the first.
 
-    A committed seat is left out, since the design fixes what it says.
+    A committed seat is left out, since the design fixes what it says. So is a hidden message.
     """
     first = session.turns.aggregate(first=Min("round"))["first"] or 0
     has_written = Exists(Turn.objects.filter(seat=OuterRef("seat"), message__lt=OuterRef("message")))
     answered = session.turns.filter(seat__name__in=seats, status=Turn.Status.ANSWERED, erased="")
     later = answered.filter(Q(repeat=0, seen=None, round__gt=first) | has_written, round__gte=from_round or first)
-    return later.exclude(seat__role=COMMITTED)
+    return later.exclude(seat__role=COMMITTED).exclude(is_hidden=True, repeat__gt=0)
 
 
 @receiver(signals.session_ended)

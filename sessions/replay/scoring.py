@@ -38,6 +38,7 @@ def rows_of(branch: Session) -> Iterator[dict[str, Cell]]:
     turns = list(branch.turns.defer("embedding").order_by("round", "step_number", "repeat", "seat"))
     groups.by_group([turn for turn in turns if not turn.repeat], seats)  # It tells each turn its group's members.
     made = [turn for turn in turns if turn.status == Turn.Status.ANSWERED and not turn.erased]
+    made = [turn for turn in made if not (turn.message and turn.is_hidden)]  # No view has it, so no baseline may.
     real = {turn.id: Move(turn.text, values=_declared(turn, game.values_of("turn"))) for turn in made}
     guesses = {k: Move(p.text, values=p.values) for k, p in predictions.items() if p.status == p.Status.ANSWERED}
     by_step: dict[str, list[Turn]] = defaultdict(list)
@@ -110,18 +111,25 @@ def _last_round(
     """Return for each turn outside a conversation the moves of the round before.
 
     A seat's move is that of the same step. If it had none, as a partner in another role, it is its last on that scale.
+    Where only some players meet in a round, the round before is the last that the player had, as in their view.
     """
     game, played = game_of(session), defaultdict(list)
     answered = [turn for turn in turns if turn.id in real and not turn.is_conversation]
     for turn in answered:
         played[turn.round, turn.seat_id].append(turn)
 
-    def move_of(seat: int, turn: Turn) -> list[Turn]:
-        alike = [t for t in played.get((turn.round - 1, seat), ()) if scales[t.step].title == scales[turn.step].title]
+    def move_of(seat: int, turn: Turn, number: int) -> list[Turn]:
+        alike = [t for t in played.get((number, seat), ()) if scales[t.step].title == scales[turn.step].title]
         return ([each for each in alike if each.step == turn.step] or alike)[-1:]
 
-    before, found = {(turn.round + 1, turn.seat_id): turn for turn in turns if not turn.repeat}, {}
+    before, latest, found = dict[tuple[int, int], Turn](), dict[int, Turn](), {}
+    for (number, seat), turn in {(turn.round, turn.seat_id): turn for turn in turns if not turn.repeat}.items():
+        if seat in latest and (session.design["own_rounds"] or latest[seat].round == number - 1):
+            before[number, seat] = latest[seat]
+        latest[seat] = turn
     for turn in answered:
-        heard = game.hears(previous, seats) if (previous := before.get((turn.round, turn.seat_id))) else ()
-        found[turn.id] = Earlier(move_of(turn.seat_id, turn), [each for seat in heard for each in move_of(seat, turn)])
+        found[turn.id] = Earlier([], [])
+        if last := before.get((turn.round, turn.seat_id)):
+            heard = [each for seat in game.hears(last, seats) for each in move_of(seat, turn, last.round)]
+            found[turn.id] = Earlier(move_of(turn.seat_id, turn, last.round), heard)
     return found

@@ -121,3 +121,26 @@ def test_a_model_that_takes_no_images_can_be_sent_no_figure(replay, tmp_path, lo
     loopback.respond = lambda body: "Lou"
     assert "shown no figure" in replay("--no-figure").err and "image_url" not in json.dumps(loopback.requests)
     assert [round(float(row["model"]), 4) for row in rows_in(tmp_path / "out" / "predictions.csv")] == [1, 1]
+
+
+@pytest.mark.slow
+def test_a_discussion_without_its_topic_says_so_and_leaves_out_a_hidden_message(replay, tmp_path, loopback):
+    lines = ["Ann,One,", "Bob,Two,", "Ann,Three,", "Bob,Secret,true", "Ann,Five,", "Bob,Six,"]
+    rows = [f"discussion,{number},{line}\n" for number, line in enumerate(lines, 1)]
+    (tmp_path / "talk.csv").write_text("game,message,player,text,hidden\n" + "".join(rows))
+    loopback.respond = lambda body: '{"speak": true, "message": "Hello"}'
+    replay()
+    assert "carry the default topic, “Should buses be free?”" in (tmp_path / "out" / "report.html").read_text()
+    scored = rows_in(tmp_path / "out" / "predictions.csv")
+    baselines = [(row["real"], bool(row["repeat_own"]), bool(row["copy_partner"])) for row in scored]
+    assert baselines == [("Three", True, True), ("Five", True, False), ("Six", False, True)]
+    assert "Secret" not in json.dumps(loopback.requests)
+
+
+@pytest.mark.slow
+def test_where_one_pair_meets_in_a_round_the_baselines_are_from_a_players_own_last_round(replay, tmp_path):
+    rounds = [("a", "b"), ("c", "d")] * 3
+    rows = [f"naming,{n},{a},{b},{a.upper()}\n" for n, two in enumerate(rounds, 1) for a, b in (two, two[::-1])]
+    (tmp_path / "talk.csv").write_text("game,round,player,partner,text\n" + "".join(rows))
+    [session] = json.loads(replay("--json").out)["sessions"].values()
+    assert session["prediction"] == {"model": 0, "turns": 8, "repeat_own": 1, "copy_partner": 0}

@@ -63,6 +63,7 @@ class DescriptionAnalysis(GameAnalysis[Description[Undefined], DescriptionSessio
         **{path: spelled(path) for path in PLAIN},
         **{path: as_model_labelled(spelled(path)) for path in JUDGED},
     }
+    spellings = {"similarity": "recorded_similarity"}
     meanings = {
         "consensus.final_by_pair": "How alike a person's and an agent's last texts are. Cosine, at most 1.",
         "consensus": "How alike the players' texts are. Cosine, at most 1.",

@@ -42,6 +42,8 @@ class Aliases:
 
     def of(self, seat: Seat, role: str, number: int) -> str:
         """Return the alias of a seat that has this role in that round."""
+        if changed := self.session.design.get("later_aliases", {}).get(str(number), {}).get(seat.name):
+            return str(changed)  # in a transcript that is replayed
         if (key := (seat.id, role, self.session.phase_of(number).start)) not in self._known:
             self._known[key] = game_of(self.session).alias(self.session.at(number), seat, role)
         return self._known[key]

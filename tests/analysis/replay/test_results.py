@@ -5,7 +5,7 @@ import pytest
 from analysis.reading.transcript import read_transcript
 from analysis.replay.prediction import prediction_result
 from analysis.replay.report import cautions, headline, render_report
-from analysis.replay.rerun import rerun_result
+from analysis.replay.rerun import _departure, rerun_result
 from analysis.replay.results import mean_difference
 from benchmarks.evidence import Claim, claims, is_false
 
@@ -87,5 +87,20 @@ def test_a_rerun_sets_every_outcome_beside_the_sources_with_its_spread():
     assert success.pop("values") == pytest.approx([3 / 6, 2 / 6])
     assert success == pytest.approx({"source": 1, "mean": 5 / 12, "spread": 1 / 6 / 2**0.5})
     same, different = headline(result)
-    assert "could not be told from the real group" in same and "(lower)" in different
+    assert "too few to show" in same and "(lower)" not in same
+    assert "too few to show" in different and "may be chance" in different and "(lower)" in different
+    assert not any(each["differs"] for each in result["departures"])
     assert list(claims(result)) and "Recorded seats cannot react: 1 seat" in render_report(result, "T")
+
+
+@pytest.mark.parametrize(("sessions", "runs"), [(1, 39), (2, 6), (6, 1)])
+def test_reruns_on_one_side_differ_only_if_chance_would_seldom_give_that(sessions, runs, monkeypatch):
+    monkeypatch.setattr("analysis.replay.rerun.value_of", lambda source, gap: [gap])
+    monkeypatch.setattr("analysis.replay.rerun.numbers_of", lambda cell: [gap for [gap] in cell])
+
+    def differs(sessions, values):
+        own = dict.fromkeys(range(sessions), {"rerun": {"a": {"x": {"source": 0, "values": values}}}})
+        return _departure(own, own, "a", "x")["differs"]
+
+    assert differs(sessions, [1] * runs) and not differs(sessions, [1] * (runs - 1) + [0])
+    assert not (differs(sessions, [1] * (runs - 1)) if runs > 1 else differs(sessions - 1, [1]))

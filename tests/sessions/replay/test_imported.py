@@ -10,8 +10,11 @@ from analysis.site import importing
 from commonground.contract.trial import trial
 from language.errors import InputError
 from sessions import transcript
+from sessions.engine import clock, embedders
 from sessions.engine.views import prompts_of, views_of
 from sessions.game import Move
+from sessions.replay.branching import branch
+from sessions.seating.lifecycle import start_session
 from studies.stimuli.figures import TANGRAMS
 from tests import needs
 from tests.sessions.replay.test_branching import replayed
@@ -48,10 +51,8 @@ def pairs(*rounds):
 
 def test_pay_that_a_file_has_stands_and_the_rest_is_worked_out(imported):
     source = imported(pairs((1, "a", "b", 7), (2, "a", "b", ""), (3, "a", "b", "")))
-    with pytest.raises(InputError, match="was imported, so it may lack the scores"):
-        prompts_of(source, list(source.turns.all()))
-    again = replayed(source)
-    [view] = views_of(again, [again.turns.get(round=3, seat__name="a")])
+    [view] = views_of(source, [source.turns.get(round=3, seat__name="a")])
+    assert not source.branches.exists()
     assert ([row["pay"] for row in view["history"]], view["total"]) == (["+7", "+100"], "107")
 
 
@@ -90,8 +91,8 @@ def test_a_player_who_is_not_in_every_round_remembers_their_own(imported):
 @pytest.mark.one_database
 def test_a_published_player_sees_the_published_similarity(imported):
     rows, text = published("consensus/turns.csv", "agents-12", rounds=2)
-    again = replayed(imported(text))
-    [prompt] = prompts_of(again, [again.turns.get(round=2, seat__name="human_3")])
+    source = imported(text)
+    [prompt] = prompts_of(source, [source.turns.get(round=2, seat__name="human_3")])
     assert rows[0]["text"] in prompt.user
     assert rows[1]["text"] in prompt.user
     assert f"similarity {float(rows[1]['recorded_similarity']):.2f}" in prompt.user
@@ -133,3 +134,39 @@ def test_an_exported_session_is_replayed_with_its_own_draws(imported, game):
     if game == "reference":
         with pytest.raises(InputError, match="do not fit the settings"):
             shown(replayed(source, run=2, figures=sorted(TANGRAMS.keys() - {source.turns.first().values["target"]})))
+
+
+@pytest.mark.slow
+@pytest.mark.one_database
+def test_pay_follows_the_similarity_that_the_players_were_shown(imported):
+    rows = [f"{number},{a},{b},A fox.,0.5\n" for number in (1, 2) for a, b in ("ab", "ba")]
+    source = imported("round,player,partner,text,recorded_similarity\n" + "".join(rows))
+    [view] = views_of(source, [source.turns.get(round=2, seat__name="a")])
+    assert (view["history"][0]["similarity"], view["history"][0]["pay"], view["total"]) == ("0.50", "+0.50", "0.50")
+    rerun = replayed(source, "a", from_round=2, answer=lambda turn: Move("A fox."))
+    assert [turn.payoff for turn in rerun.turns.order_by("round")] == pytest.approx([0.5, 0.5, 2, 2], abs=1e-4)
+
+
+def test_a_view_has_the_aliases_of_its_time_and_never_its_own_message(imported):
+    rows = ["1,1,a,Ann,0,One", "1,2,b,Bob,9,Two", "1,3,c,,2,Three", "2,4,a,Zoe,3,Four", "2,5,b,Bob,4,Five"]
+    source = imported("game,round,message,player,alias,seen,text\n" + "".join(f"discussion,{row}\n" for row in rows))
+    early, late = views_of(source, [source.turns.get(message=number) for number in (2, 5)])
+    assert [(line["speaker"], line["text"]) for line in early["messages"]] == [("Ann", "One")]
+    assert early["speakers"] == ["Ann", "Bob", "Player 1"]
+    assert (late["messages"][-1]["speaker"], late["messages"][-1]["text"]) == ("Zoe", "Four")
+
+
+def test_the_clock_leaves_a_branch_while_its_embedder_loads_and_when_another_session_is_due(imported, monkeypatch):
+    source = imported(pairs(*((number, "a", "b", "") for number in range(1, 5))))
+    again = start_session(None, branch(source, source.condition, None, 1))
+    monkeypatch.setattr(clock, "TICK_SECONDS", 60)
+    with monkeypatch.context() as patch:
+        patch.setattr(embedders, "is_loading", lambda model: True)
+        clock.tick()
+    assert not again.rounds.exclude(settled_at=None).exists()
+    with monkeypatch.context() as patch:
+        patch.setattr(clock, "_all_due", lambda *_: {source.id})
+        clock.tick()
+    assert again.rounds.exclude(settled_at=None).count() == 1
+    clock.tick()
+    assert again.rounds.exclude(settled_at=None).count() == 4
