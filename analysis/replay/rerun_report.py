@@ -16,7 +16,8 @@ METHODS = (
     "whole session, in the source and in each rerun alike, and a seat counts as the kind that it had in the source. "
     "With several sessions, an outcome is said to differ if the 95% t interval of the sessions' differences leaves out "
     "0. Where there is no interval, it is said to differ if every rerun lies on the same side of its source, and "
-    "chance would give that in at most 5% of cases. For one session that takes 39 reruns. No correction is made for the number of outcomes."
+    "chance would give that in at most 5% of cases. For one session that takes 39 reruns. "
+    "No correction is made for the number of outcomes."
 )
 
 

@@ -63,6 +63,9 @@ def _from_environment() -> Endpoint | None:
 def move(sweep: Sweep) -> None:
     """Have what remains of a sweep played on the endpoint in use, as its address or key may have changed."""
     stand_ins = STAND_INS.get({})
+    if sweep.study.source_id and "" in stand_ins:  # A replay's settings name the endpoint that the command had then.
+        earlier = Endpoint.objects.filter(origin=Origin.SIMULATION).values_list("name", flat=True)
+        stand_ins = dict.fromkeys(earlier, stand_ins[""]) | stand_ins
     # A session that has ended may still have questions to answer, or turns to be predicted.
     predicted = Prediction.objects.filter(status=Prediction.Status.WAITING).values("turn__session")
     has_work = Q(ended_at=None) | Q(seats__interviews__status="waiting") | Q(id__in=predicted)

@@ -35,7 +35,7 @@ def replay(db, tmp_path, loopback, monkeypatch, capsys):
     """Runs the command, with the work of its clock and its worker done in this process."""
 
     def watch(sweep, running):
-        caller = Caller(Endpoint.objects.get().id)
+        caller = Caller(Endpoint.objects.latest("id").id)
         while sweep.status == "running":
             for branch in sweep.sessions.firsts():
                 play_recorded(branch)
@@ -144,3 +144,15 @@ def test_where_one_pair_meets_in_a_round_the_baselines_are_from_a_players_own_la
     (tmp_path / "talk.csv").write_text("game,round,player,partner,text\n" + "".join(rows))
     [session] = json.loads(replay("--json").out)["sessions"].values()
     assert session["prediction"] == {"model": 0, "turns": 8, "repeat_own": 1, "copy_partner": 0}
+
+
+@pytest.mark.slow
+def test_a_resumed_replay_follows_its_server_to_another_address(replay, loopback, monkeypatch):
+    with pytest.raises(InputError, match="cap on calls"):
+        replay("--max-calls", "1")
+    calls = loopback.count
+    with type(loopback)() as moved:
+        moved.respond = loopback.respond
+        monkeypatch.setenv("COMMONGROUND_LLM_URL", moved.url)
+        [session] = json.loads(replay("--max-calls", "9", "--json").out)["sessions"].values()
+        assert session["prediction"]["turns"] == 2 and moved.count and loopback.count == calls
