@@ -19,7 +19,7 @@ def pages(client, address):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("role", Membership.Role.values)
+@pytest.mark.parametrize("role", [role for role in Membership.Role.values if role != "coder"])  # who holds no token
 def test_each_role_reads_its_own_tables_as_json_and_csv_alike(collected, team, api, read_csv, role):
     client, names = api(role), {table.name for table in TABLES}
     allowed = {"owner": names, "auditor": OVERSIGHT | DESIGN}.get(role, names - OVERSIGHT)
