@@ -1,9 +1,6 @@
-# UNTESTED: this file has never been run. See docs/deployment.md.
+# UNTESTED: this file has never been run.
 x-commonground: &commonground
-  build:
-    context: .
-    args:
-      TORCH_INDEX: ${TORCH_INDEX:?set TORCH_INDEX in .env}
+  build: .
   restart: unless-stopped
   init: true
   environment:
