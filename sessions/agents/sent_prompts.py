@@ -49,10 +49,6 @@ def in_studies(studies: QuerySet[Study] | Sequence[Study]) -> Q:
     return Q(turn__session__study__in=studies) | Q(interview__seat__session__study__in=studies)
 
 
-def calls_of(study: Study) -> QuerySet[ModelCall]:
-    return ModelCall.objects.filter(in_studies([study])).order_by("id")
-
-
 def seat_of(call: ModelCall) -> Seat:
     subject = call.turn or call.interview
     assert subject, "A call belongs to a study through its turn or its interview."

@@ -28,11 +28,6 @@ def read_edge_file(content: bytes, name: str) -> NotedRows[tuple[int, int]]:
     return _edges(links, rows.notes + skipped_note(name, [row for row in rows[:start] if _words(row.cells)]))
 
 
-def read_edges(text: str) -> Edges:
-    """One link a line, such as `1, 2` or `1 2`."""
-    return list(read_edge_file(text.encode(), "The list"))
-
-
 def _words(cells: Sequence[str]) -> list[str]:
     """What a row holds before any comment. Spaces separate too, and networkx writes {} after each link."""
     filled = [cell for cell in cells if cell]
