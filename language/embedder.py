@@ -29,9 +29,12 @@ if TYPE_CHECKING:
 
 DEFAULT_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 GRAPH, TOKENIZER = "graph.onnx", "tokenizer.json"
+GRAPH_FORMAT = 2  # A graph of another format is exported again, into a folder of its own.
+BATCH_TOKENS = 512  # Larger batches are no faster, as they leave the processor's cache.
 RETRY_SECONDS = 30  # An attempt to export takes seconds, and pages that poll would start one after another.
 
 Vectors = NDArray[np.float32]
+Encoder = Callable[[Sequence[str]], Vectors]
 
 # Each model has a lock of its own, so that a game's answer does not wait while another model loads.
 _locks: defaultdict[str, threading.RLock] = defaultdict(threading.RLock)
@@ -67,7 +70,7 @@ def session_options() -> "SessionOptions":
 
 
 class Graph:
-    """An ONNX Runtime session. It is thread-safe, and releases the GIL while it embeds a text."""
+    """An ONNX Runtime session. It is thread-safe, and releases the GIL while it embeds."""
 
     def __init__(self, folder: Path, tokenizer: "Tokenizer") -> None:
         from onnxruntime import InferenceSession
@@ -75,14 +78,26 @@ class Graph:
         self.session = InferenceSession(folder / GRAPH, session_options(), providers=["CPUExecutionProvider"])
         self.tokenizer = tokenizer
 
-    def __call__(self, text: str) -> Vectors:
-        return self.session.run(None, {"tokens": np.array([self.tokenizer.encode(text).ids], dtype=np.int64)})[0]
+    def __call__(self, texts: Sequence[str]) -> Vectors:
+        """Return a row for each text. Only texts with equally many tokens share a batch, so none is padded."""
+        tokens = [self.tokenizer.encode(text).ids for text in texts]
+        by_length = defaultdict(list)
+        for row, own in enumerate(tokens):
+            by_length[len(own)].append(row)
+        vectors = np.empty((len(texts), self.session.get_outputs()[0].shape[1]), dtype=np.float32)
+        for length, rows in by_length.items():
+            size = max(1, BATCH_TOKENS // max(1, length))
+            for batch in (rows[start : start + size] for start in range(0, len(rows), size)):
+                given = np.array([tokens[row] for row in batch], dtype=np.int64)
+                vectors[batch] = self.session.run(None, {"tokens": given})[0]
+        return vectors
 
 
 def _folder_of(name: str) -> Path:
     """A model in a folder is told apart by its files too, since it may be trained again under the same name."""
     files = sorted(path for path in Path(name).resolve().rglob("*") if path.is_file()) if _is_folder(name) else []
-    identity = repr([name, *((str(path), path.stat().st_size, path.stat().st_mtime_ns) for path in files)])
+    stamps = ((str(path), path.stat().st_size, path.stat().st_mtime_ns) for path in files)
+    identity = repr([GRAPH_FORMAT, name, *stamps])
     return user_cache_path("commonground") / "embedders" / hashlib.sha256(identity.encode()).hexdigest()[:16]
 
 
@@ -136,7 +151,7 @@ def _tokenizer(name: str) -> "Tokenizer":
 
 
 @cache
-def _encoder(name: str) -> Callable[[str], Vectors]:
+def _encoder(name: str) -> Encoder:
     if (exported(name) / GRAPH).exists():
         return Graph(exported(name), _tokenizer(name))
     model = plain_model(name)
@@ -145,7 +160,8 @@ def _encoder(name: str) -> Callable[[str], Vectors]:
         with _locks[name]:  # Its tokenizer cannot be used by two threads at once.
             return np.asarray(model.encode(text, normalize_embeddings=True, show_progress_bar=False), dtype=np.float32)
 
-    return encode
+    # The lock is taken for one text at a time, so that a game's answer does not wait for a long list.
+    return lambda texts: np.array([encode(text) for text in texts])
 
 
 def tokenizer_of(model: str) -> "Tokenizer":
@@ -154,17 +170,17 @@ def tokenizer_of(model: str) -> "Tokenizer":
         return _tokenizer(model)
 
 
-def load(model: str = DEFAULT_MODEL) -> Callable[[str], Vectors]:
+def load(model: str = DEFAULT_MODEL) -> Encoder:
     """Have the model ready in this process."""
     with _locks[model]:
         return _encoder(model)
 
 
 def embed_one(text: str, model: str = DEFAULT_MODEL) -> Vectors:
-    """A vector of unit length."""
-    return load(model)(text)
+    """A vector of unit length, which depends on nothing but the text. Pay is computed from these."""
+    return embed([text], model).reshape(-1)
 
 
 def embed(texts: Sequence[str], model: str = DEFAULT_MODEL) -> Vectors:
-    """One row per text. Each is embedded alone, so that its vector does not depend on the others."""
-    return np.array([embed_one(text, model) for text in list(texts) or [""]])[: len(texts)]
+    """One row per text, computed in batches. A row differs from `embed_one` by rounding at most."""
+    return load(model)(list(texts) or [""])[: len(texts)]

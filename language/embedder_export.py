@@ -16,7 +16,7 @@ from tokenizers import Tokenizer
 from language.embedder import GRAPH, TOKENIZER, Graph, plain_model, session_options
 from language.errors import InputError
 
-PROBES = ("", "A fox.", "  Zwei FÜCHSE,\n一只狐狸 🦊 ", "A sentence that goes on and on. " * 100)
+PROBES = ("", "A fox.", "A ship.", "  Zwei FÜCHSE,\n一只狐狸 🦊 ", "A sentence that goes on and on. " * 100)
 TOLERANCE = 2e-5  # Of the distance between two unit vectors. A cosine moves by at most twice that.
 
 
@@ -31,17 +31,17 @@ def _tokenizer(model: Any) -> Tokenizer:
 def _trace(model: Any, example: list[int], path: Path) -> None:
     import torch
 
-    class OneText(torch.nn.Module):
+    class Unpadded(torch.nn.Module):
         def __init__(self) -> None:
             super().__init__()
             self.model = model
 
         def forward(self, tokens: Any) -> Any:
             out = self.model({"input_ids": tokens, "attention_mask": torch.ones_like(tokens)})
-            return torch.nn.functional.normalize(out["sentence_embedding"])[0]
+            return torch.nn.functional.normalize(out["sentence_embedding"])
 
-    any_length = {"tokens": {1: torch.export.Dim.DYNAMIC}}
-    torch.onnx.export(OneText().eval(), (torch.tensor([example]),), path, dynamic_shapes=any_length, verbose=False)
+    any_shape = {"tokens": dict.fromkeys((0, 1), torch.export.Dim.DYNAMIC)}
+    torch.onnx.export(Unpadded().eval(), (torch.tensor([example] * 2),), path, dynamic_shapes=any_shape, verbose=False)
 
 
 def _optimise(traced: Path, path: Path) -> None:
@@ -66,9 +66,8 @@ def export(name: str, folder: Path) -> None:
             traced = Path(scratch, GRAPH)
             _trace(model, tokenizer.encode("An example of a sentence.").ids, traced)
             _optimise(traced, folder / GRAPH)
-        graph = Graph(folder, tokenizer)
-        for text in PROBES:
-            if not np.linalg.norm(graph(text) - model.encode(text, normalize_embeddings=True)) < TOLERANCE:
+        for text, vector in zip(PROBES, Graph(folder, tokenizer)(PROBES), strict=True):
+            if not np.linalg.norm(vector - model.encode(text, normalize_embeddings=True)) < TOLERANCE:
                 raise ValueError("The graph gives other vectors than the model.")
     except (OSError, MemoryError):
         raise

@@ -35,7 +35,7 @@ class Closeness:
     @classmethod
     def of_texts(cls, embedder: str) -> "Closeness":
         def measure(pairs: Pairs) -> list[float | None]:
-            texts = list({move.text for pair in pairs for move in pair if move.text})
+            texts = sorted({move.text for pair in pairs for move in pair if move.text})
             vectors = dict(zip(texts, embed(texts, embedder).astype(float), strict=True))
             return [float(vectors[a.text] @ vectors[b.text]) if a.text and b.text else None for a, b in pairs]
 

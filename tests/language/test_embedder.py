@@ -35,7 +35,10 @@ def test_scores_are_those_of_sentence_transformers(name):
 
 
 def test_a_vector_does_not_depend_on_the_other_texts():
-    assert np.array_equal(embed(TEXTS[:4])[2], embed_one(TEXTS[2]))
+    texts = [*TEXTS[:5], *(f"A {thing}." for thing in ("ship", "dog", "tree") * 40)]
+    alone = {text: embed_one(text) for text in set(texts)}
+    assert np.abs(embed(texts) - [alone[text] for text in texts]).max() < 1e-6
+    assert np.array_equal(embed_one(TEXTS[2]), alone[TEXTS[2]])
     assert embed([]).shape == (0, 384)
 
 
