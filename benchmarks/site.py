@@ -16,11 +16,11 @@ from urllib.parse import quote
 
 from django.conf import settings
 from django.contrib.contenttypes.models import ContentType
-from django.core.management import call_command
 from django.db import connection, connections
 from django.test import Client, override_settings
 from django.utils.crypto import get_random_string
 
+from benchmarks.migrated import fill_database
 from benchmarks.services import Services, running_services
 from commonground.running import processes
 from commonground.running.processes import LOOPBACK, ROOT, Process, Supervisor, free_port, is_listening
@@ -124,7 +124,7 @@ def empty_home(database_url: str = "") -> Iterator[Path]:
             fresh = runpy.run_path(str(ROOT / "commonground" / "settings.py"))
         folders = override_settings(HOME=fresh["HOME"], MEDIA_ROOT=fresh["MEDIA_ROOT"])
         with folders, _using_database(fresh["DATABASES"]["default"]):
-            call_command("migrate", verbosity=0)
+            fill_database()
             yield fresh["HOME"]
 
 

@@ -9,6 +9,7 @@ from functools import partial
 import httpx2
 import pytest
 
+from benchmarks.migrated import migrated_home
 from benchmarks.model_files import TEXT
 from benchmarks.model_servers import SERVERS, llama_cpp
 from benchmarks.servers import PATIENCE, condition_on, play
@@ -95,6 +96,7 @@ def rows_of(path):
 
 
 def test_a_study_with_personas_and_a_probe_goes_from_its_file_to_a_report(command, tmp_path):
+    migrated_home(tmp_path / "home")
     example = EXAMPLES["personas-and-probes"].read_text()
     study = example.replace("seats = 4\nagents = 4", "seats = 3\nagents = 3\nmax_tokens = 120")
     (tmp_path / "study.toml").write_text(study)

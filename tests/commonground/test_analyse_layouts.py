@@ -8,6 +8,7 @@ from django.core.management import call_command
 
 from analysis.reading.layout import Layout
 from analysis.reading.transcript import read_transcript
+from benchmarks.migrated import migrated_home
 from language.errors import InputError
 from tests.needs import CASES
 
@@ -114,6 +115,7 @@ def test_a_session_has_only_an_anchor_that_its_file_shows(opinion_turns, tmp_pat
 def test_no_command_prints_a_users_control_characters(command, tmp_path):
     name = f"one{ESCAPES}"
     (tmp_path / "turns.csv").write_text(f"session,round,player,stance,text\n{name},0,a,0,\n{name},1,a,1,\n", "utf-8")
+    migrated_home(tmp_path / "home")
     table, refusal = command("analyse", "turns.csv"), command("load_study", name)
     for done in (table, refusal):
         assert (done.stdout + done.stderr).replace("\n", "").isprintable()

@@ -5,6 +5,7 @@ import sys
 import psutil
 import pytest
 
+from benchmarks.migrated import migrated_home
 from benchmarks.rest import serving, wait_until
 from commonground.running.processes import free_port
 from tests.needs import ROOT
@@ -38,7 +39,7 @@ def test_each_process_holds_only_what_it_needs_also_after_an_analysis(tmp_path, 
         there = os.environ | env | {"COMMONGROUND_HOME": str(tmp_path)}
         return subprocess.run([sys.executable, "manage.py", *arguments], cwd=ROOT, env=there, timeout=120).returncode
 
-    with serving(tmp_path, env) as site:
+    with serving(migrated_home(tmp_path), env) as site:
         assert held(site) == light
         assert command("serve", f"--port={free_port()}") == 1
 

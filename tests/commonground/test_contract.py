@@ -7,6 +7,7 @@ import pytest
 from django.http import HttpResponse
 from django.template import engines
 
+from benchmarks.migrated import migrated_home
 from commonground.contract.checks import CHECKS, gives_no_agent_away, plays_with_every_kind_of_seat
 from commonground.new_game import write_game
 from language.errors import InputError
@@ -169,6 +170,7 @@ def test_an_installed_public_goods_game_keeps_the_contract(tmp_path):
 @pytest.mark.slow
 def test_a_new_game_installs_passes_its_test_and_simulates(tmp_path):
     game = tmp_path / "source"
+    migrated_home(tmp_path / "home")
     run(tmp_path, "manage.py", "new_game", "beauty_contest", "--out", game)
     install(tmp_path, game)
 
@@ -183,6 +185,7 @@ def test_a_new_game_installs_passes_its_test_and_simulates(tmp_path):
 @pytest.mark.one_database
 def test_a_new_trust_game_is_short_passes_its_test_and_exports_no_filler(tmp_path):
     game = tmp_path / "source"
+    migrated_home(tmp_path / "home")
     run(tmp_path, "manage.py", "new_game", "trusting", "--out", game, "--steps")
     assert sum(len(path.read_text().splitlines()) for path in game.rglob("*.py")) <= 120
     install(tmp_path, game)

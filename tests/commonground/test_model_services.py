@@ -10,6 +10,7 @@ from contextlib import closing
 import pytest
 
 from benchmarks.loopback import error
+from benchmarks.migrated import migrated_home
 from tests.needs import ROOT
 
 pytestmark = [pytest.mark.slow, pytest.mark.one_database]
@@ -27,6 +28,7 @@ model = "m"
 
 @pytest.fixture
 def variables(tmp_path, loopback):
+    migrated_home(tmp_path / "home")
     (tmp_path / "study.toml").write_text(STUDY)
     return {"COMMONGROUND_LLM_URL": loopback.url, "CELERY_BROKER_URL": ""}
 

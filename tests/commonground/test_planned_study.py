@@ -12,6 +12,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 
+from benchmarks.migrated import migrated_home
 from tests import needs
 
 STUDY = """
@@ -88,6 +89,7 @@ def expected_effects(turns):
 
 @pytest.mark.slow
 def test_a_planned_study_states_its_effects_and_its_package_recomputes_them(tmp_path, new_page):
+    migrated_home(tmp_path / "home")
     env = os.environ | {"COMMONGROUND_HOME": str(tmp_path / "home"), "DATABASE_URL": "", "CELERY_BROKER_URL": ""}
 
     def run(*command, status=0):

@@ -14,6 +14,7 @@ import pytest
 from django.core.management import call_command
 
 from benchmarks.loopback import Answer, colour_asked, error, prompt_text
+from benchmarks.migrated import migrated_home
 from language.errors import InputError
 from studies.design.study_file import EXAMPLES
 from studies.models import Study
@@ -29,7 +30,7 @@ def read_csv(path):
 def simulate(tmp_path, loopback):
     """Starts the real command on a study with these defaults, in a home of its own."""
     env = os.environ | {
-        "COMMONGROUND_HOME": str(tmp_path / "home"),
+        "COMMONGROUND_HOME": str(migrated_home(tmp_path / "home")),
         "COMMONGROUND_LLM_URL": loopback.url,
         "COMMONGROUND_LLM_MODEL": "test-model",
         "COMMONGROUND_LLM_CONCURRENCY": "6",
