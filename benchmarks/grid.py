@@ -24,7 +24,7 @@ from studies.design.study_file import EXAMPLES
 MEGABYTE = 10**6
 
 
-def _resident(command: psutil.Process) -> int:
+def resident(command: psutil.Process) -> int:
     total = 0
     with suppress(psutil.Error):
         for process in (command, *command.children(recursive=True)):
@@ -54,7 +54,7 @@ def run(runs: int = 15, concurrency: int = 50, out: str = "") -> dict[str, Any]:
             watched = psutil.Process(command.pid)
             while command.poll() is None:
                 if server.count:
-                    memory.append(_resident(watched) / MEGABYTE)
+                    memory.append(resident(watched) / MEGABYTE)
                 with suppress(FileNotFoundError):
                     largest = max(largest, sum(file.stat().st_size for file in home.glob("*.sqlite3*")))
                 time.sleep(1)

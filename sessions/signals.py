@@ -47,5 +47,8 @@ imported_views_needed = Signal()
 # part, each page with its placeholders filled, and what the agent was asked and had answered by then.
 parts_recalled = Signal()
 
+# From the clock, with the `sweep_ids` in which it has just played a game to its end.
+sweeps_have_room = Signal()
+
 # From the clock, about once a second and with no arguments, for whatever else can be overdue or lost.
 clock_ticked = Signal()

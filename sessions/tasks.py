@@ -1,5 +1,6 @@
 """What the clock does for the queue of model calls: it feeds sweeps, and sends hints to the workers."""
 
+from collections.abc import Collection, Iterable
 from functools import partial
 
 from django.core.cache import cache
@@ -11,7 +12,7 @@ from calls.figures import measure_figures
 from calls.tasks import HINT_SECONDS, hint_workers
 from sessions.engine import isolation
 from sessions.models import Sweep
-from sessions.signals import clock_stepped_back, clock_ticked
+from sessions.signals import clock_stepped_back, clock_ticked, sweeps_have_room
 from sessions.sweeps import sweeps
 from studies import jobs
 from studies.models import Figure, FigureImport
@@ -22,10 +23,19 @@ FEEDING = "Starting the sweep's sessions"
 clock_stepped_back.connect(leases.follow_clock_back)
 
 
+def _feed(active: Iterable[Sweep]) -> None:
+    for sweep in active:
+        isolation.attempt_scheduled(FEEDING, sweep.id, partial(sweeps.feed, sweep), Sweep.halt, Sweep.objects.all())
+
+
+@receiver(sweeps_have_room)
+def fill_up(sweep_ids: Collection[int], **_: object) -> None:
+    _feed(Sweep.active().filter(id__in=sweep_ids))
+
+
 @receiver(clock_ticked)
 def find_work(**_: object) -> None:
-    for sweep in Sweep.active():
-        isolation.attempt_scheduled(FEEDING, sweep.id, partial(sweeps.feed, sweep), Sweep.halt, Sweep.objects.all())
+    _feed(Sweep.active())
     jobs.forget_ended([FEEDING], Sweep.objects.filter(status__in=sweeps.UNENDED))
     hint_workers()
 

@@ -178,8 +178,7 @@ class Naming(RepairingGame[NamingSettings]):
         return move
 
     def scripted_views(self, session: Session, turns: Sequence[Turn], views: Sequence[View]) -> Sequence[View]:
-        held = minimal.inventories(session, turns)
-        return [view | {"inventory": names} for view, names in zip(views, held, strict=True)]
+        return [{"inventory": names} for names in minimal.inventories(turns)]
 
     def scripted(self, settings: NamingSettings, view: View, random: Random) -> Move:
         return Move(random.choice(view.get("inventory") or settings.names or [minimal.invented(random)]))

@@ -3,26 +3,28 @@
 from collections.abc import Sequence
 from random import Random
 
-from django.db.models import Max
+from django.db.models import OuterRef, Subquery
 
 from games.naming.names import key
-from sessions.models import Session, Turn
+from sessions.models import Turn
+
+FIRST_WINDOW = 4  # rounds, among which most seats have their last match
 
 
-def inventories(session: Session, turns: Sequence[Turn]) -> list[list[str]]:
+def inventories(turns: Sequence[Turn]) -> list[list[str]]:
     """The names that each turn's seat holds: that of its last match, and those of its partners since."""
-    matches = session.turns.filter(values__matched=True).values_list("seat").annotate(Max("round"))
-    last_match = dict(matches)
-    since = min((last_match.get(turn.seat_id, 0) for turn in turns), default=0)
-    rows = session.turns.filter(round__gte=since).exclude(settled_at=None).exclude(text="").order_by("round")
-    said = {(n, seat): (text, other) for n, seat, other, text in rows.values_list("round", "seat", "partner", "text")}
+    said = Turn.objects.filter(settled_at__isnull=False, text__gt="")
+    partners = said.filter(seat=OuterRef("partner"), round=OuterRef("round")).values("text")
+    latest = said.order_by("-round").values_list("seat", "text", Subquery(partners))
     held: dict[int, dict[str, str]] = {turn.seat_id: {} for turn in turns}
-    for (number, seat), (own, partner) in said.items():
-        if seat in held and number >= last_match.get(seat, 0) and (number, partner) in said:
-            heard = said[number, partner][0]
-            if key(heard) == key(own):
-                held[seat].clear()
-            held[seat].setdefault(key(heard), heard)
+    unmatched, before, window = set(held), max((turn.round for turn in turns), default=0), FIRST_WINDOW
+    while unmatched and before > 1:
+        for seat, own, heard in latest.filter(seat__in=unmatched, round__range=(before - window, before - 1)):
+            if heard and seat in unmatched:
+                held[seat][key(heard)] = heard  # The earliest spelling is read last, and stays.
+                if key(heard) == key(own):
+                    unmatched.remove(seat)
+        before, window = before - window, window * 4
     return [sorted(held[turn.seat_id].values()) for turn in turns]
 
 

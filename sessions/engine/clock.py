@@ -2,10 +2,10 @@
 
 import logging
 import time
-from collections import deque
 from collections.abc import Callable
 from datetime import datetime, timedelta
 from functools import partial
+from random import shuffle
 
 from django.db import connection
 from django.db.models import Exists, OuterRef, Q, QuerySet
@@ -24,48 +24,63 @@ log = logging.getLogger(__name__)
 TICK_SECONDS, SHORTEST_REST = 0.1, 0.01
 JOBS_SECONDS = 1.0
 ADVANCING, SCRIPTING = "Moving the session on", "Playing scripted seats"
+# While people play, simulations get only this share of a tick, so that an answer seldom waits for the write lock.
+SHARE_BESIDE_PEOPLE = 0.25
+MOST_ANSWERS = 500  # of scripted seats in one transaction
 
-
-def _due(just_now: datetime, now: datetime) -> QuerySet[Turn, int]:
-    unsettled = Turn.objects.filter(session__in=Session.objects.filter(status=Session.Status.RUNNING), settled_at=None)
-    due = unsettled.own().filter(Q(status=Turn.Status.OPEN, deadline__lte=now) | Q(held_until__range=(just_now, now)))
-    return due.values_list("session", flat=True)
+SIMULATION = Session.Purpose.SIMULATION
+# Building a query takes longer than running it, so those of every tick are built once.
+RUNNING = Session.objects.filter(status=Session.Status.RUNNING).order_by()
+PURPOSES = RUNNING.values_list("purpose", "is_rehearsal", "source")
+LIVE = RUNNING.exclude(purpose=SIMULATION).values_list("id", flat=True)
 
 
 def _all_due(just_now: datetime, now: datetime) -> set[int]:
-    return {*_due(just_now, now), *speakers.due(now).values_list("session", flat=True)}
-
-
-def _rehearsals() -> QuerySet[Session, tuple[int, str]]:
-    running = Session.objects.filter(status=Session.Status.RUNNING, is_rehearsal=True)
-    return running.filter(Exists(scripted.awaited().filter(session=OuterRef("id")))).values_list("id", "purpose")
+    """Return the sessions whose time has come. A simulation has no deadlines, and holds no answer."""
+    if not (live := list(LIVE.all())):
+        return set()
+    unsettled = Turn.objects.filter(session__in=live, settled_at=None)
+    due = unsettled.own().filter(Q(status=Turn.Status.OPEN, deadline__lte=now) | Q(held_until__range=(just_now, now)))
+    speaking = speakers.due(now).values_list("session", flat=True) if unsettled.talking().exists() else ()
+    return {*due.values_list("session", flat=True), *speaking}
 
 
 def tick() -> None:
-    """Move on the sessions whose time has come, and let scripted seats play."""
-    now = timezone.now()
-    for session_id in _all_due(now - timedelta(seconds=JOBS_SECONDS), now):
+    """Move on the sessions whose time has come, and let scripted and recorded seats play. People come first."""
+    began, now, running = time.monotonic(), timezone.now(), list(PURPOSES.all())
+    live = [is_rehearsal for purpose, is_rehearsal, _ in running if purpose != SIMULATION]
+    for session_id in _all_due(now - timedelta(seconds=JOBS_SECONDS), now) if live else ():
         advance(session_id)
-    # People come first, and simulations take one turn per tick so that they cannot hold up a deadline.
-    rehearsals = _rehearsals()
-    simulated = [each for each, purpose in rehearsals if purpose == Session.Purpose.SIMULATION]
-    for session_id in [each for each, _ in rehearsals if each not in simulated] + simulated[:1]:
-        for session in Session.objects.filter(id=session_id):
-            play_scripted(session)
-    _play_branches(now)
+    for session in _scripted().exclude(purpose=SIMULATION) if any(live) else ():
+        play_scripted(session)
+    if any(purpose == SIMULATION and (is_rehearsal or source) for purpose, is_rehearsal, source in running):
+        has_branches = any(source for *_, source in running)
+        _play_simulations(now, began + TICK_SECONDS * (SHARE_BESIDE_PEOPLE if live else 1), has_branches)
 
 
-def _play_branches(began: datetime) -> None:
-    """Fill the rest of a tick with recorded rounds, and stop after the one during which another session fell due."""
-    until, ready = time.monotonic() + TICK_SECONDS, list(recorded.ready_to_play().values_list("id", "design__embedder"))
-    if ready:
-        embedders.load_ahead()  # Loading takes seconds, so a branch waits for its embedder and the clock does not.
-    waiting = deque(key for key, model in ready if not embedders.is_loading(model))
-    while waiting and time.monotonic() < until:
-        advance(session_id := waiting.popleft())
-        if _all_due(began, timezone.now()):
+def _scripted() -> QuerySet[Session]:
+    return RUNNING.filter(Exists(scripted.awaited().filter(session=OuterRef("id"))), is_rehearsal=True)
+
+
+def _play_simulations(began: datetime, until: float, has_branches: bool) -> None:
+    """Play a step of each simulation that waits for no model, again and again until that time or another falls due."""
+    queries = [_scripted().filter(purpose=SIMULATION), *[recorded.ready_to_play()] * has_branches]
+    must_stop = False
+    while not must_stop and (ready := [session for query in queries for session in query.all()]):
+        embedders.load_for(ready)  # Loading takes seconds, so a session waits for its embedder and the clock does not.
+        if not (ready := [each for each in ready if not embedders.is_loading(each.design["embedder"])]):
             return
-        waiting.extend(recorded.ready_to_play().filter(id=session_id).values_list("id", flat=True))
+        shuffle(ready)  # A tick may be too short for all, and none must always come last.
+        for session in ready:
+            if session.source_id:
+                advance(session.id)
+            else:
+                play_scripted(session)
+            if must_stop := time.monotonic() >= until or bool(_all_due(began, timezone.now())):
+                break
+        ended = Session.objects.filter(id__in=[each.id for each in ready], ended_at__isnull=False)
+        if sweep_ids := set(ended.values_list("sweep", flat=True)):
+            signals.sweeps_have_room.send(Session, sweep_ids=sweep_ids)
 
 
 def play_scripted(session: Session) -> None:
@@ -73,9 +88,9 @@ def play_scripted(session: Session) -> None:
 
     def play() -> None:
         until = time.monotonic() + TICK_SECONDS
-        scripted.play_scripted(session)
+        scripted.play_scripted(session, MOST_ANSWERS)
         while time.monotonic() < until and scripted.is_asked(session):
-            scripted.play_scripted(session)
+            scripted.play_scripted(session, MOST_ANSWERS)
 
     isolation.attempt_scheduled(SCRIPTING, session.id, play)
 
@@ -89,10 +104,8 @@ def run_periodic_jobs() -> None:
     """Look at every session that may have been left half done, and let the other apps look for their own lost work."""
     jobs.attempt("Loading embedders ahead", None, embedders.load_ahead)
     answering = Turn.objects.filter(status=Turn.Status.OPEN).exclude(TALKING, deadline=None).values("session")
-    running = Session.objects.filter(status=Session.Status.RUNNING, source=None)  # Each tick looks at the branches.
-    for session_id in running.exclude(design__settings__pacing="lockstep", id__in=answering).values_list(
-        "id", flat=True
-    ):
+    running = RUNNING.filter(source=None).values_list("id", flat=True)  # Each tick looks at the branches.
+    for session_id in running.exclude(design__settings__pacing="lockstep", id__in=answering):
         advance(session_id)
     jobs.forget_ended([ADVANCING, SCRIPTING], Session.objects.filter(ended_at=None))
     ran = signals.clock_ticked.send_robust(Session)

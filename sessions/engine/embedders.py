@@ -1,7 +1,10 @@
 """Having a session's embedder loaded before a round needs it, and telling whether it can read the texts."""
 
 import logging
+from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
+
+from django.db.models import Q
 
 from language import legibility
 from language.embedder import load
@@ -29,8 +32,20 @@ def check_embedder(condition: Condition) -> None:
 def load_ahead() -> None:
     """Start to load, in this process, the embedders of the sessions that are gathering or playing."""
     games = [name for name, game in GAMES.items() if game.needs_embeddings]
-    sessions = Session.objects.filter(status__in=Session.UNENDED, design__game__in=games)
-    for model in set(sessions.values_list("design__embedder", flat=True)) - _asked_for:
+    # A sweep's sessions count only once they play, since tens of thousands can be waiting.
+    unended = Q(status__in=Session.UNENDED, sweep=None) | Q(status=Session.Status.RUNNING)
+    sessions = Session.objects.filter(unended, design__game__in=games).order_by()
+    _start_loading(set(sessions.values_list("design__embedder", flat=True)))
+
+
+def load_for(sessions: Iterable[Session]) -> None:
+    """Start to load the embedders of these sessions."""
+    games = {name for name, game in GAMES.items() if game.needs_embeddings}
+    _start_loading({each.design["embedder"] for each in sessions if each.design["game"] in games})
+
+
+def _start_loading(models: set[str]) -> None:
+    for model in models - _asked_for:
         _asked_for.add(model)
         _loading.add(model)
         _loader.submit(_load, model)

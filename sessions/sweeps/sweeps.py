@@ -36,7 +36,8 @@ MAX_CAP = 10**15
 # its slowest reply leaves no place idle.
 OVERBOOKING = 3
 FEWEST_AT_ONCE, MOST_AT_ONCE = 2, 200
-STARTED_AT_ONCE = 10  # The clock starts them, and must not be held up.
+# The clock starts so many sessions, or as many as have so many seats, and must not be held up.
+STARTED_AT_ONCE, SEATED_AT_ONCE = 10, 1000
 # Why a sweep is paused until the last of its sessions is stored.
 OPENING = "Its sessions are being opened. If this stays, that was cut short: cancel the sweep and start it again."
 CUT_SHORT = "It was stopped before all its sessions were opened, so it cannot be resumed."
@@ -155,9 +156,13 @@ def feed(sweep: Sweep) -> None:
         return
     running = list({*between, *sweep.sessions.filter(status=Session.Status.RUNNING)})
     waiting = sweep.sessions.filter(status=Session.Status.LOBBY)
+    seated = 0
     for session in waiting[:STARTED_AT_ONCE]:
+        if seated >= SEATED_AT_ONCE:
+            return
+        seated += session.settings.seats
         # The last few join the others, since by themselves they would leave places idle between rounds.
-        if _is_full(running, session) and not waiting.count() < len(running) < MOST_AT_ONCE:
+        if _is_full(running, session) and not waiting[:MOST_AT_ONCE].count() < len(running) < MOST_AT_ONCE:
             return
         try:
             running.append(start_session(None, session))
@@ -188,6 +193,8 @@ def _is_full(running: list[Session], following: Session) -> bool:
     """Whether the endpoints that the following session uses have enough to do."""
     if not FEWEST_AT_ONCE <= len(running) < MOST_AT_ONCE:
         return len(running) >= MOST_AT_ONCE
+    if not _endpoint_ids(following):  # The clock plays these in turn, and starts the next ones in one go.
+        return len(running) >= STARTED_AT_ONCE
     places = Endpoint.objects.filter(id__in=_endpoint_ids(following)).values_list("concurrency", flat=True)
     agents = Seat.objects.filter(session__in=running, endpoint__in=_endpoint_ids(following))
     # A simulated conversation makes one call at a time, however many agents are in it.
