@@ -139,6 +139,7 @@ def test_retention_goes_on_in_every_study(play, team, approve, clock):
     assert list(retention.due()) == []
 
 
+@pytest.mark.slow
 def test_its_people_are_told_and_can_leave_with_their_pay(play, team, client, clock):
     team.condition.delete()
     session = play(rounds=2)

@@ -112,6 +112,7 @@ def test_a_fee_that_an_earlier_release_left_to_approval_is_in_no_file(from_proli
     assert row_of(person)["approve_in_prolific"] == "yes"
 
 
+@pytest.mark.slow
 def test_a_finisher_who_withdraws_after_the_sheet_said_to_approve_is_in_no_file(from_prolific, play_round):
     session, (person, *_) = from_prolific(rounds=1, point_value="0")
     play_round(session)

@@ -265,6 +265,7 @@ def test_the_page_for_leaving_the_lobby_says_what_is_given_up(make_study, ready,
     assert total_of(person) == ("2.00 GBP" if is_cancelled else None)
 
 
+@pytest.mark.slow
 def test_the_home_page_says_that_a_batch_with_no_answer_needs_a_look(make_lab, prolific):
     lab = make_lab()
     lab.owe_waiting_pay()

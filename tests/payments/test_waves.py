@@ -73,6 +73,7 @@ def finished(make_study, visit, play):
     return study, play(study, lambda: visit(study), 2)
 
 
+@pytest.mark.slow
 def test_a_wave_opens_by_the_personal_link_and_pays_once(finished, clock):
     study, (back, gone) = finished
     first_code, opens_at = code_of(back), back.row.wave_visits.first().opens_at
@@ -249,6 +250,7 @@ def test_a_wave_that_was_set_up_by_hand_waits_for_the_record(due):
     assert (row["identifier"], row["link"]) == (other.id, other.row.link)
 
 
+@pytest.mark.slow
 def test_a_wave_passes_over_a_questionnaire_that_has_no_question_for_them(finished, clock):
     study, (person, _) = finished
     parts.add_part(study, Part(kind="questionnaire", title="Why"))

@@ -57,6 +57,7 @@ def test_answers_are_saved_as_given_and_reach_the_analysis_after_the_session_end
     ]
 
 
+@pytest.mark.slow
 def test_part_2_is_the_persons_own_rounds_in_a_stored_order(played):
     session, person = played
     controls.hide_text(None, session.turns.get(text="<i>B11"))

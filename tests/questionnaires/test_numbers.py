@@ -39,6 +39,7 @@ def asked(make_study, client):
     return ask
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("language", ["en", "de"])
 def test_a_number_is_read_as_it_is_meant_or_not_at_all(asked, language):
     person, save = asked(INCOME, language=language)
@@ -111,6 +112,7 @@ def test_seven_of_ten_is_seven_in_the_export_and_the_codebook(asked):
     assert entry["scale"] == "from 0 up to 10" and "; 7 = 7;" in entry["values"]
 
 
+@pytest.mark.slow
 def test_the_analysis_reads_its_two_scales_from_1_to_5_whatever_they_state(make_study, seated, play_round):
     study = make_study(rounds=1)
     building.build(

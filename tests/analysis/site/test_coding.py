@@ -61,6 +61,7 @@ def given(study):
     return [(row["session"], row["message"], row["label"], row["chance"]) for row in labels.label_rows(study)]
 
 
+@pytest.mark.slow
 def test_a_budget_stops_the_model_and_resuming_asks_only_for_the_rest(study, loopback):
     assert coding.estimate_coding(None, study, "", "m").calls == 8 and not loopback.requests
     start(study, max_calls=3)

@@ -122,6 +122,7 @@ def from_package(tmp_path):
     return analyse
 
 
+@pytest.mark.slow
 def test_an_edit_after_a_simulation_moves_no_number(load, play, analyse_now, from_package):
     study = load(TREND)
     for _ in range(2):

@@ -34,6 +34,7 @@ def analysed_input(study):
     return input_hash(*study_tables(Analysis(study=study)))
 
 
+@pytest.mark.slow
 def test_importing_an_export_again_and_again_changes_no_input(collected, team, make_session, play_round, tmp_path):
     rehearsal = make_session(study=collected.study, name="B", game="opinion", purpose="rehearsal", rounds=1)
     play_round(rehearsal, stance=1)

@@ -62,6 +62,7 @@ def test_the_log_says_that_ids_were_seen_only_if_the_page_showed_them(make_lab):
     assert (unconfirmed in lab.page, views.count()) == (False, 1)
 
 
+@pytest.mark.slow
 def test_the_draft_has_the_link_the_codes_and_the_reward_in_pence_and_is_made_once(make_lab, prolific):
     lab = make_lab(draft=False)
     form = lab.client.get(lab.draft_url).context["form"]
@@ -175,6 +176,7 @@ def test_erasure_takes_what_was_read_of_a_person(make_lab):
     assert "belong to nobody here, or to someone erased: 1" in lab.page
 
 
+@pytest.mark.slow
 def test_the_page_costs_the_same_for_more_people_and_asks_prolific_nothing(make_lab, prolific):
     lab, counts = make_lab(), []
     for number in (2, 9):

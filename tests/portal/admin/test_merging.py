@@ -96,6 +96,7 @@ def test_changes_to_all_conditions_from_stale_pages_both_stand(team, two_conditi
     assert found == [(Decimal("9.00"), 0.2)] * 2
 
 
+@pytest.mark.slow
 def test_a_change_to_all_conditions_shows_what_it_would_replace_in_another(team, two_conditions):
     a, b = two_conditions
     a.save(temperature="0.2")
@@ -106,6 +107,7 @@ def test_a_change_to_all_conditions_shows_what_it_would_replace_in_another(team,
     assert [each.settings.temperature for each in team.study.conditions.all()] == [1.5, 1.5]
 
 
+@pytest.mark.slow
 def test_a_copy_is_what_its_page_showed(team, tab):
     copy = tab("studies_condition_add", copy=team.condition.id)
     tab("studies_condition_change", team.condition.id).save(temperature="0.2")

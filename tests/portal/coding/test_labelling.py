@@ -77,6 +77,7 @@ def test_the_page_is_the_same_whatever_the_condition_kind_and_others_labels(team
     assert [entry.action for entry in logged] == ["sample read", "sample labelled"]
 
 
+@pytest.mark.slow
 def test_labels_survive_a_double_submit_a_second_coder_and_mending(team, coder, end_session, with_codes, tab):
     end_session("first")
     with_codes({"sample": 1}, SCALE | {"sample": 1})

@@ -80,6 +80,7 @@ def test_a_question_deleted_meanwhile_is_named_and_stays_deleted(questionnaire, 
     assert stored(questionnaire) == {"one": "Question one?", "three": "Mine?", "four": "New?"}
 
 
+@pytest.mark.slow
 def test_an_edited_question_that_was_deleted_meanwhile_can_be_added_back(questionnaire, builder):
     first, second = builder(), builder()
     first.save(**row(1, DELETE="on"))

@@ -181,6 +181,7 @@ def test_after_any_edits_the_checklist_agrees_with_the_actions(
     assert seen == {(action, does_work) for action in actions for does_work in (True, False)}
 
 
+@pytest.mark.slow
 def test_payment_is_offered_exactly_while_it_can_be_made(make_study, look):
     study, random, seen = make_study({"waiting_pay": 1}), Random(1), set()
 

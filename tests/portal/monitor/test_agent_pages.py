@@ -1,3 +1,5 @@
+import pytest
+
 from calls.models import ModelCall
 from portal.admin.hub import admin_url
 from sessions.models import Sweep
@@ -24,6 +26,7 @@ def test_only_a_superuser_manages_endpoints_and_the_key_is_write_only(team, loop
     assert KEY not in shown + str([*Endpoint.objects.values(), *AuditEntry.objects.values()])
 
 
+@pytest.mark.slow
 def test_a_sweep_from_its_estimate_to_its_calls(team, make_condition, run_agents, loopback):
     team.condition.delete()
     make_condition(study=team.study, game="opinion", seats=2, agents=2, rounds=1)

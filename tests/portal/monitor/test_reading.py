@@ -45,6 +45,7 @@ def answer(seat, stage, number, round=0):
     Answer.objects.create(participant=seat.participant, seat=of_seat, question=question, number=number, round=round)
 
 
+@pytest.mark.slow
 def test_a_conversation_is_read_with_all_that_happened_in_its_place(start, team, clock, monkeypatch):
     session, ann, bob, _, agent = start()
     alias = {seat: GAMES["chatting"].alias(session, seat, "member") for seat in (ann, bob, agent)}

@@ -146,6 +146,7 @@ def test_drafts_and_the_monitor_take_the_same_queries_for_any_number_of_players(
     assert counts[0] == counts[1]
 
 
+@pytest.mark.slow
 def test_a_page_reads_each_part_of_the_design_once(transactional_db, make_study, visit, wait, play_round):
     study, most = make_study({"screening": "automatic"}, rounds=1), {}
     building.build(study, {"template": "published"})

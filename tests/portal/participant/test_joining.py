@@ -55,6 +55,7 @@ def test_named_parameters_are_kept_once_exported_and_erased(team, api, visit, ma
     assert not person.row.link_parameters.exists()
 
 
+@pytest.mark.slow
 def test_the_page_and_the_file_offer_only_studies_that_the_researcher_can_see(team, tab):
     hidden = team.other_session.study
     text = dump_study(team.study).replace(f'slug = "{team.study.slug}"', 'slug = "sequel"')

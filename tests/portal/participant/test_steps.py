@@ -160,6 +160,7 @@ def test_every_outcome_has_its_own_code(make_study, visit):
     assert "You chose not to take part" in page and "complete?cc=NOTHANKS" in page
 
 
+@pytest.mark.slow
 def test_booking(make_study, visit, clock, wait):
     study = make_study({"booking": True, "over_recruitment": 0})
     study.slots.create(starts_at=clock.now - timedelta(hours=1))
@@ -192,6 +193,7 @@ def test_a_missed_slot_can_be_exchanged(make_study, visit, clock):
     assert person.row.slot == second
 
 
+@pytest.mark.slow
 def test_finishing_twice_is_one_completion(make_study, seated, play_round, clock):
     session, (person, _) = seated(study := make_study(rounds=2, base_fee="4.10", point_value="0.07"))
     play_round(session)
@@ -221,6 +223,7 @@ def test_a_dropout_is_debriefed_and_paid_for_what_they_did(make_study, seated, p
     assert (owed(person.row).base_fee, owed(person.row).bonus) == (Decimal(fee), Decimal("0.05"))
 
 
+@pytest.mark.slow
 def test_a_removed_player_and_an_aborted_session_are_explained(make_study, seated):
     session, (removed, other, _) = seated(make_study(seats=3))
     controls.remove_player(None, removed.row.seat)

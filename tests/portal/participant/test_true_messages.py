@@ -21,6 +21,7 @@ def title(person):
     return re.search("<title>(.*)</title>", person.page)[1]
 
 
+@pytest.mark.slow
 def test_a_cancelled_lobby_is_told_and_can_leave_with_the_waiting_pay(make_study, ready, visit, clock):
     study = make_study(seats=4)
     session, (leaver, stayer) = lobby.open_next(None, study), ready(study, 2)
@@ -56,6 +57,7 @@ def test_whoever_was_away_at_the_start_is_told_so_at_once_or_on_their_last_page(
     assert gone.step == "exit" and title(gone) == title(away) == "The game started while you were away"
 
 
+@pytest.mark.slow
 def test_another_slot_is_offered_from_the_instructions_and_from_the_lobby(make_study, visit, clock, wait):
     study = make_study({"booking": True})
     first, second = (study.slots.create(starts_at=clock.now + timedelta(minutes=each)) for each in (5, 600))

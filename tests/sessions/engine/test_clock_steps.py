@@ -32,6 +32,7 @@ def seconds_left(clock, session):
 
 
 @either_way
+@pytest.mark.slow
 def test_a_turn_keeps_the_time_that_it_had_left(clock, make_session, step):
     session = make_session(turn_seconds=60)
     outages.heartbeat()

@@ -63,6 +63,7 @@ def test_a_seat_that_is_ahead_hears_of_its_probe_when_its_group_begins(make_prob
     assert ["opens_at" in state for state in pushed] == [False, True]
 
 
+@pytest.mark.slow
 def test_a_seat_that_is_ahead_sees_nothing_of_a_held_answer(make_session, clock, monkeypatch):
     def view(self, session, seats, turn, past):
         last = past.get(turn.round - 1, {}).get(turn.partner_id)

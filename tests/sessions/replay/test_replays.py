@@ -109,6 +109,7 @@ def test_a_router_is_pinned_to_the_providers_that_every_form_names():
     assert agreed.lacks(router, {}) == "every provider that OpenRouter may choose"
 
 
+@pytest.mark.slow
 def test_an_erasure_takes_the_replay_of_its_session_and_the_calls_in_flight(team, played, endpoint):
     other = played.another("second")
     replay = played.start(sessions=[played.session, other], budget=sweeps.Budget(max_calls=1))

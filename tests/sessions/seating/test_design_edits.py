@@ -67,6 +67,7 @@ def test_a_lobby_is_cancelled_when_no_seat_is_left_for_a_person(make_study, edit
     assert study.sessions.get().status == "cancelled"
 
 
+@pytest.mark.slow
 def test_a_lobby_that_follows_an_edit_still_needs_its_approval(make_study, edit, ready, wait, approve):
     study = make_study()
     session = lobby.open_next(None, study)

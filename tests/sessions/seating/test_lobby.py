@@ -51,6 +51,7 @@ def test_a_closed_tab_stops_counting(make_study, ready, wait, says_goodbye):
     assert gone.row.pseudonym not in session.draw.present
 
 
+@pytest.mark.slow
 def test_a_lobby_that_never_fills_ends_with_a_code_and_waiting_pay(make_study, ready, wait):
     study = make_study({"wait_minutes": 10, "waiting_pay": "1.25"}, seats=3, currency="GBP")
     lobby.open_next(None, study)
@@ -134,6 +135,7 @@ def test_whoever_returns_after_their_wait_ran_out_may_wait_afresh(make_study, re
     assert person.poll()["seconds_left"] == 15 * MINUTE
 
 
+@pytest.mark.slow
 def test_latecomers_join_the_draw_while_the_lobby_gathers(make_study, ready, wait):
     study = make_study({"gather_seconds": 30})
     session = lobby.open_next(None, study)

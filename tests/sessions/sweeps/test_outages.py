@@ -153,6 +153,7 @@ def fail_the_odd_one(loopback, answer):
     loopback.respond = lambda body: answer if "the odd one" in str(body) and "Speaker" not in str(body) else None
 
 
+@pytest.mark.slow
 def test_a_turn_that_the_server_always_fails_is_given_up_only_on_request(start, play, loopback):
     sweep = start(runs=1, seats=2, agents=2, **ODD_ONE)
     fail_the_odd_one(loopback, OUTAGES["500"])
@@ -178,6 +179,7 @@ def test_one_failing_turn_does_not_hold_up_the_other_sessions(start, endpoint, l
     assert Turn.objects.get(id=stuck.id).status == ends and sweep.sessions.get(run=2).status == "finished"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("retries", [0, 3])
 def test_a_model_that_turns_unreadable_pauses_the_sweep_before_a_turn_is_lost(start, play, loopback, retries):
     sweep = start(runs=1, seats=8, agents=8, rounds=4, retries=retries)

@@ -199,6 +199,7 @@ def know_only(loopback, model):
     loopback.respond = lambda body: None if body["model"] == model else error(404, "No such model")
 
 
+@pytest.mark.slow
 def test_a_sweep_on_a_mistyped_model_says_how_to_go_on(study, endpoint, run_agents, loopback):
     know_only(loopback, "right")
     sweep = sweeps.start(None, study, Budget())

@@ -188,6 +188,7 @@ def test_a_pick_is_held_and_made_on_the_own_turn(start, step, run_agents, loopba
 @pytest.mark.parametrize(
     "cap", [{"max_messages": 1}, {"max_calls": 2}, pytest.param({}, marks=pytest.mark.slow)], ids=str
 )
+@pytest.mark.slow
 def test_an_agent_gets_to_decide_when_capped_or_near_the_end(start, talk, loopback, monkeypatch, cap):
 
     monkeypatch.setattr(Guess, "prompt", lambda self, settings, view: Prompt("", str(view["must_decide"])))
@@ -220,6 +221,7 @@ def test_a_seat_has_one_call_at_a_time_even_across_rounds(start, step, loopback,
     assert [attempt.job.turn.round for attempt in caller.under_way.values()] == [2]
 
 
+@pytest.mark.slow
 def test_a_replacement_talks_in_the_next_round_and_a_removed_agent_does_not(start, step, run_agents, loopback, clock):
     session = start(seats=4, rounds=2, replace_dropouts=True)
     loopback.respond = lambda body: "Hello."
