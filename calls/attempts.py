@@ -21,6 +21,7 @@ from language import chat, chat_adjustments, prompt_size, replies, retries
 from language.chat_errors import ChatError, Fault
 from language.errors import InputError
 from language.retries import FREE, OF_ONE_REQUEST, Action
+from studies.bulk import append_rows
 from studies.endpoints import adjust
 from studies.models import Endpoint
 
@@ -110,13 +111,13 @@ def record(endpoint: Endpoint, holder: str, attempts: Sequence[Attempt]) -> None
 def _record_use(endpoint: Endpoint, state: Throttle, use: Use[Any], attempts: list[Attempt]) -> dict[int | None, Bill]:
     existing = use.refresh([attempt.job for attempt in attempts])
     use.read_calls(existing)
-    recorded, unreadable, bills = [], [], defaultdict[int | None, Bill](Bill)
+    kept, recorded, unreadable, bills = set(existing), [], [], defaultdict[int | None, Bill](Bill)
     for attempt in attempts:
         job = attempt.job
         # A commit can succeed though its connection was lost.
         is_recorded = attempt.may_be_recorded and any(call.started_at == attempt.started_at for call in job.earlier)
         attempt.may_be_recorded = True
-        if is_recorded or job not in existing:
+        if is_recorded or job not in kept:
             continue
         call = _new_call(endpoint, attempt)
         bills[job.budget].ended_jobs += _conclude(endpoint, state, attempt, call)
@@ -130,7 +131,7 @@ def _record_use(endpoint: Endpoint, state: Throttle, use: Use[Any], attempts: li
             call.prompt_hash = call.reply = call.detail = ""
         job.earlier = [*job.earlier, call]
         recorded.append((job, call))
-    ModelCall.objects.bulk_create([call for _, call in recorded])
+    append_rows([call for _, call in recorded])
     spared = use.review(endpoint, recorded)
     for job, cause in unreadable:
         bills[job.budget].ended_jobs += job.key not in spared and job.fail(cause)
@@ -144,7 +145,7 @@ def _new_call(endpoint: Endpoint, attempt: Attempt) -> ModelCall:
         attempt=len(job.earlier) + 1,
         purpose=Purpose.REPAIR if attempt.is_repair else Purpose.RETRY if job.earlier else Purpose.FIRST,
         model=attempt.target.model,
-        endpoint=endpoint,
+        endpoint_id=endpoint.id,
         is_fallback=job.is_fallback,
         parameters=chat.recorded(attempt.target, attempt.request),
         adjustments=sorted(name for name in chat.in_force(attempt.target, attempt.request) if ":" not in name),

@@ -20,7 +20,7 @@ from studies.models import Endpoint
 log = logging.getLogger(__name__)
 
 POLL_SECONDS = 0.1
-LEASED_AT_ONCE = 100
+LARGEST_BATCH = 100
 RENEW_SECONDS, CANCEL_SECONDS = 2, 0.25
 RECONNECT_SECONDS = 1
 # While people play, background work takes small steps and rests, so that answers seldom wait for the database.
@@ -32,8 +32,11 @@ FollowUp = Callable[[], object]
 class Caller:
     """Calls wait on the chat client's event loop, so one thread and one connection serve any concurrency."""
 
-    def __init__(self, endpoint_id: int, follow: Callable[[FollowUp], object] = lambda step: step()) -> None:
-        self.endpoint_id, self.follow = endpoint_id, follow
+    def __init__(
+        self, endpoint_id: int, follow: Callable[[FollowUp], object] = lambda step: step(), most_calls: int = 0
+    ) -> None:
+        """`most_calls` is a limit of this caller's own, beside the endpoint's. It has none if that is 0."""
+        self.endpoint_id, self.follow, self.most_calls = endpoint_id, follow, most_calls
         self.uses = list(USES.values())
         self.holder = uuid.uuid4().hex
         self.under_way: dict[leases.JobId, Attempt] = {}
@@ -75,7 +78,7 @@ class Caller:
             self._hang_up()
         is_background = {attempt.job.deadline for attempt in self.under_way.values()} == {None}
         self.is_gentle = is_background and any(use.is_live() for use in self.uses)
-        batch = GENTLE_BATCH if self.is_gentle else leases.BATCH
+        batch = GENTLE_BATCH if self.is_gentle else LARGEST_BATCH if is_background else leases.BATCH
         ended = [attempt for attempt in self.under_way.values() if attempt.future.done()][:batch]
         if ended:
             self._record(endpoint, ended)
@@ -87,7 +90,7 @@ class Caller:
                 for step in use.follow_up([each.job for each in ended if each.use is use], self._jobs(use)):
                     self.follow(step)
         # Leasing costs the same for one job as for a whole round, whose last call would otherwise start late.
-        return self._begin(endpoint, batch if self.is_gentle else LEASED_AT_ONCE) or bool(ended)
+        return self._begin(endpoint, batch if self.is_gentle else LARGEST_BATCH) or bool(ended)
 
     def _jobs(self, use: Use[Any]) -> list[Job]:
         return [attempt.job for attempt in self.under_way.values() if attempt.use is use]
@@ -124,21 +127,23 @@ class Caller:
         """End the calls whose answers nobody needs any more."""
         self._checked = time.monotonic()
         for use in self.uses:
-            for key in use.cancelled([job.key for job in self._jobs(use)]):
+            keys = [job.key for job in self._jobs(use)]
+            for key in use.cancelled(keys) if keys else ():
                 self.under_way[use.used_for, key].future.cancel()
 
     def lease(self, endpoint: Endpoint, most: int) -> list[Waiting]:
         # Look before taking the row lock, which on SQLite holds up every other writer.
-        if not (wanted := [use for use in self.uses if leases.waiting(use, endpoint).exists()]):
+        if not (wanted := [use for use in self.uses if leases.has_waiting(use, endpoint)]):
             return []
         if not (taken := leases.take(endpoint, self.holder, self.under_way, most, wanted)):
             fallback.relieve(endpoint, wanted)
         return taken
 
     def _begin(self, endpoint: Endpoint, most: int) -> bool:
-        if self.is_stopping or len(self.under_way) >= endpoint.concurrency:
+        room = min(endpoint.concurrency, self.most_calls or endpoint.concurrency) - len(self.under_way)
+        if self.is_stopping or room < 1:
             return False
-        taken = self.lease(endpoint, most)
+        taken = self.lease(endpoint, min(most, room))
         for use in self.uses:
             keys = [job.key for job in taken if job.used_for == use.used_for]
             for group in use.load(keys) if keys else ():

@@ -5,14 +5,14 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from django.db import transaction
-from django.db.models import F, Q, QuerySet, Window
-from django.db.models.functions import RowNumber
+from django.db.models import F, Q, QuerySet
 from django.utils import timezone
 
 from calls import shares, spending, throttle
 from calls.models import Lease
 from calls.uses import USES, Priority, Use, Waiting
 from studies.models import Endpoint
+from studies.prepared import NOW, prepared
 
 LEASE = timedelta(seconds=10)
 # Small batches keep the database free for people's answers, and get the first calls out sooner.
@@ -23,13 +23,33 @@ JobId = tuple[str, int]  # a job's use and key
 
 def waiting(use: Use[Any], *endpoints: Endpoint) -> QuerySet[Any]:
     """The use's rows that nobody is working on, at these endpoints or at any."""
-    leased = Lease.objects.filter(used_for=use.used_for, expires_at__gt=timezone.now()).values("key")
-    rows = use.waiting().exclude(pk__in=leased)
+    leased = Lease.objects.filter(used_for=use.used_for, expires_at__gt=NOW).values("key")
+    rows = use.waiting().exclude(pk__in=leased).order_by()
     return rows.filter(at__in=[each.id for each in endpoints]) if endpoints else rows
 
 
+def has_waiting(use: Use[Any], endpoint: Endpoint) -> bool:
+    return _waiting_studies(use, endpoint).exists()
+
+
+@prepared
+def _waiting_studies(use: Use[Any], *endpoints: Endpoint) -> QuerySet[Any, Any]:
+    return waiting(use, *endpoints).values_list("study_key").distinct()
+
+
+@prepared
+def _queue(use: Use[Any], study: int, has_deadlines: bool, *endpoints: Endpoint) -> QuerySet[Any, Any]:
+    """A study's waiting jobs, the nearest deadline first. Without deadlines, an index gives their order."""
+    rows = waiting(use, *endpoints)
+    if has_deadlines:
+        rows = rows.filter(study_key=study).order_by(F("due").asc(nulls_last=True), "pk")
+    else:  # The sum keeps the database from starting at the study, which would mean sorting all its rows.
+        rows = rows.alias(of_study=F("study_key") + 0).filter(of_study=study).order_by("pk")
+    return rows.values_list("pk", "due", "study_key", "budget_key")
+
+
 def endpoints_awaited(**filters: object) -> set[int]:
-    found = (waiting(use).filter(**filters).order_by().values_list("at", flat=True) for use in USES.values())
+    found = (waiting(use).filter(**filters).values_list("at", flat=True) for use in USES.values())
     return {endpoint_id for rows in found for endpoint_id in rows.distinct() if endpoint_id}
 
 
@@ -40,8 +60,7 @@ def take(
     """Lease as many jobs of registered uses as there is room for. `own` are the holder's calls under way."""
     group, now = throttle.sharing(endpoint), timezone.now()
     limits = throttle.limits(group, endpoint, now)
-    rows = {use: waiting(use, endpoint) for use in uses or USES.values()}
-    taken = _assign(group, endpoint, limits, rows, own, most)
+    taken = _assign(group, endpoint, limits, dict.fromkeys(uses or USES.values(), (endpoint,)), own, most)
     _store(endpoint, holder, taken, ["endpoint", "holder", "expires_at"], is_granted=True)
     return taken
 
@@ -55,7 +74,7 @@ def ask(endpoint: Endpoint, holder: str, own: Collection[JobId], wanted: Sequenc
     group = throttle.sharing(endpoint)
     limits = throttle.limits(group, endpoint, timezone.now())
     _store(endpoint, holder, wanted, ["expires_at"], is_granted=False)
-    _assign(group, endpoint, limits, {use: waiting(use, *group) for use in USES.values()}, own, BATCH)
+    _assign(group, endpoint, limits, dict.fromkeys(USES.values(), group), own, BATCH)
     granted = set(Lease.objects.filter(holder=holder, is_granted=True).values_list("key", flat=True))
     return [job for job in wanted if job.key in granted]
 
@@ -74,7 +93,7 @@ def _assign(
     group: list[Endpoint],
     endpoint: Endpoint,
     limits: Mapping[Priority, int],
-    rows: Mapping[Use[Any], QuerySet[Any]],
+    waiting_at: Mapping[Use[Any], Sequence[Endpoint]],
     own: Collection[JobId],
     most: int,
 ) -> list[Waiting]:
@@ -82,7 +101,7 @@ def _assign(
     under_way, asking = _leased(group, own)
     queue, chosen = list(asking), list[Waiting]()
     if (room := min(limits[Priority.LIVE] - len(under_way), most)) > 0:
-        queue += [job for use, waits in rows.items() for job in _heads(use, waits, own, room)]
+        queue += [job for use, endpoints in waiting_at.items() for job in _heads(use, endpoints, own, room)]
     for priority in Priority:
         room = min(limits[priority] - len(under_way), most) - len(chosen)
         if room > 0 and (jobs := [job for job in queue if job.priority == priority]):
@@ -116,14 +135,17 @@ def _leased(group: list[Endpoint], own: Collection[JobId]) -> tuple[list[Waiting
     return found[True], found[False]
 
 
-def _heads(use: Use[Any], rows: QuerySet[Any], own: Collection[JobId], most: int) -> list[Waiting]:
-    """Each study's first jobs, the nearest deadline first."""
-    order = [F("due").asc(nulls_last=True), F("pk").asc()]
-    rows = rows.exclude(pk__in=[key for used_for, key in own if used_for == use.used_for])
-    heads = rows.annotate(place=Window(RowNumber(), partition_by="study_key", order_by=order)).filter(place__lte=most)
+def _heads(use: Use[Any], endpoints: Sequence[Endpoint], own: Collection[JobId], most: int) -> list[Waiting]:
+    """Each study's first jobs. The holder's own calls may be among the waiting, if their leases have lapsed."""
+    if (queues := use.queues()) is None:
+        queues = {study: True for [study] in _waiting_studies(use, *endpoints).rows()}
+    heads = []
+    for study, has_deadlines in queues.items():
+        rows = _queue(use, study, has_deadlines, *endpoints).rows(most + len(own))
+        heads += [row for row in rows if (use.used_for, row[0]) not in own][:most]
     return [
         Waiting(use.used_for, key, Priority.LIVE if due else Priority.BACKGROUND, study, None if due else budget)
-        for key, due, study, budget in heads.order_by(*order).values_list("pk", "due", "study_key", "budget_key")
+        for key, due, study, budget in sorted(heads, key=lambda row: (row[1] is None, row[1], row[0]))
     ]
 
 

@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from celery import shared_task
 from celery.signals import worker_ready, worker_shutting_down
+from django.conf import settings
 from django.db import connection
 from kombu.exceptions import OperationalError
 
@@ -28,7 +29,7 @@ _follower = ThreadPoolExecutor(1, "follow-up")
 @shared_task
 def serve(endpoint_id: int) -> None:
     """Work on the endpoint's jobs, unless this process already does."""
-    caller = Caller(endpoint_id, lambda step: _follower.submit(_follow, step))
+    caller = Caller(endpoint_id, lambda step: _follower.submit(_follow, step), settings.WORKER_CALLS)
     with _lock:
         if _callers.setdefault(endpoint_id, caller) is not caller:
             return

@@ -1,7 +1,7 @@
 """What a use of models gives the queue: which jobs wait, what each sends, and what is done with its reply."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import datetime
 from enum import IntEnum
 from typing import Any, Generic, NamedTuple, TypeVar
@@ -106,8 +106,18 @@ class Use(ABC, Generic[J]):
     budgets: type[Budgeted] | None = None
 
     def waiting(self) -> QuerySet[Any]:
-        """The rows that need a call, with the annotations `at` (an endpoint), `due`, `study_key` and `budget_key`."""
+        """The rows that need a call, with the annotations `at` (an endpoint), `due`, `study_key` and `budget_key`.
+
+        The query is prepared once, so it must read no rows while it is built, and must use `NOW` for the time.
+        """
         raise NotImplementedError
+
+    def queues(self) -> Mapping[int, bool] | None:
+        """The studies whose jobs may be waiting, and whether any of a study's can have a deadline.
+
+        With None, each lease looks at every waiting row to find the studies.
+        """
+        return None
 
     @abstractmethod
     def load(self, keys: Sequence[int]) -> Iterable[list[J]]:
@@ -123,9 +133,11 @@ class Use(ABC, Generic[J]):
     def read_calls(self, jobs: Sequence[J]) -> None:
         """Give the jobs their recorded calls."""
         if self.subject:
-            calls = list(ModelCall.objects.filter(**{f"{self.subject}__in": [job.key for job in jobs]}).order_by("id"))
+            calls: dict[int, list[ModelCall]] = {job.key: [] for job in jobs}
+            for call in ModelCall.objects.filter(**{f"{self.subject}_id__in": calls}).order_by("id"):
+                calls[getattr(call, f"{self.subject}_id")].append(call)
             for job in jobs:
-                job.earlier = [call for call in calls if getattr(call, f"{self.subject}_id") == job.key]
+                job.earlier = calls[job.key]
 
     def refresh(self, jobs: Sequence[J]) -> list[J]:
         """Before their calls are recorded: leave out the jobs that were deleted, and mark the outdated ones."""

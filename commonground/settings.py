@@ -103,6 +103,14 @@ def _capacity(database: dict[str, Any]) -> int:
     return int(given)
 
 
+def _worker_calls() -> int:
+    """The most calls that one agents' worker has under way at each endpoint, or 0 for no limit of its own."""
+    given = os.environ.get("COMMONGROUND_WORKER_CALLS") or "0"
+    if not given.isdecimal():
+        raise ImproperlyConfigured(f"COMMONGROUND_WORKER_CALLS must be a number of calls, not {given!r}.")
+    return int(given)
+
+
 SECRET_KEY = os.environ.get("COMMONGROUND_SECRET_KEY") or _stored_secret()
 
 _url = _site_url()
@@ -179,6 +187,7 @@ TEMPLATES = [
 DATABASES = {"default": _database()}
 WANTED_CAPACITY, OPEN_FILES = _capacity(DATABASES["default"]), open_files.raise_limit()
 CAPACITY = min(WANTED_CAPACITY, open_files.people_within(OPEN_FILES))
+WORKER_CALLS = _worker_calls()
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
 AUTH_USER_MODEL = "studies.User"

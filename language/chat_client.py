@@ -7,6 +7,7 @@ import os
 import ssl
 from collections import defaultdict
 from collections.abc import Mapping
+from contextlib import aclosing
 from functools import cache
 from typing import Any
 
@@ -43,6 +44,7 @@ class _Client(openai.AsyncOpenAI):
             event_hooks={"response": [raise_for_status]},
         )
         super().__init__(api_key="", admin_api_key="", base_url=address, max_retries=0, http_client=http)
+        self.address = f"{self.base_url}chat/completions"
 
     @property
     def default_headers(self) -> dict[str, str | openai.Omit]:
@@ -65,11 +67,16 @@ async def post(url: str, key: str, key_header: str, model: str, body: Mapping[st
     idle = _idle[url, key]
     client = idle.pop() if idle else _new_client(url, key)
     try:
-        # `extra_body` spares the package's walk through the messages, which costs more than the rest of the call.
-        async with client.chat.completions.with_streaming_response.create(
-            model=model, messages=[], extra_body=body, extra_headers=headers
-        ) as response:
-            return await _read(response.http_response)
+        # `chat.completions.create` would walk through the messages, which costs more than the rest of the call.
+        response = await client.post(
+            client.address,
+            cast_to=httpx2.Response,
+            body={"model": model, **body},
+            options={"headers": headers, "security": {"bearer_auth": True}},
+            stream=True,
+        )
+        async with aclosing(response):
+            return await _read(response)
     except (openai.APIConnectionError, httpx2.HTTPError, OSError) as error:
         raise _connection_error(error) from None
     except ValueError:

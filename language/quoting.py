@@ -12,6 +12,7 @@ _OPENS_TOKEN = re.compile(
     r"|\[(?=/?[gs]?[A-Z_]{3,40}\]|\|[a-zA-Z_]{3,40}\|\])|◁"
 )
 _JOINERS = "\u200c\u200d"  # Persian words and some emoji need them.
+_to_json = json.JSONEncoder(ensure_ascii=False).encode
 
 
 def quoted(text: str | None) -> str:
@@ -21,7 +22,9 @@ def quoted(text: str | None) -> str:
     """
     if not text:
         return "(nothing)"
-    line = "".join(map(_escaped, json.dumps(text, ensure_ascii=False)))
+    line = _to_json(text)
+    if not line.isprintable():  # Few texts need this look at each character, and a prompt can quote hundreds.
+        line = "".join(map(_escaped, line))
     return _OPENS_TOKEN.sub(lambda found: f"\\u{ord(found[0]):04x}", line)
 
 

@@ -14,6 +14,7 @@ from studies.stimuli.pictures import to_png
 
 T = TypeVar("T")
 Source = Path | str  # a game's file, or the name of a figure
+_LISTS, _CONTAINERS = (list, tuple), (dict, list, tuple)
 
 
 class Picture(str):
@@ -31,7 +32,11 @@ def with_pictures_as(shown: Callable[[Picture], object], part: T) -> T:
 
 def pictures_in(view: object) -> list[Picture]:
     found: list[Picture] = []
-    with_pictures_as(found.append, view)
+    for part in view.values() if isinstance(view, dict) else view if isinstance(view, _LISTS) else [view]:
+        if isinstance(part, Picture):
+            found.append(part)
+        elif isinstance(part, _CONTAINERS):
+            found += pictures_in(part)
     return found
 
 

@@ -1,9 +1,10 @@
-"""Updating many rows, each to values of its own."""
+"""Writing many rows in plain SQL, where building the query would take Django longer than running it."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any, cast
 
-from django.db import connection, transaction
-from django.db.models import Model
+from django.db import connection, connections, transaction
+from django.db.models import Field, Model
 
 
 def update_rows(rows: Collection[Model], names: Sequence[str]) -> None:
@@ -23,3 +24,27 @@ def update_rows(rows: Collection[Model], names: Sequence[str]) -> None:
             for row in rows
         ]
         cursor.executemany(f"UPDATE {quoted(meta.db_table)} SET {changes} WHERE id = %s", values)
+
+
+def update_if(model: type[Model], changes: Mapping[str, object], **where: object) -> bool:
+    """Make a conditional update, as `filter(**where).update(**changes)` does. True if a row had those values."""
+    database, meta = connections["default"], model._meta
+    cells = [(cast("Field[Any, Any]", meta.get_field(name)), cell) for name, cell in (*changes.items(), *where.items())]
+    equal = [f"{database.ops.quote_name(str(field.column))} = %s" for field, _ in cells]
+    setting, condition = ", ".join(equal[: len(changes)]), " AND ".join(equal[len(changes) :])
+    with transaction.mark_for_rollback_on_error(), database.cursor() as cursor:
+        values = [field.get_db_prep_save(cell, database) for field, cell in cells]
+        cursor.execute(f"UPDATE {database.ops.quote_name(meta.db_table)} SET {setting} WHERE {condition}", values)
+        return bool(cursor.rowcount)
+
+
+def append_rows(rows: Sequence[Model]) -> None:
+    """Insert new rows of one model whose fields all have their values. The objects do not get their ids."""
+    if not rows:
+        return
+    meta, quoted = rows[0]._meta, connection.ops.quote_name
+    fields = [field for field in meta.concrete_fields if not field.primary_key]
+    columns, places = ", ".join(quoted(str(field.column)) for field in fields), ", ".join(["%s"] * len(fields))
+    with transaction.mark_for_rollback_on_error(), connection.cursor() as cursor:
+        values = [[field.get_db_prep_save(getattr(row, field.attname), cursor.db) for field in fields] for row in rows]
+        cursor.executemany(f"INSERT INTO {quoted(meta.db_table)} ({columns}) VALUES ({places})", values)

@@ -28,6 +28,7 @@ from sessions.repair import RepairingGame, RepairSettings
 from sessions.sweeps import sweeps
 from studies import personas
 from studies.placeholders import also_filling
+from studies.prepared import NOW, prepared
 from studies.schema import GameSettings
 
 
@@ -114,15 +115,37 @@ def _image_of(session: Session, created_at: datetime) -> bytes | None:
 
 
 def _attended() -> QuerySet[Session]:
-    return Session.objects.filter(status=Session.Status.RUNNING, seats__kind=Seat.Kind.HUMAN)
+    running = Session.objects.filter(status=Session.Status.RUNNING).exclude(purpose=Session.Purpose.SIMULATION)
+    return running.filter(seats__kind=Seat.Kind.HUMAN).order_by()
 
 
-def _playing_seats(endpoint_id: int) -> QuerySet[Seat]:
+def _playing() -> QuerySet[Session]:
+    return Session.objects.filter(status=Session.Status.RUNNING).exclude(sweep__in=Sweep.idle()).order_by()
+
+
+@prepared
+def _attended_sessions() -> QuerySet[Session, tuple[int]]:
+    return _attended().values_list("id")
+
+
+@prepared
+def _playing_studies() -> QuerySet[Session, tuple[int, str]]:
+    return _playing().values_list("study", "purpose").distinct()
+
+
+@prepared
+def _playing_seats(endpoint_id: int, *, with_people: bool) -> QuerySet[Seat, tuple[int]]:
     """The seats that the endpoint plays, or may have to as their fallback."""
-    playing = Session.objects.filter(status=Session.Status.RUNNING).exclude(sweep__in=Sweep.idle())
+    playing = _playing().filter(id__in=_attended()) if with_people else _playing()
     backed = playing.filter(design__fallback__endpoint_id=endpoint_id)
     seats = Seat.objects.filter(session__in=playing, endpoint__isnull=False, left_at=None)
-    return seats.filter(Q(endpoint=endpoint_id) | Q(session__in=backed))
+    return seats.filter(Q(endpoint=endpoint_id) | Q(session__in=backed)).order_by().values_list("id")
+
+
+def _awaits_agents(session: Session) -> bool:
+    """Whether a simulation's step has turns that are still to be asked, so that nothing can move on."""
+    turns = Turn.objects.filter(session=session, status=Turn.Status.OPEN, seat__kind=Seat.Kind.AGENT)
+    return not session.is_attended and turns.exclude(TALKING).exists()
 
 
 def _advance(session: Session) -> None:
@@ -169,14 +192,22 @@ class AgentTurns(TurnUse):
     def unanswered(self) -> QuerySet[Turn]:
         turns = Turn.objects.filter(status=Turn.Status.OPEN, seat__kind=Seat.Kind.AGENT, settled_at=None)
         # A seat has one call at a time, so its next ask waits until the call for a cancelled one has been ended.
-        leased = Lease.objects.filter(used_for=self.used_for, expires_at__gt=timezone.now()).values("key")
+        leased = Lease.objects.filter(used_for=self.used_for, expires_at__gt=NOW).values("key")
         calling = Turn.objects.filter(id__in=leased, status=Turn.Status.CANCELLED).values("seat")
         running = turns.filter(session__status=Session.Status.RUNNING).exclude(TALKING).exclude(seat__in=calling)
-        return running.exclude(deadline__lte=timezone.now()).annotate(due=F("deadline"))
+        return running.exclude(deadline__lte=NOW).annotate(due=F("deadline"))
 
     def follow_up(self, ended: Sequence[TurnJob], under_way: Sequence[TurnJob]) -> Iterable[Callable[[], object]]:
         calling, answered = {job.session for job in under_way}, {job.session for job in ended}
-        return [partial(_advance, each) for each in answered if each not in calling or each.settings.pacing == "flow"]
+        due = [
+            each for each in answered if each.settings.pacing == "flow" or not (each in calling or _awaits_agents(each))
+        ]
+        return [partial(_advance, each) for each in due]
+
+    def queues(self) -> dict[int, bool]:
+        playing = _playing_studies().rows()
+        attended = {study for study, purpose in playing if purpose != Session.Purpose.SIMULATION}
+        return {study: study in attended for study, _ in playing}
 
     def cancelled(self, keys: Sequence[int]) -> Iterable[int]:
         ended = Turn.objects.filter(id__in=keys, status=Turn.Status.CANCELLED).values_list("id", flat=True)
@@ -190,13 +221,13 @@ class AgentTurns(TurnUse):
 
     def kept_places(self, endpoint_id: int) -> int:
         """People's sessions keep a place free for each of their agents, even between rounds."""
-        return _playing_seats(endpoint_id).filter(session__in=_attended()).count()
+        return len(_playing_seats(endpoint_id, with_people=True).rows()) if self.is_live() else 0
 
     def expects_jobs(self, endpoint_id: int) -> bool:
-        return _playing_seats(endpoint_id).exists()
+        return _playing_seats(endpoint_id, with_people=False).exists()
 
     def is_live(self) -> bool:
-        return _attended().exists()
+        return _attended_sessions().exists()
 
     def warm_up(self) -> None:
         embedders.load_ahead()

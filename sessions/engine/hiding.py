@@ -3,11 +3,13 @@
 A message is hidden alone, since in a conversation many people write "ok".
 """
 
+from django.db.models import BigIntegerField, QuerySet, TextField
 from django.utils import timezone
 
 from sessions.engine.conversation import closing
 from sessions.game import game_of
 from sessions.models import Session, Turn
+from studies.prepared import Parameter, prepared
 
 
 def hide(session: Session, turn: Turn, is_hidden: bool = True) -> None:
@@ -28,5 +30,11 @@ def is_hidden(session: Session, text: str) -> bool:
     return (
         bool(text)
         and game_of(session).has_free_text(session.settings)
-        and session.turns.own().filter(is_hidden=True, text=text).exists()
+        and _hidden_alike().exists(session=session.id, text=text)
     )
+
+
+@prepared
+def _hidden_alike() -> QuerySet[Turn, tuple[int]]:
+    alike = {"session": Parameter("session", BigIntegerField()), "text": Parameter("text", TextField())}
+    return Turn.objects.own().filter(is_hidden=True, **alike).values_list("id")

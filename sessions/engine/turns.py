@@ -13,6 +13,7 @@ from sessions.engine import game_values, hiding, holds, nearby, outages, pacing,
 from sessions.engine.conversation import asks, closing, messages, simulated, speakers, timing
 from sessions.game import Move, game_of, is_playable
 from sessions.models import Seat, Session, Turn
+from studies.bulk import update_if
 
 
 def follow_up(turn: Turn) -> None:
@@ -40,7 +41,7 @@ def record(turn: Turn, answer: Move, arrived_at: datetime | None = None) -> bool
     }
     with transaction.atomic(savepoint=False):
         fields["is_hidden"] = hiding.is_hidden(session, answer.text)
-        if not Turn.objects.filter(id=turn.id, status=Turn.Status.OPEN).update(**fields):
+        if not update_if(Turn, fields, id=turn.id, status=Turn.Status.OPEN):
             return False
         # The system clock may have stepped back since the turn was read, or since the answer arrived.
         if fields["held_until"]:

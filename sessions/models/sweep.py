@@ -4,6 +4,7 @@ from django.db import models
 from django.utils import timezone
 
 from calls.models import Budgeted
+from studies.prepared import NOW
 
 
 class Sweep(Budgeted):
@@ -45,7 +46,7 @@ class Sweep(Budgeted):
 
     @classmethod
     def active(cls) -> models.QuerySet["Sweep"]:
-        return cls.objects.filter(status=cls.Status.RUNNING).exclude(watched_until__lte=timezone.now())
+        return cls.objects.filter(status=cls.Status.RUNNING).exclude(watched_until__lte=NOW)
 
     @classmethod
     def idle(cls) -> models.QuerySet["Sweep"]:
