@@ -1,4 +1,4 @@
-"""What docs/architecture.md says of the code. The order of the packages is import-linter's to check."""
+"""What docs/developing/architecture.md says of the code. The order of the packages is import-linter's to check."""
 
 import pkgutil
 import re
@@ -10,7 +10,7 @@ import pytest
 from tests.needs import ROOT
 from tests.source import PACKAGES
 
-PAGE = (ROOT / "docs" / "architecture.md").read_text(encoding="utf-8")
+PAGE = (ROOT / "docs" / "developing" / "architecture.md").read_text(encoding="utf-8")
 
 
 @pytest.mark.slow

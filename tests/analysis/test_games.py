@@ -20,7 +20,7 @@ from tests.analysis.report.test_page import downloads, table
 from tests.analysis.test_pipeline import analyse
 
 ROOT = Path(__file__).parents[2]
-EXAMPLE = re.search(r"```python\n(.*?)```", (ROOT / "docs/game-analysis.md").read_text(), re.DOTALL)[1]
+EXAMPLE = re.search(r"```python\n(.*?)```", (ROOT / "docs/developing/game-analysis.md").read_text(), re.DOTALL)[1]
 
 
 @pytest.fixture
