@@ -1,4 +1,4 @@
-"""What a game tells the analysis. docs/game-analysis.md is the manual."""
+"""What a game tells the analysis. docs/developing/game-analysis.md is the manual."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Generic, NamedTuple

@@ -1,6 +1,6 @@
 """How often each test fires when nothing differs, and whether a planted effect is found at the predicted power.
 
-docs/calibration.md has the method.
+docs/reference/calibration.md has the method.
 """
 
 import time

@@ -1,1 +1,1 @@
-"""The tests that a result offers as evidence, under `findings`. docs/inference.md is the manual."""
+"""The tests that a result offers as evidence, under `findings`. docs/reference/inference.md is the manual."""

@@ -1,4 +1,4 @@
-// Binds a game's page to a view, through the data- attributes that docs/writing-a-game.md lists.
+// Binds a game's page to a view, through the data- attributes that docs/developing/writing-a-game.md lists.
 // A view may hold players' and models' text. It only ever becomes text, or the value of an attribute that runs nothing.
 const game = document.getElementById("game");
 const labels = JSON.parse(document.getElementById("labels").textContent);

@@ -40,7 +40,7 @@ OF_KINDS = {
     },
     **{f"influence.by_kind.{kind}": f"Influence of {kind}s" for kind in KINDS},
 }
-# With few seats of the kind these rest on a pair or two, and their tests fire too often: see docs/calibration.md.
+# With few seats of the kind these rest on a pair or two, and their tests fire too often in the calibration.
 SKEWED = {
     "initial_similarity.agent": "Initial similarity, agent",
     **{f"consensus.final_by_pair.{pair}": f"Final consensus, {PAIRS[pair]}" for pair in ("human_human", "agent_agent")},
