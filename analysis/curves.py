@@ -29,9 +29,8 @@ def _stored(session: Session) -> dict[int, float | None]:
     return dict(result.curves.get(joined(session.part, session.name), [])) if result and usable else {}
 
 
-def session_curve_svg(session: Session) -> str | None:
+def session_curve_svg(session: Session, points: dict[int, float | None]) -> str | None:
     """An `<svg>` element that holds no user's text, or None while there is nothing to draw."""
-    points = curve_points(session)
     if all(value is None for value in points.values()):
         return None
     import pandas as pd

@@ -29,7 +29,7 @@ class Options(BaseModel):
         ge=0,
         lt=2**32,
         title="Seed",
-        description="Seeds the label shuffles and the permutation tests.",
+        description="Seeds the label shuffles, the permutation tests and any sample of seats.",
     )
     final_rounds: int = Field(
         default=5,
@@ -69,7 +69,8 @@ class Options(BaseModel):
         ge=0,
         le=30_000,
         title="Clustering limit",
-        description="Clustering is declined for a session with more distinct texts. Memory grows with the square.",
+        description="A session with more distinct texts is clustered on a seeded sample of its seats that has at most "
+        "this many. Memory grows with the square.",
     )
     judge_tokens: int = Field(
         default=50,

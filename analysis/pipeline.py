@@ -32,7 +32,7 @@ from analysis.summaries.attrition import dropouts
 from analysis.summaries.codes import CodeMeasures
 from analysis.summaries.parts import game_titles, whole_session
 from analysis.summaries.replies import reply_counts, reply_notes
-from analysis.summaries.session import KINDS, SessionTurns, check_size, in_order, own_options, were_answered
+from analysis.summaries.session import KINDS, SessionTurns, in_order, own_options, were_answered
 from analysis.summaries.stragglers import without_stragglers
 from analysis.summaries.undefined import settle
 from analysis.summaries.waves import Visit, visits_of
@@ -82,7 +82,7 @@ def analyse(
         (turns, ratings, reflections), broke_rules = by_rules(given, design.plan.exclude)
         left_out += broke_rules
     coded = CodeMeasures.of(codes, labels, turns, design.plan if design else None)
-    factors = from_columns(split_sessions(turns), options, design)
+    factors = from_columns(split_sessions(turns) if options.factors else {}, options, design)
     # A column that was kept only as a factor is nothing that was played.
     sessions = split_sessions(turns.drop(columns=list(factors.keys() - set(known_columns()))))
     rated = {} if ratings is None else split_sessions(ratings)
@@ -129,6 +129,8 @@ def analyse(
 
 
 def split_sessions(table: pd.DataFrame) -> dict[str, pd.DataFrame]:
+    table = table.copy(deep=False)
+    table.attrs.pop("left_out", None)  # pandas would copy the whole study's list at every step of every session.
     rows = table.groupby("session").indices
     return {name: table.iloc[rows[name]] for name in in_order(rows)}
 
@@ -151,11 +153,10 @@ def _with_part_names(
 
 
 def _abridged(sessions: Mapping[str, pd.DataFrame], options: Options) -> set[tuple[str, str]]:
-    """Return each part and session in which the costly measures are left out. It refuses a game that is too large."""
+    """Return each part and session in which the costly measures are left out."""
     played: dict[tuple[str, str], dict[str, pd.DataFrame]] = defaultdict(dict)
     for name, turns in sessions.items():
         for part, rows in split_parts(turns).items():
-            check_size(rows)
             played[part, game_of(rows)][name] = rows
     return {(part, name) for (part, game), own in played.items() for name in analysis_of(game).abridged(own, options)}
 

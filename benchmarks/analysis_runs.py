@@ -1,16 +1,15 @@
-"""What the analysis benchmarks share: the published data, and the cost of a command in a fresh process."""
+"""What the analysis benchmarks share: published and made-up data, and the cost of a command in a fresh process."""
 
 import csv
-import json
 import os
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+from benchmarks.alike_sessions import GAMES, Room
 from language.errors import InputError
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -49,16 +48,27 @@ def measure(*arguments: str, stdin: str = "") -> tuple[dict[str, float], str]:
         return cost, printed.read_text()
 
 
-def analyse_rows(rows: Iterable[Row], *flags: str) -> tuple[dict[str, float], dict[str, Any]]:
-    """The cost and the result of `analyse --json` on these turns."""
+def write_made_up(path: Path, game: str, seats: int, rounds: int, sessions: int) -> int:
+    """Write sessions of two conditions in which half the seats are agents, and return the number of their turns."""
+    room, turns = Room(game, seats, rounds, warm_up=0), 0
+    for number in range(sessions):
+        rows = room.session(f"s{number}", "AB"[number % 2], seats // 2)
+        if game == "opinion":  # Its seats sit in a ring.
+            ring = {f"p{seat}": f"p{(seat - 1) % seats};p{(seat + 1) % seats}" for seat in range(seats)}
+            rows["neighbours"] = rows["player"].map(ring)
+        rows.reindex(columns=sorted(rows)).to_csv(path, mode="a", header=not number, index=False)
+        turns += len(rows)
+    return turns
+
+
+def analyse_made_up(game: str, seats: int, rounds: int, sessions: int, has_report: bool = False) -> dict[str, float]:
+    """Return the size of a made-up transcript, and the cost of analysing it."""
+    if game not in GAMES:
+        raise InputError(f"Name one of these games: {', '.join(GAMES)}.")
     with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder) / "turns.csv"
-        with path.open("w", encoding="utf-8", newline="") as file:
-            writer = csv.writer(file)
-            for number, row in enumerate(rows):
-                writer.writerows([row.values()] if number else [row.keys(), row.values()])
-        cost, printed = measure("manage.py", "analyse", str(path), "--json", *flags)
-    return cost, json.loads(printed)
+        turns = write_made_up(path := Path(folder) / "turns.csv", game, seats, rounds, sessions)
+        cost, _ = measure("manage.py", "analyse", str(path), *(["--out", folder] if has_report else ["--json"]))
+    return {"seats": seats, "rounds": rounds, "sessions": sessions, "turns": turns, **cost}
 
 
 def ratios(cost: dict[str, float], baseline: dict[str, float]) -> dict[str, float]:

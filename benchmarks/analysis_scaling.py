@@ -1,25 +1,29 @@
-"""`analyse --json` on forty sessions against four. The target is a ratio of at most 11.
+"""The processor time that a turn adds to `analyse --json`, as the seats and as the sessions grow tenfold.
 
-The forty are copies of the published four. Each copy's texts end in a word of its own, so no work can be shared.
+The time of a tiny transcript, which is that of starting, is taken off. A ratio near 1 means linear growth.
 """
 
 from typing import Any
 
-from num2words import num2words
+from benchmarks.analysis_runs import analyse_made_up
 
-from benchmarks.analysis_runs import PUBLISHED_DATA, analyse_rows, published_turns, ratios
+ROUNDS = 10
+SEATS_OF_SWEEP = 12
 
 
-def run(data: str = PUBLISHED_DATA, copies: int = 10) -> dict[str, Any]:
-    turns = published_turns(data)
+def run(game: str = "naming", seats: int = 10_000, sessions: int = 1000) -> dict[str, Any]:
+    start = analyse_made_up(game, SEATS_OF_SWEEP, ROUNDS, 4)
 
-    def cost_of(count: int) -> dict[str, float]:
-        cost, result = analyse_rows(
-            row | {"session": f"{row['session']}-{copy}", "text": row["text"] and f"{row['text']} {word}"}
-            for copy, word in enumerate(map(num2words, range(count)))
-            for row in turns
+    def growth(*sizes: tuple[int, int]) -> dict[str, Any]:
+        few, many = (analyse_made_up(game, players, ROUNDS, count) for players, count in sizes)
+        small, large = (
+            max(each["cpu_seconds"] - start["cpu_seconds"], 0.1) / max(each["turns"] - start["turns"], 1)
+            for each in (few, many)
         )
-        return cost | {"sessions": len(result["sessions"])}
+        return {"few": few, "many": many, "ratio": round(large / small, 2)}
 
-    few, many = cost_of(1), cost_of(copies)
-    return {"few": few, "many": many, **ratios(many, few)}
+    return {
+        "start": start,
+        "seats": growth((seats // 10, 2), (seats, 2)),
+        "sessions": growth((SEATS_OF_SWEEP, sessions // 10), (SEATS_OF_SWEEP, sessions)),
+    }

@@ -1,6 +1,7 @@
-"""`analyse --json` on the published data from an empty cache, against sentence-transformers embedding the texts.
+"""`analyse --ratings` on the published data, against loading sentence-transformers and embedding the texts once.
 
-The target is a ratio of at most 3, in under 1.5 GB. The models must be downloaded already.
+Each runs in a fresh process and is timed by the clock. The target is a ratio of at most 1.5. The models must be
+downloaded already.
 """
 
 import json
@@ -13,11 +14,13 @@ EMBED = (
     "import json, sys; from language.embedder import DEFAULT_MODEL, plain_model;"
     "plain_model(DEFAULT_MODEL).encode(json.load(sys.stdin), batch_size=64)"
 )
+WARM_UP = "import hdbscan, spacy, statsmodels; from language.embedder import load; load()"
 
 
 def run(data: str = PUBLISHED_DATA) -> dict[str, Any]:
     texts = sorted({row["text"] for row in published_turns(data)} - {""})
-    # Once unmeasured, so that neither side pays for reading the libraries from a cold disk.
+    # Once unmeasured, so that neither side pays for reading the libraries from a cold disk, or for exporting the model.
+    measure("-c", WARM_UP)
     measure("-c", EMBED, stdin='["a figure"]')
     embedding, _ = measure("-c", EMBED, stdin=json.dumps(texts))
     turns, ratings = (str(Path(data, name).resolve()) for name in ("turns.csv", "ratings.csv"))

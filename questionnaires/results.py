@@ -15,6 +15,7 @@ from studies.parts import parts_of
 
 Row = tuple[Any, ...]
 ANSWER_COLUMNS = ("session", "player", "question", "answer", "stage", "round", "row")
+SESSIONS_AT_ONCE = 10_000  # SQLite may take no more than 32,766 values in a query.
 SCALES = ("agreement", "ai_leadership")
 # The analysis reads these scales from 1 to 5, whatever numbers their options state.
 ON_FIVE_POINTS = Coalesce("position", "number", output_field=FloatField())
@@ -70,9 +71,12 @@ def answers(sessions: Iterable[Session]) -> list[dict[str, Any]]:
 def _of_players(rows: QuerySet[Any], sessions: list[Session], *columns: str) -> Iterator[Row]:
     """Yield the session, the player, the game if the row has a seat, and the columns. Several seats repeat no row."""
     for seat, only in (("seat", Q()), ("participant__seat", Q(seat=None))):
-        found = rows.filter(only, **{f"{seat}__session__in": sessions}).order_by()
         names = (f"{seat}__session__name", f"{seat}__name", "seat__session__part")
-        yield from (row[1:] for row in found.values_list("pk", *names, *columns).distinct())
+        found: dict[Row, None] = {}
+        for start in range(0, len(sessions), SESSIONS_AT_ONCE):
+            own = rows.filter(only, **{f"{seat}__session__in": sessions[start : start + SESSIONS_AT_ONCE]})
+            found |= dict.fromkeys(own.order_by().values_list("pk", *names, *columns))
+        yield from (row[1:] for row in found)
 
 
 def _given(sessions: list[Session], questions: Mapping[int, Question]) -> Iterator[Row]:

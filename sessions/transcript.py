@@ -3,7 +3,8 @@
 import csv
 import json
 from bisect import bisect
-from collections.abc import Collection, Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cache, partial
 from typing import Any, TextIO
 
@@ -44,14 +45,16 @@ def added_columns(has_parts: bool, is_split: bool, is_matched: bool, is_replay: 
     return ["part", "part_number"] * has_parts + of_groups + list(OF_BRANCH) * is_replay
 
 
-def columns_for(sessions: Collection[Session]) -> list[str]:
-    added = added_columns(
-        any(each.part for each in sessions),
-        any(each.design["settings"].get("group_size") for each in sessions),
-        any("matched" in each.design for each in sessions),
-        any(each.source_id for each in sessions),
-    )
-    return columns((each.design["game"] for each in sessions), added)
+def columns_for(sessions: Iterable[Session]) -> list[str]:
+    games: dict[str, None] = {}
+    has_parts = is_split = is_matched = is_replay = False
+    for each in sessions:
+        games[each.design["game"]] = None
+        has_parts |= bool(each.part)
+        is_split |= bool(each.design["settings"].get("group_size"))
+        is_matched |= "matched" in each.design
+        is_replay |= bool(each.source_id)
+    return columns(games, added_columns(has_parts, is_split, is_matched, is_replay))
 
 
 def columns(games: Iterable[str], added: Iterable[str] = ()) -> list[str]:
@@ -77,6 +80,9 @@ def rows(session: Session, turns: QuerySet[Turn] | None = None) -> Iterator[dict
     """
     game, seats = game_of(session), {seat.id: seat for seat in session.seats.select_related("participant", "source")}
     shares = {each.number: each.agents / each.players for each in session.rounds.all() if each.players}
+    at_position = defaultdict(list)
+    for place, seat in enumerate(seats.values()):
+        at_position[seat.position].append((place, seat.name))
     of_seat = {
         seat.id: {
             "session": session.name,
@@ -95,7 +101,7 @@ def rows(session: Session, turns: QuerySet[Turn] | None = None) -> Iterator[dict
             "run": session.design.get("run") if session.purpose == Session.Purpose.IMPORTED else session.run,
             "role": seat.role,
             "label": seat.label,
-            "neighbours": _neighbours(seat, seats.values()) if "neighbours" in game.columns else None,
+            "neighbours": _neighbours(seat, at_position) if "neighbours" in game.columns else None,
         }
         | _part_cells(session, seat)
         | ({"committed": seat.role == COMMITTED} if game.has_steps else {})
@@ -188,10 +194,12 @@ def _served(turns: QuerySet[Turn]) -> dict[int, dict[str, str]]:
     return cells
 
 
-def _neighbours(seat: Seat, seats: Iterable[Seat]) -> str | None:
+def _neighbours(seat: Seat, at_position: Mapping[int, list[tuple[int, str]]]) -> str | None:
+    """`at_position` has the place in the session and the name of each seat that took a position."""
     if seat.neighbours is None:
         return None
-    return json.dumps([each.name for each in seats if each.position in seat.neighbours], ensure_ascii=False)
+    near = sorted(each for position in set(seat.neighbours) for each in at_position.get(position, ()))
+    return json.dumps([name for _, name in near], ensure_ascii=False)
 
 
 def _phase_cells(session: Session, number: int) -> dict[str, object]:
@@ -204,9 +212,9 @@ def _phase_cells(session: Session, number: int) -> dict[str, object]:
 
 
 def write_csv(sessions: Iterable[Session], file: TextIO) -> None:
-    """Write an exact transcript to a file opened with `newline=""`."""
-    sessions = list(sessions)
-    writer = csv.DictWriter(file, columns_for(sessions), extrasaction="ignore")
+    """Write an exact transcript to a file opened with `newline=""`. A query's sessions are read a few at a time."""
+    each = partial(sessions.iterator, 100) if isinstance(sessions, QuerySet) else list(sessions).__iter__
+    writer = csv.DictWriter(file, columns_for(each()), extrasaction="ignore")
     writer.writeheader()
-    for session in sessions:
+    for session in each():
         writer.writerows(rows(session))

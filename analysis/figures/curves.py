@@ -1,5 +1,6 @@
 """Values by round, as lines with bands."""
 
+from itertools import islice
 from typing import Any
 
 import matplotlib
@@ -10,6 +11,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from analysis.figures.canvas import INK, legend, levels, panels, styles, where
+
+MOST_SESSIONS = 200
 
 
 def curves(
@@ -58,8 +61,10 @@ def curves(
 def session_curves(figure: Figure, data: pd.DataFrame, *, axis: str) -> None:
     """A thin line for each session, in a panel for each condition."""
     for axes, part in panels(figure, data, "condition", 1.7, sharex=True, sharey=True):
-        for _, line in part.groupby("session"):
+        for _, line in islice(sessions := part.groupby("session"), MOST_SESSIONS):
             draw_line(axes, line, INK, alpha=0.55, linewidth=0.7)
+        if sessions.ngroups > MOST_SESSIONS:
+            axes.set_xlabel(f"The first {MOST_SESSIONS} of {sessions.ngroups:,} sessions;\nthe CSV has them all")
         frame(axes, None)
     name_axes(figure, axis)
 

@@ -23,16 +23,20 @@ MOST_LEVELS = 50
 
 def session_splits(session: SessionTurns, game: GameAnalysis) -> dict[str, list[Split]]:
     """Each level of the `SPLITS` columns, with the means of the game's `turn_values` in their turns."""
-    cells = {column: session.column(column) for column in SPLITS}
-    levels = {column: in_order(set(own.flat) - {None}) for column, own in cells.items()}
-    values = game.turn_values(session) if any(levels.values()) else {}
+    places: dict[str, dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
+    for column in SPLITS:
+        for place, level in enumerate(session.column(column).flat):
+            if level is not None:
+                places[column][level].append(place)
+    if not places:
+        return {}
+    values, due = game.turn_values(session), session.due()
 
-    def summary(column: str, level: str) -> Split:
-        turns = cells[column] == level
-        means = {name: own.mean() for name, numbers in values.items() if len(own := present(numbers[turns]))}
-        return {"level": level, "turns": session.due()[turns].sum(), "means": means}
+    def summary(level: str, turns: list[int]) -> Split:
+        means = {name: own.mean() for name, numbers in values.items() if len(own := present(numbers.flat[turns]))}
+        return {"level": level, "turns": due.flat[turns].sum(), "means": means}
 
-    return {column: [summary(column, level) for level in own] for column, own in levels.items() if own}
+    return {column: [summary(level, own[level]) for level in in_order(own)] for column, own in places.items()}
 
 
 def _sides(column: str, levels: Sequence[str]) -> dict[str, str]:

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from analysis.measures.vectors import Floats, dot, mean
+from analysis.measures.vectors import Floats, centroid, dot, mean
 
 
 def seat_alignment(adaptive: Floats, committed: Floats) -> Floats:
     """[adaptive seat, round]: the mean cosine with the committed seats' justifications."""
-    return np.clip(dot(adaptive, mean(committed, axis=0)), -1, 1)
+    return np.clip(dot(adaptive, centroid(committed)), -1, 1)
 
 
 def alignment(adaptive: Floats, committed: Floats) -> Floats:

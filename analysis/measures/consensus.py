@@ -4,7 +4,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from analysis.measures.vectors import Flags, Floats, cosine_with_others, count, divide, dot, mean, mean_pairwise_cosine
+from analysis.measures.vectors import (
+    Flags,
+    Floats,
+    centroid,
+    cosine_with_others,
+    count,
+    divide,
+    dot,
+    mean,
+    mean_pairwise_cosine,
+)
 
 
 class Consensus(NamedTuple):
@@ -33,7 +43,7 @@ def by_pair(e: Floats, human: Flags, agent: Flags) -> dict[str, Floats]:
     return {
         "human_human": mean_pairwise_cosine(e[human]),
         "agent_agent": mean_pairwise_cosine(e[agent]),
-        "mixed": np.clip(dot(mean(e[human], axis=0), mean(e[agent], axis=0)), -1, 1),
+        "mixed": np.clip(dot(centroid(e[human]), centroid(e[agent])), -1, 1),
     }
 
 

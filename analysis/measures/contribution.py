@@ -16,8 +16,9 @@ SMOOTHING = 0.01
 
 class StableItems(NamedTuple):
     items: list[Any]
-    uses: Indices
-    """[item, player, round]"""
+    players: int
+    uses: list[Indices]
+    """For each item, the player and the round's column of each use, as two rows."""
     first: Indices
     """The column of each item's first use."""
     weight: Indices
@@ -25,8 +26,10 @@ class StableItems(NamedTuple):
 
     def window_uses(self, window: int) -> Indices:
         """[item, player]: the uses in `window` rounds from each item's first."""
-        since = np.arange(self.uses.shape[2]) - self.first[:, None]
-        return (self.uses * (since < window)[:, None, :]).sum(axis=2)
+        counts = np.zeros((len(self.items), self.players), dtype=np.int64)
+        for row, (players, columns) in enumerate(self.uses):
+            counts[row] = np.bincount(players[columns < self.first[row] + window], minlength=self.players)
+        return counts
 
 
 def cluster_uses(labels: Sequence[int]) -> list[tuple[int, ...]]:
@@ -42,13 +45,15 @@ def stable_items(used: Sequence[Sequence[Sequence[Any]]], final_rounds: int = 5)
     rounds = len(used[0])
     final = [{item for player in used for item in player[column]} for column in range(rounds)[-final_rounds:]]
     items = sorted(set.intersection(*final)) if rounds >= final_rounds else []
-    rows = {item: row for row, item in enumerate(items)}
-    uses = np.zeros((len(items), len(used), rounds), dtype=np.int64)
+    places: dict[Any, list[int]] = {item: [] for item in items}
     for player, turns in enumerate(used):
         for column, turn in enumerate(turns):
-            for item in filter(rows.__contains__, turn):
-                uses[rows[item], player, column] += 1
-    return StableItems(items, uses, uses.any(axis=1).argmax(axis=1), uses[:, :, -final_rounds:].sum(axis=(1, 2)))
+            for item in filter(places.__contains__, turn):
+                places[item] += player, column
+    uses = [np.array(own, dtype=np.int64).reshape(-1, 2).T for own in places.values()]
+    first = np.array([columns.min() for _, columns in uses], dtype=np.int64)
+    weight = np.array([(columns >= rounds - final_rounds).sum() for _, columns in uses], dtype=np.int64)
+    return StableItems(items, len(used), uses, first, weight)
 
 
 def item_scores(

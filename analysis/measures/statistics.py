@@ -69,7 +69,8 @@ def welch(first: ArrayLike, second: ArrayLike) -> dict[str, float]:
 def _splits(total: int, size: int, permutations: int, seed: int) -> Flags:
     """[split, value]: who is on the first side, in every split if there are few enough, else in a random sample."""
     if math.comb(total, size) > permutations:
-        return np.random.default_rng(seed).permuted(np.tile(np.arange(total) < size, (permutations, 1)), axis=1)
+        drawn = np.tile(np.arange(total) < size, (permutations, 1))
+        return np.random.default_rng(seed).permuted(drawn, axis=1, out=drawn)
     chosen = np.array(list(combinations(range(total), size)))
     splits = np.zeros((len(chosen), total), dtype=bool)
     np.put_along_axis(splits, chosen, True, axis=1)
@@ -85,7 +86,8 @@ def permutation_test(first: ArrayLike, second: ArrayLike, permutations: int, see
     if min(len(a), len(b)) < 2:
         return math.nan, False
     pooled = np.r_[a, b]
-    sums = _splits(len(pooled), len(a), permutations, seed) @ pooled
+    # Unlike a matrix product, einsum makes no copy of the splits as floats.
+    sums = np.einsum("sv,v->s", _splits(len(pooled), len(a), permutations, seed), pooled)
     extreme = np.abs(sums / len(a) - (pooled.sum() - sums) / len(b)) >= abs(a.mean() - b.mean()) - SLACK
     exact = math.comb(len(pooled), len(a)) <= permutations
     return (extreme.mean() if exact else (extreme.sum() + 1) / (permutations + 1)), exact

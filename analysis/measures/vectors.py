@@ -1,5 +1,7 @@
 """Arithmetic on embeddings that may be missing."""
 
+from collections.abc import Callable
+from functools import wraps
 from typing import Any
 
 import numpy as np
@@ -11,6 +13,27 @@ Indices = NDArray[np.int64]
 
 # Two embeddings of one text differ by rounding, which must not pass for a direction.
 TINY = 1e-6
+BLOCK_TURNS = 4096
+
+
+def in_blocks(measure: Callable[..., Floats]) -> Callable[..., Floats]:
+    """Compute a measure for a few rounds at a time, so that it makes no copy of all a large session's embeddings.
+
+    Its arguments are [player, round, ...], and the rounds are its result's last axis. It may look one round back.
+    """
+
+    @wraps(measure)
+    def blocked(e: Floats, *others: NDArray[Any]) -> Floats:
+        step = max(2, BLOCK_TURNS // max(1, len(e)))
+        if e.ndim < 3 or e.shape[1] <= step:
+            return measure(e, *others)
+        blocks = []
+        for start in range(0, e.shape[1], step):
+            before = min(1, start)
+            blocks.append(measure(*(each[:, start - before : start + step] for each in (e, *others)))[..., before:])
+        return np.concatenate(blocks, axis=-1)
+
+    return blocked
 
 
 def divide(top: ArrayLike, bottom: ArrayLike) -> Any:
@@ -39,10 +62,18 @@ def unit(vectors: ArrayLike) -> Floats:
     return values / np.where(length < TINY, np.nan, length)
 
 
+@in_blocks
 def cosine_with_others(e: Floats) -> Floats:
     """Each player's mean cosine with every other player who has a text. The first axis is the players."""
     others = np.nansum(e, axis=0) - e
     return np.clip(divide(dot(e, others), count(e[..., 0], axis=0) - 1), -1, 1)
+
+
+def centroid(e: Floats) -> Floats:
+    """The mean along the first axis of the vectors that are present, or NaN. It copies none of them."""
+    there = ~np.isnan(e[..., :1])
+    centre: Floats = divide(e.sum(axis=0, where=there), there.sum(axis=0))
+    return centre
 
 
 def mean_pairwise_cosine(e: Floats) -> Any:

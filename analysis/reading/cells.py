@@ -11,8 +11,9 @@ from typing import Any, TypeVar
 import numpy as np
 import pandas as pd
 
+from analysis.limits import file_limits
 from language.errors import InputError
-from language.tables import MISSING, Source, header_key, parse_number, read_table, tidy
+from language.tables import LIMITS, MISSING, Source, header_key, parse_number, read_table, tidy
 
 MAX_TEXT_LENGTH = 20_000
 TRUTHS = {"true": 1.0, "false": 0.0}
@@ -28,7 +29,8 @@ def read_frame(
     mapping: Mapping[str, str] | None,
 ) -> pd.DataFrame:
     """A file as a DataFrame of text, indexed by row number. Its `attrs` hold its name, headings and notes."""
-    table = read_table(source, name, required, optional, mapping)
+    limits = LIMITS if isinstance(source, bytes) else file_limits()  # Bytes come from an upload.
+    table = read_table(source, name, required, optional, mapping, limits=limits)
     frame = pd.DataFrame(table.columns, index=table.row_numbers, dtype=object)
     frame.attrs.update(name=table.name, notes=table.notes, header=table.header, headings=table.headings)
     return frame

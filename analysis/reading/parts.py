@@ -180,7 +180,10 @@ def split_parts(turns: pd.DataFrame) -> dict[str, pd.DataFrame]:
 def split_groups(turns: pd.DataFrame) -> dict[str, pd.DataFrame]:
     """Return one game's turns by fixed group, or nothing unless it has several."""
     names = in_order(turns[FIXED_GROUP].dropna()) if FIXED_GROUP in turns else []
-    return {name: _filled(turns[turns[FIXED_GROUP] == name]) for name in names} if len(names) > 1 else {}
+    if len(names) < 2:
+        return {}
+    rows = turns.groupby(FIXED_GROUP).indices
+    return {name: _filled(turns.iloc[rows[name]]) for name in names}
 
 
 def leavers(parts: Sequence[pd.DataFrame]) -> list[set[str]]:

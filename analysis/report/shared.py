@@ -13,12 +13,13 @@ def _part(found: Findings, played: SessionResult) -> Row:
 
 def data(found: Findings) -> ReportSection:
     played = [own for one in found.sessions for own in games_of(one).values()]
+    has_groups = any(map(fixed_groups, played))
     rows = [
         {
             "Session": session["name"] + (" (rehearsal)" if session["rehearsal"] else ""),
             "Condition": session["condition"],
             **_part(found, session),
-            **({"Groups": len(fixed_groups(session)) or 1} if any(fixed_groups(one) for one in played) else {}),
+            **({"Groups": len(fixed_groups(session)) or 1} if has_groups else {}),
             "Rounds": len(session["rounds"]),
             "Seats": session["seats"]["total"],
             "Humans": session["seats"]["human"],

@@ -13,6 +13,7 @@ from django.utils import timezone
 
 from analysis.inference.factors import factor_columns, from_columns, level_in
 from analysis.installed import analysis_of, game_of
+from analysis.limits import check_span
 from analysis.measures.vectors import Flags
 from analysis.models import ImportedAnswers, TranscriptUpload
 from analysis.options import Options
@@ -38,7 +39,6 @@ from analysis.site.imported_messages import as_conversation, seats_by_round
 from analysis.site.imported_parts import part_fields, with_groups
 from analysis.summaries.session import (
     SessionTurns,
-    check_size,
     first_seats,
     in_order,
     is_conversation,
@@ -61,6 +61,7 @@ from studies.schema import GameSettings, SettingsError, validate_settings
 from studies.version import VERSION
 
 MAX_TURNS = 250_000
+MAX_CELLS = 1_000_000  # a session's players times its rounds
 MAX_NAME_LENGTH = 200
 MAX_STEP_NAME = 30
 MAX_UPLOADS = 5  # that one user can have waiting
@@ -102,7 +103,7 @@ def read_upload(upload: TranscriptUpload) -> Tables:
         if len(longest := max(_values(turns, column), key=len, default="")) > MAX_NAME_LENGTH:
             raise InputError(f"The {column} {longest[:40]!r}… has a name of more than {MAX_NAME_LENGTH} characters.")
     for rows in _games_played(turns):
-        check_size(rows)
+        _check_size(rows)
         _check_steps(rows)
         _read_values(turns, rows)
     for rows in _games_played(turns):
@@ -124,6 +125,16 @@ def _game(rows: pd.DataFrame) -> Game[GameSettings]:
     if (name := game_of(rows)) not in GAMES:
         raise InputError(f"Session {rows['session'].iloc[0]!r} is of the game {name!r}, which is not installed here.")
     return GAMES[name]
+
+
+def _check_size(rows: pd.DataFrame) -> None:
+    players, first, last = rows["player"].nunique(), rows["round"].min(), rows["round"].max()
+    check_span(rows["session"].iloc[0], players, first, last, len(rows))
+    if players * (last - first + 1) > MAX_CELLS:
+        raise InputError(
+            f"Session {rows['session'].iloc[0]!r} has {players:,} players over rounds {first:,} to {last:,}. "
+            f"The site imports up to {MAX_CELLS:,} for players times rounds; `analyse` takes more."
+        )
 
 
 def _check_steps(rows: pd.DataFrame) -> None:

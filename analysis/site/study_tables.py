@@ -8,6 +8,7 @@ import pandas as pd
 from django.db.models import QuerySet
 
 from analysis.inference.factors import factor_columns
+from analysis.limits import too_many_turns
 from analysis.models import Analysis, ImportedAnswers
 from analysis.options import Options
 from analysis.questions import AskedQuestion
@@ -20,7 +21,7 @@ from analysis.summaries.waves import Visit
 from language.errors import InputError
 from questionnaires import results
 from sessions import transcript
-from sessions.models import Seat, Session
+from sessions.models import Seat, Session, Turn
 from studies.models import Study
 from studies.participants.waves import visits_in
 
@@ -29,7 +30,7 @@ Rows = list[dict[str, Any]]
 
 def answer_rows(sessions: Iterable[Session]) -> tuple[Rows, Rows]:
     """The sessions' ratings and reflections, whether they were given here or imported."""
-    sessions = list(sessions)
+    sessions = sessions if isinstance(sessions, QuerySet) else list(sessions)
     ratings, reflections = list(results.ratings(sessions)), list(results.reflections(sessions))
     for imported in ImportedAnswers.objects.filter(session__in=sessions).order_by("session"):
         ratings += imported.ratings
@@ -41,6 +42,8 @@ def study_tables(analysis: Analysis) -> Tables | None:
     """The sessions that have ended, without rehearsals and exclusions unless they were asked for."""
     ended = ended_sessions(analysis.study)
     sessions = ended if analysis.include_rehearsals else ended.filter(is_rehearsal=False)
+    if refusal := too_many_turns(Turn.objects.filter(session__in=sessions).count()):
+        raise InputError(refusal)
     chosen = list(sessions)
     turns = _turns(chosen)
     if turns.empty or (turns["excluded"].all() and not analysis.include_excluded):
@@ -50,7 +53,8 @@ def study_tables(analysis: Analysis) -> Tables | None:
     prepared = (sentence for session in chosen for sentence in session.design.get("preparation", ()))
     turns.attrs["preparation"] = list(dict.fromkeys(prepared))
     played = set(turns["session"])
-    ratings, reflections = answer_rows(session for session in chosen if session.name in played)
+    # SQLite may refuse a list of a large sweep's ids, so the answers are read by a subquery.
+    ratings, reflections = ([row for row in rows if row["session"] in played] for rows in answer_rows(sessions))
     answers: list[pd.DataFrame | None] = []
     for rows, clean in ((ratings, clean_ratings), (reflections, clean_reflections)):
         try:

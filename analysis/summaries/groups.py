@@ -1,5 +1,6 @@
 """A game that was played in several fixed groups. The session's measures are the means over its groups."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Container, Iterable, Mapping, Sequence
 from statistics import fmean
@@ -83,6 +84,7 @@ class Averager:
 
     def __init__(self, groups: Mapping[str, SessionResult], rounds: Sequence[int], curves: Container[str] = ()) -> None:
         self.groups, self.rounds, self.curves = groups, rounds, curves
+        self.members = {player for one in groups.values() for player in one.get("members", ())}
 
     def mean(self, values: Mapping[str, Any], path: str) -> Any:
         """`values` holds each group's value at the path."""
@@ -106,16 +108,13 @@ class Averager:
         return DIFFERS
 
     def _of_tables(self, tables: Mapping[str, Tree], path: str) -> Tree:
-        uses = Counter(key for table in tables.values() for key in table)
-        members = {player for one in self.groups.values() for player in one.get("members", ())}
-        is_by_player = bool(uses) and members.issuperset(uses) and max(uses.values()) == 1
-        return {
-            key: self.mean(
-                {name: table.get(key) for name, table in tables.items() if key in table or not is_by_player},
-                f"{path}.{key}".lstrip("."),
-            )
-            for key in uses
-        }
+        by_key: dict[str, Tree] = defaultdict(dict)
+        for name, table in tables.items():
+            for key, value in table.items():
+                by_key[key][name] = value
+        is_by_player = all(key in self.members and len(own) == 1 for key, own in by_key.items())
+        lacking = {} if is_by_player else dict.fromkeys(tables)
+        return {key: self.mean(lacking | own, f"{path}.{key}".lstrip(".")) for key, own in by_key.items()}
 
     def _of_lists(self, lists: Mapping[str, list[Any]], path: str) -> object:
         rounds = {name: self.groups[name]["rounds"] for name in lists}
@@ -139,11 +138,14 @@ def groups_of(session: SessionResult) -> list[SessionResult]:
 
     A session's groups count as one in every test and interval, by `run_of`.
     """
-    reasons = session.get("undefined", {})
-    return [
-        own | {"name": group_name(session, name), "undefined": under(reasons, f"groups.{name}.")}
-        for name, own in fixed_groups(session).items()
-    ] or [session]
+    if not (groups := fixed_groups(session)):
+        return [session]
+    reasons: dict[str, dict[str, str]] = {name: {} for name in groups}
+    for path, why in under(session.get("undefined", {}), "groups.").items():
+        for dot in re.finditer(r"\.", path):  # A group's name may have a dot of its own.
+            if (name := path[: dot.start()]) in reasons:
+                reasons[name][path[dot.end() :]] = why
+    return [own | {"name": group_name(session, name), "undefined": reasons[name]} for name, own in groups.items()]
 
 
 def group_name(session: SessionResult, group: str) -> str:

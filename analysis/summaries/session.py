@@ -10,6 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from analysis.coding.built_in import Judge
+from analysis.limits import check_span
 from analysis.measures.vectors import Flags, Floats, Indices, unit
 from analysis.options import Options
 from analysis.reading.columns import (
@@ -27,13 +28,10 @@ from analysis.summaries.undefined import Undefined
 from language.codes import ENGLISH, default_embedder, is_english, name_of
 from language.embedder import embed
 from language.english import are_mostly_foreign
-from language.errors import InputError
 from language.syntax import Parse, parse
 
 T = TypeVar("T")
 KINDS: tuple[Kind, Kind] = ("human", "agent")
-MAX_PLAYERS = 2_000
-MAX_CELLS = 100_000
 
 
 def in_order(names: Iterable[str]) -> list[str]:
@@ -89,15 +87,6 @@ def first_seats(turns: pd.DataFrame) -> pd.DataFrame:
     return turns[turns["player"].isin(np.array(session.players)[session.present[:, 0]])].drop_duplicates("player")
 
 
-def check_size(turns: pd.DataFrame) -> None:
-    players, first, last = turns["player"].nunique(), turns["round"].min(), turns["round"].max()
-    if players > MAX_PLAYERS or players * (last - first + 1) > MAX_CELLS:
-        raise InputError(
-            f"Session {turns['session'].iloc[0]!r} has {players:,} players over rounds {first:,} to {last:,}. "
-            f"The limits are {MAX_PLAYERS:,} players, and {MAX_CELLS:,} for players times rounds."
-        )
-
-
 def own_options(turns: pd.DataFrame, options: Options) -> Options:
     """The options for one session, with its own language and embedder wherever none was chosen."""
     own = {name: next(iter(turns[name].dropna()), "") if name in turns else "" for name in OF_TEXTS}
@@ -123,15 +112,16 @@ class SessionTurns:
         ratings: pd.DataFrame | None = None,
         abridged: bool = False,
     ) -> None:
-        check_size(turns)
         self.turns, self.options, self.judges, self.norms = turns, own_options(turns, options), judges, norms
         self.was_embedded = False
         self.has_steps = STEP_RANK in turns and bool(turns[STEP_RANK].notna().any())
         self.is_conversation = is_conversation(turns)
         self.ratings, self.abridged = ratings, abridged
-        self.rounds: list[int] = list(range(turns["round"].min(), turns["round"].max() + 1))
-        self._columns = turns["round"].to_numpy() - self.rounds[0]
+        rounds = turns["round"].to_numpy()
         self._rows, names = pd.factorize(turns["player"], sort=True)
+        check_span(turns["session"].iloc[0], len(names), rounds.min(), rounds.max(), len(turns))
+        self.rounds: list[int] = list(range(rounds.min(), rounds.max() + 1))
+        self._columns = rounds - self.rounds[0]
         self.players: list[str] = list(names)
         # Ties and shuffles depend on the players' order, so it comes from what they wrote and not from their names.
         written = list(zip(self.column("text", "").tolist(), self.per_player("kind"), strict=True))
@@ -149,12 +139,13 @@ class SessionTurns:
         """[player, round], all blank if the transcript has no such column. Several turns give their last value."""
         cells = np.full((len(self.players), len(self.rounds)), blank, dtype=object)
         if name in self.turns:
-            filled = self.turns[name].notna().to_numpy()
+            values = self.turns[name].to_numpy()
+            filled = pd.notna(values)
             if self.has_steps:
                 filled = filled & np.asarray(self.turns[name] != "")
             if step is not None:
                 filled = filled & np.asarray(self.turns.get("step") == step)
-            cells[self._rows[filled], self._columns[filled]] = self.turns[name].to_numpy()[filled]
+            cells[self._rows[filled], self._columns[filled]] = values[filled]
         return cells
 
     def numbers(self, name: str, step: str | None = None) -> Floats:

@@ -52,7 +52,8 @@ class OpenForm(MergingForm, forms.Form):
 
 def _curve(session: Session) -> dict[str, Any]:
     try:
-        return {"curve": session_curve_svg(session), "points": curve_points(session)}
+        points = curve_points(session)
+        return {"curve": session_curve_svg(session, points), "points": points}
     except InputError as error:
         return {"curve_problem": str(error)}
 

@@ -130,7 +130,13 @@ class DescriptionAnalysis(GameAnalysis[Description[Undefined], DescriptionSessio
             "persistence": np.roll(persistence(session.e), -1, axis=1),
         }
 
-    def notes(self, session: SessionTurns, measured: object) -> Iterator[str]:
+    def notes(self, session: SessionTurns, measured: Description[Undefined]) -> Iterator[str]:
+        if isinstance(fit := measured["contribution"]["clustering"], dict) and "sampled_seats" in fit:
+            yield (
+                f"The conceptual contribution rests on a sample of {fit['sampled_seats']:,} of the "
+                f"{len(session.players):,} seats, drawn with the seed {session.options.seed}, since the session has "
+                f"more than {session.options.clustering_limit:,} distinct texts."
+            )
         if session.lacks_start:
             yield (
                 f"The transcript begins in round {session.rounds[0]}, so movement and the early and late halves count "

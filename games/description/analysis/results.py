@@ -14,7 +14,9 @@ Form = Literal["projection", "cosine_gain"]
 Unit = Literal["lexical", "conceptual"]
 Score = Literal["concreteness", "idea_density", "analogical", "holistic", "event"]
 Gap = dict[Literal["judged_ai", "judged_human", "gap", "low", "high", "n_ai", "n_human"], float | U]
-ClusteringFit = dict[Literal["texts", "clusters", "noise", "silhouette", "min_cluster_size", "epsilon"], float]
+ClusteringFit = dict[
+    Literal["texts", "clusters", "noise", "silhouette", "min_cluster_size", "epsilon", "sampled_seats"], float
+]
 
 
 class Pull(TypedDict):

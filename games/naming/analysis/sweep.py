@@ -3,8 +3,9 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from fractions import Fraction
-from math import comb
 
+import numpy as np
+from scipy import stats
 from statsmodels.stats.proportion import proportion_confint
 
 from analysis.inference.cells import count_runs
@@ -32,12 +33,16 @@ def _independent(sessions: Sequence[NamingSession]) -> float:
 def equal_chances(most: int, sessions: int, names: int) -> float:
     """The exact chance that some name wins `most` sessions or more, if all names are equally likely.
 
-    With two names this is the two-sided binomial test.
+    With two names this is the two-sided binomial test. The names' wins are independent Poisson counts, given their sum.
     """
-    ways = [1] + [0] * sessions  # to deal that many sessions to the names so far, each getting fewer than `most`
+    wins = np.trim_zeros(stats.poisson.pmf(np.arange(sessions + 1), sessions / names), "b")
+    enough = np.where(np.arange(len(wins)) >= most, wins, 0)
+    # By the total of the names so far, these are the chances that none of them has won `most`, and that one has.
+    none, some = np.ones(1), np.zeros(1)
     for _ in range(names):
-        ways = [sum(comb(n, own) * ways[n - own] for own in range(min(n + 1, most))) for n in range(sessions + 1)]
-    return float(1 - Fraction(ways[sessions], names**sessions))
+        some = (np.convolve(some, wins) + np.convolve(none, enough))[: sessions + 1]
+        none = np.convolve(none, wins - enough)[: sessions + 1]
+    return float(some[sessions] / (some[sessions] + none[sessions]))
 
 
 def sweep_summary(sessions: Sequence[NamingSession], factors: Factors) -> dict[str, object]:

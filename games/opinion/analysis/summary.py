@@ -33,7 +33,8 @@ def opinion_summary(session: SessionTurns) -> Opinion[Undefined]:
     e = session.e if aligned and session.distinct else np.full((*held.shape, 1), np.nan)
     unaligned = "" if aligned else NOT_IN_SUBSET
     too_few = unaligned or "The round has fewer than two adaptive justifications."
-    cohesion = explain(mean_pairwise_cosine(e[~committed]), too_few)
+    adaptive = e[~committed]
+    cohesion = explain(mean_pairwise_cosine(adaptive), too_few)
     changing = NO_BASELINE if session.seats_change or _network_changes(session) else session.lacks_start
     on_first, on_current = _baselines(session, np.full_like(held, np.nan) if changing else held, committed)
 
@@ -51,7 +52,7 @@ def opinion_summary(session: SessionTurns) -> Opinion[Undefined]:
             "baseline_current_distance": explain(
                 stances.distance(on_current, anchor), unanchored or changing or reason
             ),
-            **_alignment(session, ~committed, e[~committed], e[members], stances.steps_toward(x, anchor), unaligned),
+            **_alignment(session, ~committed, adaptive, e[members], stances.steps_toward(x, anchor), unaligned),
         }
         camps.append(explain(camp, unanchored or reason))
 
@@ -124,13 +125,12 @@ def _plain(stance: float) -> float:
     return int(stance) if stance % 1 == 0 else float(stance)
 
 
-def _network(session: SessionTurns) -> Flags:
-    """Whom each seat hears in any round. A seat whose neighbours are never listed hears everyone."""
-    hears = np.ones((len(session.players),) * 2, dtype=bool)
+def _network(session: SessionTurns) -> dict[int, list[int]]:
+    """Whom each seat hears in any round. A seat whose neighbours are never listed has no entry, and hears everyone."""
+    hears = {}
     for row, cells in enumerate(session.column("neighbours")):
         if listed := set(cells) - {None}:
-            hears[row] = False
-            hears[row, [session.row[name] for name in set().union(*listed)]] = True
+            hears[row] = sorted(session.row[name] for name in set().union(*listed))
     return hears
 
 

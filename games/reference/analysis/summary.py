@@ -131,10 +131,11 @@ def _matcher_spoke(trial: Trial, messages: Messages) -> Number:
 
 def _stabilities(trials: Sequence[Trial], messages: Messages) -> list[Number]:
     """With several groups, the earlier round is the director's own, or else that of their group if groups stay."""
-    groups, alike = defaultdict(set), defaultdict(list)
+    groups, of_group, of_player = defaultdict(set), {}, {}
     for trial in trials:
-        alike[trial.repetition, trial.target].append(trial)
+        of_group[trial.repetition, trial.target, trial.group] = trial
         for player in trial.players:
+            of_player[trial.repetition, trial.target, player] = trial
             groups[player].add(trial.group)
     groups_stay = all(len(own) == 1 for own in groups.values())
     joined = [" ".join(trial.texts[DIRECTOR]) for trial in trials]
@@ -142,13 +143,14 @@ def _stabilities(trials: Sequence[Trial], messages: Messages) -> list[Number]:
     vectors = dict(zip(distinct, messages.session.embed(distinct), strict=True)) if distinct else {}
 
     def stability(trial: Trial, text: str) -> Number:
-        earlier = alike[trial.repetition - 1, trial.target] if trial.target else []
-        own = [each for each in earlier if trial.director in each.players]
-        if not (own := own or [each for each in earlier if groups_stay and each.group == trial.group]):
+        earlier = of_player.get((trial.repetition - 1, trial.target, trial.director))
+        if not earlier and groups_stay:
+            earlier = of_group.get((trial.repetition - 1, trial.target, trial.group))
+        if not (earlier and trial.target):
             return math.nan
-        if unknown := _why_unknown(trial, messages) or _why_unknown(own[-1], messages):
+        if unknown := _why_unknown(trial, messages) or _why_unknown(earlier, messages):
             return unknown
-        before = " ".join(own[-1].texts[DIRECTOR])
+        before = " ".join(earlier.texts[DIRECTOR])
         return float(np.clip(vectors[text] @ vectors[before], -1, 1)) if text and before else math.nan
 
     return list(map(stability, trials, joined))

@@ -141,11 +141,13 @@ def test_only_those_who_design_choose_a_judge_and_only_an_approved_one(team, app
 
 def test_the_curve_of_an_opinion_session_leaves_out_committed_seats(make_session, play_round):
     session = make_session("simulation", game="opinion", agents=4, committed=1)
-    assert session_curve_svg(session) is None
+    assert session_curve_svg(session, curve_points(session)) is None
     play_round(session)
     starts = [seat.values.get("stance") for seat in session.seats.filter(role="adaptive")]
     assert curve_points(session) == {0: pytest.approx(sum(starts) / 3)}
-    assert session_curve_svg(session).startswith('<svg role="img" aria-label="Mean adaptive stance')
+    assert session_curve_svg(session, curve_points(session)).startswith(
+        '<svg role="img" aria-label="Mean adaptive stance'
+    )
 
 
 @slow

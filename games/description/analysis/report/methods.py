@@ -51,6 +51,11 @@ def methods(found: Found) -> Iterator[str]:
             "selection) on soft SPICE distances between scene graphs, with the minimum cluster size and the selection "
             f"epsilon chosen by Optuna on a fixed grid of up to {count(options.clustering_trials, 'point')}."
         )
+    if computed("contribution.clustering.sampled_seats"):
+        yield (
+            f"In a session with more than {options.clustering_limit:,} distinct texts, it was computed on a random "
+            f"sample of seats whose texts fit that limit (seed {options.seed})."
+        )
     if computed("contribution.range.low"):
         yield "Its range is over min_samples of 1, 3 and the cluster size, with leaf or excess-of-mass selection."
     if computed("content.concreteness", "content.idea_density"):

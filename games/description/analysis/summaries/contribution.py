@@ -3,31 +3,26 @@
 import math
 from collections import Counter
 from collections.abc import Iterator
-from itertools import product
 
 import numpy as np
 
-from analysis.measures.clustering import NOISE, Clusterer, Clustering
+from analysis.measures.clustering import NOISE, Clustering
 from analysis.measures.content import by_centrality
 from analysis.measures.contribution import (
     StableItems,
-    cluster_uses,
     conceptual_lexical_ratio,
     contribution,
     item_scores,
     stable_items,
 )
-from analysis.measures.soft_spice import soft_spice
 from analysis.measures.vectors import Flags
 from analysis.summaries.chance import Shuffles
 from analysis.summaries.session import KINDS, SessionTurns
 from analysis.summaries.undefined import Undefined, explain
 from games.description.analysis.results import ClusteringFit, Contribution, Range, Setting, StableItem, Unit
+from games.description.analysis.summaries.clusters import DEFAULT_SETTING, ClusteredSeats, Clusterings
 
 EXAMPLES = 3
-DEFAULT_SETTING = (1, "leaf")
-# A min_samples of None follows the cluster size.
-SETTINGS = list(product((1, 3, None), ("leaf", "eom")))
 NO_FEASIBLE_TRIAL = "No trial gave 2 to 30 clusters with at most 65% noise: the texts are too few, alike or scattered."
 
 
@@ -38,31 +33,33 @@ def stable_words(session: SessionTurns) -> StableItems:
 
 
 def contribution_summary(session: SessionTurns) -> Contribution[Undefined]:
-    options = session.options
+    options, clustered = session.options, ClusteredSeats(session)
     unfit = session.lacks_start or session.lacks_english
     lacking = unfit or session.lacks_kind(*KINDS) or session.lacks_rounds(options.final_rounds)
-    declined = unfit or session.lacks_rounds(options.final_rounds) or _too_large(session)
-    clusterings = {} if declined else _cluster(session)
+    declined = unfit or session.lacks_rounds(options.final_rounds) or clustered.why_declined()
+    clusterings = {} if declined else clustered.search()
     chosen = clusterings.get(DEFAULT_SETTING)
-    words = _stable_clusters(session, None) if session.lacks_start else stable_words(session)
-    stable: dict[Unit, StableItems] = {"lexical": words, "conceptual": _stable_clusters(session, chosen)}
+    words = clustered.stable(None) if session.lacks_start else stable_words(session)
+    stable: dict[Unit, StableItems] = {"lexical": words, "conceptual": clustered.stable(chosen)}
+    present = {"lexical": _present(session), "conceptual": _present(session, clustered)}
     reasons = {
         "lexical": lacking or _none_stable(session, "word"),
         "conceptual": lacking or declined or _why_no_concept(session, chosen),
     }
-    scores = {name: _score(session, items, options.window) for name, items in stable.items()}
+    scores = {name: _score(session, items, options.window, present[name]) for name, items in stable.items()}
     ratio = conceptual_lexical_ratio(scores["conceptual"], scores["lexical"])
     values = {name: explain(score, reasons[name]) for name, score in scores.items()}
     clr = explain(ratio, reasons["lexical" if math.isnan(scores["lexical"]) else "conceptual"])
     shuffles = Shuffles(session)
     shuffled = {
-        name: contribution(items, shuffles.human, shuffles.agent, options.window, _present(session))
+        name: contribution(items, shuffles.human, shuffles.agent, options.window, present[name])
         for name, items in stable.items()
     }
     chance = {name: shuffles.excess(values[name], shuffled[name]) for name in stable}
     clr_excess, clr_chance = shuffles.excess(
         clr, np.asarray(conceptual_lexical_ratio(shuffled["conceptual"], shuffled["lexical"]))
     )
+    windows = sorted({1, 2, 3, options.window})
     return {
         "lexical": values["lexical"],
         "conceptual": values["conceptual"],
@@ -74,20 +71,15 @@ def contribution_summary(session: SessionTurns) -> Contribution[Undefined]:
         "clr_excess": clr_excess,
         "clr_chance": clr_chance,
         "windows": {
-            name: explain({str(w): _score(session, items, w) for w in sorted({1, 2, 3, options.window})}, reasons[name])
+            name: explain({str(w): _score(session, items, w, present[name]) for w in windows}, reasons[name])
             for name, items in stable.items()
         },
         "shuffled": {name: {"low": level["low"], "high": level["high"]} for name, (_, level) in chance.items()},
         "words": _words(session, stable["lexical"]),
-        "clusters": _clusters(session, stable["conceptual"], chosen) if chosen else [],
-        "clustering": _clustering(chosen) if chosen else Undefined(declined or NO_FEASIBLE_TRIAL),
-        "range": Undefined(lacking or declined) if lacking or declined else _range(session, clusterings),
+        "clusters": _clusters(clustered, stable["conceptual"], chosen) if chosen else [],
+        "clustering": _clustering(clustered, chosen) if chosen else Undefined(declined or NO_FEASIBLE_TRIAL),
+        "range": Undefined(lacking or declined) if lacking or declined else _range(clustered, clusterings),
     }
-
-
-def _too_large(session: SessionTurns) -> str:
-    texts, limit = len(session.distinct), session.options.clustering_limit
-    return f"Clustering is declined past {limit:,} distinct texts; the session has {texts:,}." if texts > limit else ""
 
 
 def _none_stable(session: SessionTurns, item: str) -> str:
@@ -99,38 +91,27 @@ def _why_no_concept(session: SessionTurns, clustering: Clustering | None) -> str
     return _none_stable(session, "cluster") if clustering else NO_FEASIBLE_TRIAL
 
 
-def _cluster(session: SessionTurns) -> dict[tuple[int | None, str], Clustering | None]:
-    distances = soft_spice([session.parses[text].graph for text in session.distinct], session.embed)
-    # In place, since the matrix may be large. Rounding puts texts with the same graph at exactly 0.
-    np.subtract(1, distances, out=distances).round(9, out=distances).clip(0, 1, out=distances)
-    clusterer, options = Clusterer(distances), session.options
-    ranged = options.clustering_range and not session.lacks_kind(*KINDS)
-    return {
-        setting: clusterer.search(options.clustering_trials, options.seed, *setting)
-        for setting in (SETTINGS if ranged else [DEFAULT_SETTING])
-    }
-
-
-def _stable_clusters(session: SessionTurns, clustering: Clustering | None) -> StableItems:
-    labels = np.r_[clustering.labels if clustering else np.full(len(session.distinct), NOISE), NOISE]
-    return stable_items(list(map(cluster_uses, labels[session.text_rows].tolist())), session.options.final_rounds)
-
-
-def _present(session: SessionTurns) -> Flags | None:
+def _present(session: SessionTurns, clustered: ClusteredSeats | None = None) -> Flags | None:
+    """[player, round]: the turns in which an item could be used, or None if that is all of them."""
+    if clustered and clustered.is_sample:
+        return session.present & clustered.seats[:, None]
     return session.present if session.seats_change else None
 
 
-def _score(session: SessionTurns, stable: StableItems, window: int) -> float:
-    return contribution(stable, session.is_kind["human"], session.is_kind["agent"], window, _present(session))
+def _score(session: SessionTurns, stable: StableItems, window: int, present: Flags | None) -> float:
+    return contribution(stable, session.is_kind["human"], session.is_kind["agent"], window, present)
 
 
-def _items(session: SessionTurns, stable: StableItems) -> Iterator[tuple[int, StableItem[Undefined]]]:
+def _items(
+    session: SessionTurns, stable: StableItems, present: Flags | None
+) -> Iterator[tuple[int, StableItem[Undefined]]]:
     """Each stable item's row and its figures, the most used first."""
     human, agent = session.is_kind.values()
-    scores = item_scores(stable, human, agent, session.options.window, _present(session))
+    scores = item_scores(stable, human, agent, session.options.window, present)
     uses = stable.window_uses(session.options.window)
     for row in np.argsort(-stable.weight, kind="stable").tolist():
-        introducers = np.flatnonzero(stable.uses[row, :, stable.first[row]])
+        players, columns = stable.uses[row]
+        introducers = np.unique(players[columns == stable.first[row]])
         window = slice(stable.first[row], stable.first[row] + session.options.window)
         reason = session.lacks_kind(*KINDS, during=window) or "Only players of unknown kind used it in its window."
         figures: StableItem[Undefined] = {
@@ -147,27 +128,30 @@ def _items(session: SessionTurns, stable: StableItems) -> Iterator[tuple[int, St
 def _words(session: SessionTurns, stable: StableItems) -> list[StableItem[Undefined]]:
     def examples(row: int) -> list[str]:
         """The first text to use the word, then the commonest ones."""
-        used = stable.uses[row] > 0
-        first = min(session.texts[used[:, stable.first[row]], stable.first[row]])
-        common = Counter(sorted(session.texts[used])).most_common(EXAMPLES)
+        players, columns = np.unique(stable.uses[row], axis=1)
+        texts = session.texts[players, columns]
+        first, common = min(texts[columns == stable.first[row]]), Counter(sorted(texts)).most_common(EXAMPLES)
         return list(dict.fromkeys([first, *dict(common)]))[:EXAMPLES]
 
-    return [{"word": stable.items[row], **item, "examples": examples(row)} for row, item in _items(session, stable)]
+    items = _items(session, stable, _present(session))
+    return [{"word": stable.items[row], **item, "examples": examples(row)} for row, item in items]
 
 
-def _clusters(session: SessionTurns, stable: StableItems, clustering: Clustering) -> list[StableItem[Undefined]]:
+def _clusters(clustered: ClusteredSeats, stable: StableItems, clustering: Clustering) -> list[StableItem[Undefined]]:
+    session = clustered.session
     uses = np.bincount(session.text_rows[session.text_rows >= 0])
     clusters: list[StableItem[Undefined]] = []
-    for row, item in _items(session, stable):
-        members = np.flatnonzero(clustering.labels == stable.items[row])
+    for row, item in _items(session, stable, _present(session, clustered)):
+        members = clustered.rows[clustering.labels == stable.items[row]]
         central = members[by_centrality(session.vectors[members], uses[members].tolist())[:EXAMPLES]]
         examples = [session.distinct[member] for member in central]
         clusters.append({"cluster": stable.items[row], "size": len(members), **item, "examples": examples})
     return clusters
 
 
-def _clustering(clustering: Clustering) -> ClusteringFit:
-    return {
+def _clustering(clustered: ClusteredSeats, clustering: Clustering) -> ClusteringFit:
+    sample: ClusteringFit = {"sampled_seats": clustered.seats.sum()} if clustered.is_sample else {}
+    return sample | {
         "texts": len(clustering.labels),
         "clusters": clustering.labels.max() + 1,
         "noise": float(np.mean(clustering.labels == NOISE)),
@@ -177,15 +161,15 @@ def _clustering(clustering: Clustering) -> ClusteringFit:
     }
 
 
-def _range(
-    session: SessionTurns, clusterings: dict[tuple[int | None, str], Clustering | None]
-) -> Range[Undefined] | Undefined:
+def _range(clustered: ClusteredSeats, clusterings: Clusterings) -> Range[Undefined] | Undefined:
+    session = clustered.session
+    present = _present(session, clustered)
     if not session.options.clustering_range:
         return Undefined("The clustering range was not asked for.")
     scores = []
     settings: list[Setting[Undefined]] = []
     for (min_samples, selection), clustering in clusterings.items():
-        scores.append(_score(session, _stable_clusters(session, clustering), session.options.window))
+        scores.append(_score(session, clustered.stable(clustering), session.options.window, present))
         conceptual = explain(scores[-1], _why_no_concept(session, clustering))
         name = str(min_samples or "cluster size")
         settings.append({"min_samples": name, "selection": selection, "conceptual": conceptual})

@@ -43,7 +43,7 @@ def consensus_summary(session: SessionTurns) -> Consensus[Undefined]:
 
 def initial_similarity_summary(session: SessionTurns) -> ByKind[Undefined]:
     summary: ByKind[Undefined] = {}
-    e = session.e * np.nan if session.lacks_start else session.e
+    e = session.e[:, :1] * (np.nan if session.lacks_start else 1)
     for kind in KINDS:
         reason = session.lacks_kind(kind, during=slice(1)) or f"Fewer than two {kind}s have a text in the first round."
         summary[kind] = explain(mean_pairwise_cosine(e[session.is_kind[kind], 0]), session.lacks_start or reason)

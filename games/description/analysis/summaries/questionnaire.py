@@ -9,7 +9,7 @@ import pandas as pd
 
 from analysis.inference.cells import run_of
 from analysis.measures.statistics import estimate, present, welch
-from analysis.measures.vectors import Floats, dot, mean, unit
+from analysis.measures.vectors import Floats, centroid, dot, mean, unit
 from analysis.measures.willingness import SCALED, Regression, design, regress, regress_between
 from analysis.results import Estimate, SessionResult
 from analysis.summaries.session import KINDS, SessionTurns, in_order
@@ -31,9 +31,11 @@ ONE_SESSION = "This cannot be estimated between sessions: it rests on one sessio
 def rating_rows(session: SessionTurns, ratings: pd.DataFrame) -> list[dict[str, str | float]]:
     """Each rating with its predictors. A predictor that cannot be computed is left out of the row."""
     texts = sorted({*ratings["own_text"], *ratings["partner_text"]} - {""})
-    vectors = dict(zip(texts, session.embed(texts), strict=True))
+    vectors = dict(zip(session.distinct, session.vectors, strict=False))
+    unplayed = [text for text in texts if text not in vectors]
+    vectors |= zip(unplayed, session.embed(unplayed), strict=True)
     missing = session.vectors[-1]
-    centroids = dict(zip(session.rounds, unit(mean(session.e, axis=0)), strict=True))
+    centroids = dict(zip(session.rounds, unit(centroid(session.e)), strict=True))
     rows = []
     for rating in ratings.to_dict("records"):
         own, peer = (vectors.get(rating[side], missing) for side in ("own_text", "partner_text"))
