@@ -9,7 +9,8 @@ from analysis.models import TranscriptUpload
 from analysis.reading.exclusions import Tables
 from analysis.reading.layout import Layout
 from analysis.report.parts import some
-from analysis.site.importing import UnreadTranscript, read_upload, store_tables
+from analysis.site.imported_sessions import store_tables
+from analysis.site.upload_checks import UnreadTranscript, read_upload
 from language.errors import InputError
 from sessions.models import Session
 from sessions.replay.replays import Variant

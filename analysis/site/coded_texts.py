@@ -3,9 +3,11 @@
 from collections.abc import Collection, Sequence
 from typing import TYPE_CHECKING
 
+from django.db.models import QuerySet
+
 from analysis.coding.codebook import Code
 from analysis.site import runs
-from sessions.models import Turn
+from sessions.models import Session, Turn
 from studies.models import Study
 
 if TYPE_CHECKING:
@@ -14,14 +16,19 @@ if TYPE_CHECKING:
 Place = tuple[object, ...]
 
 
-def counted_sessions(study: Study) -> list[str]:
-    """The names of the sessions that the analysis counts."""
+def counted_games(study: Study) -> QuerySet[Session]:
+    """The games of the sessions that the analysis counts. A filter takes this, as a sweep has too many names."""
     chosen, sessions = runs.session_choices(study), runs.ended_sessions(study)
     if not chosen["include_rehearsals"]:
         sessions = sessions.filter(is_rehearsal=False)
     if not chosen["include_excluded"]:
         sessions = sessions.filter(excluded_at=None)
-    return list(dict.fromkeys(sessions.values_list("name", flat=True)))
+    return sessions
+
+
+def counted_sessions(study: Study) -> list[str]:
+    """The names of the sessions that the analysis counts."""
+    return list(dict.fromkeys(counted_games(study).values_list("name", flat=True)))
 
 
 def place_of(session: str, part: str | None, message: int | None, number: int, step: str | None, player: str) -> Place:

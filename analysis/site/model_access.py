@@ -3,7 +3,7 @@
 from contextlib import suppress
 
 from analysis.models import CachedValue, CodingRun
-from analysis.site.coded_texts import counted_sessions
+from analysis.site.coded_texts import counted_games
 from analysis.site.lease import LeaseLost, RunLease, StoredCache
 from calls.direct import QueuedAsker
 from calls.models import UsedFor
@@ -47,7 +47,7 @@ def access(
 
 def consented_fields(study: Study, endpoint: Endpoint) -> dict[str, object]:
     """The further fields of a coding run's requests. It refuses a provider that an author's consent does not name."""
-    people = study.participants.filter(seat__session__name__in=counted_sessions(study), withdrawal=None)
+    people = study.participants.filter(seat__session__name__in=counted_games(study).values("name"), withdrawal=None)
     agreement = Agreement.of(people.filter(is_rehearsal=False))
     fields = agreement.pinned(endpoint, _pinned_providers(study, endpoint))
     if missing := agreement.lacks(endpoint, fields):

@@ -16,7 +16,7 @@ from django.db.models import QuerySet
 from analysis.coding.codebook import Code
 from analysis.models import DrawnText
 from analysis.site import runs
-from analysis.site.coded_texts import counted_sessions, texts_in
+from analysis.site.coded_texts import counted_games, counted_sessions, texts_in
 from analysis.site.codes import codes_of
 from analysis.site.labels import BY_MODEL, current_labels, unerased
 from language.errors import InputError
@@ -107,7 +107,8 @@ def draw_sample(actor: User | None, study: Study) -> int:
 
 def counted_draws(study: Study, codes: Sequence[Code]) -> QuerySet[DrawnText]:
     """The drawn texts that the analysis counts, and that people are therefore asked to label."""
-    draws = DrawnText.objects.filter(turn__session__study=study, turn__session__name__in=counted_sessions(study))
+    counted = counted_games(study).values("name")
+    draws = DrawnText.objects.filter(turn__session__study=study, turn__session__name__in=counted)
     if not runs.session_choices(study)["include_excluded"]:
         draws = draws.filter(turn__seat__excluded_at=None)
     draws = draws.exclude(turn__is_hidden=True, turn__message__isnull=False)

@@ -101,12 +101,12 @@ def choose_files(request: SignedIn) -> HttpResponse:
 
 def _preview(request: SignedIn, upload: TranscriptUpload) -> HttpResponse:
     """What would be imported, or else the questions about a table that could not be read as it is."""
-    from analysis.site import importing
+    from analysis.site import importing, upload_checks
 
     try:
         preview = importing.stage(upload)
     except InputError as error:
-        if not (upload.pk or isinstance(error, importing.UnreadTranscript)):
+        if not (upload.pk or isinstance(error, upload_checks.UnreadTranscript)):
             raise
         form = MatchingForm(upload, importing.header_of(upload))
         importing.keep(upload)

@@ -35,7 +35,7 @@ class ValueField(forms.ChoiceField):
 class MatchingForm(forms.Form):
     def __init__(self, upload: TranscriptUpload, header: Sequence[str], data: QueryDict | None = None) -> None:
         from analysis.installed import analyses
-        from analysis.site import importing
+        from analysis.site import importing, upload_checks
 
         super().__init__(data)
         self.upload = upload
@@ -44,7 +44,7 @@ class MatchingForm(forms.Form):
         of_games = [column for game in analyses().values() for column in game.columns]
         roles = [*LABELS["role"], *(role for game in analyses().values() for role in game.roles)]
         self.labels = {**LABELS, "role": tuple(dict.fromkeys(roles))}
-        recognised = [column for column in importing.readable_columns() if self._heading(column)]
+        recognised = [column for column in upload_checks.readable_columns() if self._heading(column)]
         self.seconds = [SECOND + column for column in dict.fromkeys([*OF_PAIRS, *of_games])]
         self.columns = [
             name

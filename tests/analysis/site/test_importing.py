@@ -6,7 +6,7 @@ import pytest
 from analysis import pipeline
 from analysis.models import TranscriptUpload
 from analysis.options import Options
-from analysis.site import importing
+from analysis.site import importing, upload_checks
 from analysis.site.study_tables import study_tables
 from language.errors import InputError
 from sessions import transcript
@@ -49,14 +49,14 @@ def test_declared_values_phases_and_stays_are_stored(team, declared):
 
 def test_a_column_of_something_else_is_left_out_with_a_note(team, declared):
     files = upload(team.owner, pd.DataFrame(ROWS).assign(gift="a scarf"))
-    assert "'a scarf' is not a value" in importing.read_upload(files).turns.attrs["notes"][0]
+    assert "'a scarf' is not a value" in upload_checks.read_upload(files).turns.attrs["notes"][0]
     session = importing.import_upload(team.owner, files).sessions.get()
     assert {row["gift"] for row in transcript.rows(session)} == {None}
 
 
 def test_a_game_that_is_not_installed_is_refused(team):
     with pytest.raises(InputError, match="'chess', which is not installed"):
-        importing.read_upload(upload(team.owner, pd.DataFrame(ROWS).assign(game="chess")))
+        upload_checks.read_upload(upload(team.owner, pd.DataFrame(ROWS).assign(game="chess")))
 
 
 def test_the_named_factors_and_the_runs_reach_the_analysis(team):
