@@ -17,7 +17,7 @@ from games.naming.analysis.sweep import equal_chances
 
 @pytest.mark.slow
 def test_a_session_of_thousands_of_seats_and_over_a_hundred_thousand_cells_is_analysed():
-    turns = Room("naming", 2100, 2, warm_up=0).session("wide", "A", 2100).replace({"round": {2: 60}})
+    turns = Room("naming", 2100, 3, warm_up=0).session("wide", "A", 2100).replace({"round": {3: 60}})
     session = notebook.analyse(turns)["sessions"]["wide"]
     assert (session["seats"]["total"], len(session["rounds"])) == (2100, 60)
 
