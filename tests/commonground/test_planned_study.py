@@ -88,7 +88,7 @@ def expected_effects(turns):
 
 
 @pytest.mark.slow
-def test_a_planned_study_states_its_effects_and_its_package_recomputes_them(tmp_path, new_page):
+def test_a_planned_study_states_its_effects_and_its_package_recomputes_them(tmp_path, new_page, picture):
     migrated_home(tmp_path / "home")
     env = os.environ | {"COMMONGROUND_HOME": str(tmp_path / "home"), "DATABASE_URL": "", "CELERY_BROKER_URL": ""}
 
@@ -107,6 +107,7 @@ def test_a_planned_study_states_its_effects_and_its_package_recomputes_them(tmp_
 
     page = new_page(viewport={"width": 1280, "height": 800})
     page.set_content((tmp_path / "report/report.html").read_text())
+    picture(page, "report")
     assert page.inner_text("h1") == "Group size and a committed minority"
     assert "2 × 3 design of seats (4, 6) by committed seats (0, 1, 2), with 4 sessions" in page.inner_text("#summary")
     said = page.locator(".effects li").all_inner_texts()
