@@ -5,7 +5,7 @@ from pathlib import Path
 
 from analysis.coding.codebook import Code, read_codes
 from language.errors import InputError
-from studies.design.toml_text import read_toml
+from language.toml_text import read_toml
 
 
 def read_codebook(path: Path, planned: Sequence[Code] = ()) -> list[Code]:

@@ -15,6 +15,7 @@ from django.db import transaction
 
 from language.codes import ENGLISH
 from language.errors import InputError
+from language.toml_text import read_toml
 from language.validation_messages import unknown_name
 from studies.access import Right, require
 from studies.design import part_tables
@@ -23,7 +24,6 @@ from studies.design.file_conditions import SHARED_TABLES, read_conditions, setti
 from studies.design.file_tables import checked_table, keys_of
 from studies.design.game_settings import GameValues, agreed
 from studies.design.part_rules import check_matches, order_warnings
-from studies.design.toml_text import read_toml
 from studies.models import Part, Study, User
 from studies.schema import SCHEMAS, SettingsError
 

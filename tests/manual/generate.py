@@ -21,6 +21,7 @@ COMMANDS = """Run each as `python run.py COMMAND`, or as `commonground COMMAND` 
 `COMMAND --help` also lists the options that Django gives every command."""
 COLUMNS = """These are the tables of the data package and the API. A study's own `codebook.csv` adds each column's \
 type, scale and categories, and omits the columns that the study does not use."""
+SHARED = "A table that means something else by one of these names describes that column itself."
 
 
 def codes(names):
@@ -40,7 +41,7 @@ def setting_lines(schema, names):
     previous = None
     for name in names:
         field = schema.model_fields[name]
-        title = f" {field.title}." * (name.split("_")[0] not in field.title.lower())
+        title = f" {field.title}." * (not set(field.title.lower().split()) <= {*name.split("_")})
         line = f"- {with_default(schema, name)}:{title} {field.description}"
         if get_origin(field.annotation) is Literal:
             line += f" Options: {codes(filter(None, get_args(field.annotation)))}."
@@ -49,6 +50,10 @@ def setting_lines(schema, names):
             line += f" Placeholders: {listed}."
         previous = placeholders
         yield line
+
+
+def wording(field):
+    return field.description, *field.json_schema_extra.get("placeholders", ())
 
 
 def settings_page():
@@ -63,17 +68,17 @@ def settings_page():
         yield from setting_lines(GameSettings, (name for name in common if group_of(common[name]) == group))
     yield "\n## Games with roles or conversations\n"
     yield from setting_lines(TalkSettings, (name for name in TalkSettings.model_fields if name not in common))
-    described = {(name, field.description): field.default for name, field in TalkSettings.model_fields.items()}
+    described = {(name, wording(field)): field.default for name, field in TalkSettings.model_fields.items()}
     for game, schema in games.items():
         fields = schema.model_fields
-        own = [name for name, field in fields.items() if (name, field.description) not in described]
+        own = [name for name, field in fields.items() if (name, wording(field)) not in described]
         again = [
             with_default(schema, name)
             for name, field in fields.items()
             if name not in own
-            and (name not in TalkSettings.model_fields or described[name, field.description] != field.default)
+            and (name not in TalkSettings.model_fields or described[name, wording(field)] != field.default)
         ]
-        described |= {(name, fields[name].description): fields[name].default for name in own}
+        described |= {(name, wording(fields[name])): fields[name].default for name in own}
         yield f"\n## The {game} game\n"
         yield from setting_lines(schema, own)
         if again:
@@ -111,7 +116,7 @@ def columns_page():
 
     counts = Counter((column.name, column.label) for table in TABLES for column in table.columns)
     shared = {name: label for (name, label), count in reversed(counts.most_common()) if count > 1}
-    yield f"# Columns\n\n{COLUMNS}\n\n## Columns that tables share\n"
+    yield f"# Columns\n\n{COLUMNS}\n\n## Columns that tables share\n\n{SHARED}\n"
     yield from (f"- `{name}`: {shared[name]}" for name in sorted(shared))
     for table in TABLES:
         own = [column for column in table.columns if shared.get(column.name) != column.label]
