@@ -5,6 +5,7 @@ import threading
 import time
 import uuid
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import wait
 from contextlib import contextmanager
 from typing import Any
 
@@ -23,6 +24,7 @@ POLL_SECONDS = 0.1
 LARGEST_BATCH = 100
 RENEW_SECONDS, CANCEL_SECONDS = 2, 0.25
 RECONNECT_SECONDS = 1
+LONGEST_GATHERING = 0.05
 # While people play, background work takes small steps and rests, so that answers seldom wait for the database.
 GENTLE_BATCH, GENTLE_REST_SECONDS = 8, 0.25
 
@@ -47,10 +49,14 @@ class Caller:
 
     def run(self) -> None:
         """Work for as long as there are jobs, or a use expects more."""
+        step_seconds = 0.0
         while True:
+            self._gather_replies(min(step_seconds, LONGEST_GATHERING))
             self.news.clear()
+            began = time.monotonic()
             try:
                 if self.step():
+                    step_seconds = time.monotonic() - began
                     if self.is_gentle:
                         time.sleep(GENTLE_REST_SECONDS)
                     continue
@@ -62,6 +68,15 @@ class Caller:
                 connection.close()
                 time.sleep(RECONNECT_SECONDS)
             self.news.wait(POLL_SECONDS)
+
+    def _gather_replies(self, seconds: float) -> None:
+        """A step costs nearly as much for one reply as for many, so background work waits a step's time for more."""
+        futures = [attempt.future for attempt in self.under_way.values()]
+        if self._is_background() and not self.is_gentle and any(future.done() for future in futures):
+            wait(futures, seconds)
+
+    def _is_background(self) -> bool:
+        return {attempt.job.deadline for attempt in self.under_way.values()} == {None}
 
     def _expects_jobs(self) -> bool:
         return any(use.expects_jobs(self.endpoint_id) for use in self.uses)
@@ -76,7 +91,7 @@ class Caller:
             self._renew()
         if self.under_way and time.monotonic() - self._checked > CANCEL_SECONDS:
             self._hang_up()
-        is_background = {attempt.job.deadline for attempt in self.under_way.values()} == {None}
+        is_background = self._is_background()
         self.is_gentle = is_background and any(use.is_live() for use in self.uses)
         batch = GENTLE_BATCH if self.is_gentle else LARGEST_BATCH if is_background else leases.BATCH
         ended = [attempt for attempt in self.under_way.values() if attempt.future.done()][:batch]
@@ -86,7 +101,7 @@ class Caller:
                 del self.under_way[attempt.id]
             if any(attempt.reply is None for attempt in ended):
                 endpoint.refresh_from_db()
-            for use in self.uses:
+            for use in dict.fromkeys(attempt.use for attempt in ended):
                 for step in use.follow_up([each.job for each in ended if each.use is use], self._jobs(use)):
                     self.follow(step)
         # Leasing costs the same for one job as for a whole round, whose last call would otherwise start late.

@@ -24,8 +24,9 @@ Outcome = ModelCall.Outcome
 
 def withdrawals(session: Session) -> int:
     """How many of the session's people have had their texts erased. A reply may quote a prompt built before that."""
-    erased = Withdrawal.objects.filter(participant__seat__session__in=session.games).distinct()
-    return erased.count() if session.is_attended else 0
+    if not session.is_attended:
+        return 0
+    return Withdrawal.objects.filter(participant__seat__session__in=session.games).distinct().count()
 
 
 def pause(session: Session, cause: str) -> None:

@@ -168,7 +168,7 @@ class TurnUse(SeatUse[TurnJob]):
         return AskJob(turn) if turn.repeat else TurnJob(turn)
 
     def load(self, keys: Sequence[int]) -> Iterator[list[TurnJob]]:
-        turns = list(Turn.objects.filter(id__in=keys).select_related("seat", "fallback").order_by("session", "id"))
+        turns = list(Turn.objects.filter(id__in=keys).select_related("seat", "fallback").order_by("session_id", "id"))
         sessions = Session.objects.in_bulk({turn.session_id for turn in turns})
         for turn in turns:
             turn.session = sessions[turn.session_id]
