@@ -1,7 +1,7 @@
 """The share of the ideal call rate that 50-seat opinion sessions reach against a loopback endpoint, on SQLite.
 
 The ideal rate is the concurrency over the endpoint's delay. The time runs from the first session's start to the last
-one's end, on a site whose worker has already made a call. The aim is 0.9.
+one's end, on a site whose worker has already made a call. The aim is 0.95.
 """
 
 from typing import Any

@@ -24,7 +24,7 @@ POLL_SECONDS = 0.1
 LARGEST_BATCH = 100
 RENEW_SECONDS, CANCEL_SECONDS = 2, 0.25
 RECONNECT_SECONDS = 1
-LONGEST_GATHERING = 0.05
+QUICK_REPLY_SECONDS, LONGEST_GATHERING = 0.25, 0.05
 # While people play, background work takes small steps and rests, so that answers seldom wait for the database.
 GENTLE_BATCH, GENTLE_REST_SECONDS = 8, 0.25
 
@@ -70,10 +70,11 @@ class Caller:
             self.news.wait(POLL_SECONDS)
 
     def _gather_replies(self, seconds: float) -> None:
-        """A step costs nearly as much for one reply as for many, so background work waits a step's time for more."""
-        futures = [attempt.future for attempt in self.under_way.values()]
-        if self._is_background() and not self.is_gentle and any(future.done() for future in futures):
-            wait(futures, seconds)
+        """A step costs much the same for one reply as for many, so after a quick one it waits for more."""
+        since = time.monotonic() - QUICK_REPLY_SECONDS
+        is_quick = any(attempt.future.done() and attempt.began > since for attempt in self.under_way.values())
+        if is_quick and self._is_background() and not self.is_gentle:
+            wait([attempt.future for attempt in self.under_way.values()], seconds)
 
     def _is_background(self) -> bool:
         return {attempt.job.deadline for attempt in self.under_way.values()} == {None}
