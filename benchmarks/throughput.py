@@ -17,7 +17,7 @@ from studies.endpoints import save_endpoint
 from studies.models import Endpoint
 
 
-def _play(site: Site, slug: str, sessions: int, seats: int, rounds: int) -> tuple[int, float]:
+def play(site: Site, slug: str, sessions: int, seats: int, rounds: int) -> tuple[int, float]:
     condition = {"name": "A", "game": "opinion", "seats": seats, "agents": seats, "rounds": rounds}
     study = load_study(None, StudyFile({"name": slug, "slug": slug, "sessions_per_condition": sessions}, [condition]))
     sweep = sweeps.start(None, study, sweeps.Budget())
@@ -34,9 +34,9 @@ def run(
     with Loopback(delay, record=False) as server, running_site() as site:
         endpoint = Endpoint(name="loopback", url=server.url, model="loopback", concurrency=concurrency, is_default=True)
         save_endpoint(None, endpoint)
-        _play(site, "warm-up", 1, 2, 1)
+        play(site, "warm-up", 1, 2, 1)
         for name, number in (("one_session", 1), ("several_sessions", sessions)):
-            calls, seconds = _play(site, name, number, seats, rounds)
+            calls, seconds = play(site, name, number, seats, rounds)
             share = calls / seconds / figures["ideal_calls_per_second"]
             figures[name] = {"calls": calls, "seconds": round(seconds, 2), "share_of_ideal": round(share, 3)}
         return figures | {"peak_concurrency": server.peak}

@@ -2,7 +2,7 @@
 
 import csv
 import hashlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TextIO
@@ -109,7 +109,7 @@ def _digest(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def write_answers(out: Path, sessions: Iterable[Session]) -> None:
+def write_answers(out: Path, sessions: Collection[Session]) -> None:
     """Write the answers that can be outcomes, in the format that `analyse --answers` reads."""
     if rows := results.answers(sessions):
         with writing(out, ANSWERS) as file:

@@ -21,6 +21,7 @@ from django.db.models.functions import Coalesce
 from django.forms import model_to_dict
 from django.utils import timezone
 
+from analysis.site.run_size import sized_estimate
 from commonground import run_folder
 from commonground.failures import is_disk_full
 from commonground.run_folder import RESULTS, STUDY, TURNS
@@ -71,7 +72,7 @@ def with_model(file: StudyFile, model: str | None) -> StudyFile:
 def preview(file: StudyFile) -> Estimate:
     """The file's estimate. Nothing is kept and no server is called."""
     with own_endpoint.in_use():
-        planned = estimate(_new_study(file))
+        planned = sized_estimate(_new_study(file))
     for use in planned.uses:
         require_fit(use)
     transaction.set_rollback(True)
@@ -164,12 +165,12 @@ def _if_same(sweep: Sweep, record: run_folder.Record, design: Design, out: Path)
     now = design["sections"]
     then = now if record.sections is None else record.sections
     changed = [key for key in sorted(then | now) if then.get(key) != now.get(key)]
-    if record.design == design["design"] and not changed:
+    if record.design == design["design"] and not changed and sweep.reason not in (sweeps.OPENING, sweeps.CUT_SHORT):
         return sweep
     if stops.has_answers(sweep) or sweep.status == Sweep.Status.FINISHED:
         where = f" The study file differs in its {' and '.join(changed)}." if changed else ""
         raise InputError(f"{out} holds a simulation of another design or model.{where} Choose another --out.")
-    # It never got an answer, as after a misspelt model, so nothing is lost.
+    # It never got an answer, as after a misspelt model or a stop while it was being opened, so nothing is lost.
     sweeps.cancel(None, sweep)
     return None
 
@@ -239,12 +240,17 @@ def _start(file: StudyFile, out: Path, design: Design, budget: Budget, allows_fa
         say(f"Warning: {warning}")
     with transaction.atomic():
         study = _loaded_study(file) or _new_study(file)
-        sweep = sweeps.create(None, study, budget, watched_until(), warnings, allows_failures=allows_failures)
+        planned, drafts = estimate(study), sweeps.drafts_of(study)
+        sweep = sweeps.register(
+            None, study, planned, budget, watched_until(), warnings, allows_failures=allows_failures
+        )
         record = run_folder.Record(study=study.slug, sweep=sweep.uuid, **design)
         run_folder.begin(out, record, STUDY, *RESULTS)
         with run_folder.writing(out, STUDY) as written:
             written.write(dump_study(study, codes=False))
     say(f"Playing it as the study {study.slug}.")
+    sweeps.open_sessions(sweep, planned, drafts)
+    Sweep.objects.filter(id=sweep.id).update(watched_until=watched_until())  # Opening may have outlasted the watch.
     return sweep
 
 
@@ -295,16 +301,16 @@ def _write_answers(study: Study, sessions: set[str], out: Path) -> None:
 def _write_results(sweep: Sweep, out: Path) -> None:
     sweep.refresh_from_db()
     unfinished = sweep.sessions.exclude(status=Session.Status.FINISHED).values("name")
-    if finished := list(sweep.sessions.exclude(name__in=unfinished).order_by(Coalesce("first", "id"), "id")):
+    finished = sweep.sessions.exclude(name__in=unfinished).order_by(Coalesce("first", "id"), "id")
+    if names := set(finished.values_list("name", flat=True)):
         with run_folder.writing(out, TURNS) as file:
             transcript.write_csv(finished, file)
         if not (out / STUDY).exists():  # It is written at the start, before anyone can edit the study.
             with run_folder.writing(out, STUDY) as file:
                 file.write(dump_study(sweep.study, codes=False))
-        names = {game.name for game in finished}
         say(f"Wrote {len(names):,} of {sweep.sessions.firsts().count():,} sessions to {out / TURNS}.")
         _write_answers(sweep.study, names, out)
-        run_folder.write_answers(out, finished)
+        run_folder.write_answers(out, finished.only("study", "sweep", "part"))
     say_how_it_went(sweep)
 
 

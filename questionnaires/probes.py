@@ -38,11 +38,11 @@ def probes_after(session: Session, number: int) -> list[Questionnaire]:
 def make_time(session: Session, **_: object) -> None:
     """Tell the engine, through the session's design, before which rounds people need time for questions."""
     pauses: Counter[str] = Counter()
-    asked = session.study.questionnaires.exclude(questions=None)
-    for probe in asked.filter(stage=Questionnaire.Stage.PROBE):
-        if is_asked_in(probe, session.part):
+    asked = list(Questionnaire.objects.filter(study=session.study_id, questions__isnull=False).distinct())
+    for probe in asked:
+        if probe.stage == Questionnaire.Stage.PROBE and is_asked_in(probe, session.part):
             pauses.update({str(number + 1): probe.seconds for number in probe.rounds})
-    planned = {"pauses": dict(pauses), "interviews": asked.filter(agents=True).exists()}
+    planned = {"pauses": dict(pauses), "interviews": any(each.agents for each in asked)}
     design = {key: value for key, value in (session.design | planned).items() if value or key not in planned}
     if design != session.design:
         session.design = design

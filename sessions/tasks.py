@@ -13,7 +13,7 @@ from calls.tasks import HINT_SECONDS, hint_workers
 from sessions.engine import isolation
 from sessions.models import Sweep
 from sessions.signals import clock_stepped_back, clock_ticked, sweeps_have_room
-from sessions.sweeps import sweeps
+from sessions.sweeps import feeding, sweeps
 from studies import jobs
 from studies.models import Figure, FigureImport
 from studies.tasks import import_figures
@@ -25,7 +25,7 @@ clock_stepped_back.connect(leases.follow_clock_back)
 
 def _feed(active: Iterable[Sweep]) -> None:
     for sweep in active:
-        isolation.attempt_scheduled(FEEDING, sweep.id, partial(sweeps.feed, sweep), Sweep.halt, Sweep.objects.all())
+        isolation.attempt_scheduled(FEEDING, sweep.id, partial(feeding.feed, sweep), Sweep.halt, Sweep.objects.all())
 
 
 @receiver(sweeps_have_room)

@@ -7,7 +7,7 @@ import logging
 from collections.abc import Callable, Collection, Iterable, Mapping
 from functools import partial
 
-from django.db.models import Model, QuerySet
+from django.db.models import Exists, Model, OuterRef, QuerySet
 
 from language.errors import InputError
 from studies.models import JobFailure, Study
@@ -74,7 +74,7 @@ def forget_item(job: str, item: int) -> None:
 
 def forget_ended(jobs: Collection[str], unended: QuerySet[Model]) -> None:
     """Forget the failures of these jobs for every item but the `unended` rows, as they will never run for it again."""
-    _forget(JobFailure.objects.filter(job__in=jobs).exclude(item__in=unended.values("id")))
+    _forget(JobFailure.objects.filter(job__in=jobs).exclude(Exists(unended.filter(id=OuterRef("item")))))
 
 
 def _forget(failures: QuerySet[JobFailure]) -> None:

@@ -85,6 +85,9 @@ def needs_of(study: Study, design: StudyDesign, assumed: Assumptions, pilot: Map
     notes = {
         "The conditions pay in different currencies, so no amount is added up.": pay is None,
         "No prices are known for the model calls. Give a prompt price and a reply price.": money["models"] is None,
+        "The calls and their cost are a bound, since a conversation asks an agent only as the talk needs.": (
+            calls.has_conversations
+        ),
         "Model prices are taken to be in the currency of the pay.": live and money["models"],
         "The pay counts the longest wait before each game, and that everyone comes back to each later wave.": (
             live and len(design.parts) > 1

@@ -78,7 +78,7 @@ def study_answers(study: Study, turns: pd.DataFrame, questions: Sequence[AskedQu
     if not questions:
         return None
     names = set(turns["session"])
-    rows = results.answers(session for session in study.sessions.only("name", "study", "part") if session.name in names)
+    rows = results.answers([each for each in study.sessions.only("name", "study", "part") if each.name in names])
     table = pd.DataFrame(rows, columns=[*results.ANSWER_COLUMNS, "part"], dtype=object)
     answers = clean_answers([table], turns, questions)
     people = study.sessions.filter(seats__kind=Seat.Kind.HUMAN)

@@ -20,7 +20,7 @@ FAR_END = "cable"
 def _ip(*arguments: str) -> str:
     done = subprocess.run(["ip", *arguments], capture_output=True, text=True, check=False)
     if done.returncode:
-        raise InputError(f"`ip {' '.join(arguments)}` failed: {done.stderr.strip()} --no-cuts does without it.")
+        raise InputError(f"`ip {' '.join(arguments)}` failed: {done.stderr.strip()}")
     return done.stdout
 
 
@@ -47,11 +47,11 @@ class SecondHost:
 @contextmanager
 def second_host() -> Iterator[SecondHost]:
     if os.geteuid() or not shutil.which("ip"):
-        raise InputError("Cutting the network needs Linux, root and iproute2's `ip`. Pass --no-cuts to leave it out.")
+        raise InputError("A second host needs Linux, root and iproute2's `ip`. `benchmark faults --no-cuts` has none.")
     first = SET_ASIDE[4 * (os.getpid() % (SET_ASIDE.num_addresses // 4))]
     host = SecondHost(f"faults{os.getpid()}", str(first + 1), str(first + 2))
     if any(route["dst"] != "default" for route in json.loads(_ip("-json", "route", "show", "match", host.far))):
-        raise InputError(f"This machine already has a route to {host.far}. Pass --no-cuts to leave the cuts out.")
+        raise InputError(f"This machine already has a route to {host.far}.")
     with ExitStack() as stack:
         _ip("netns", "add", host.name)
         stack.callback(_ip, "netns", "delete", host.name)

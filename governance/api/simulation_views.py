@@ -33,7 +33,7 @@ class EstimateSerializer(serializers.Serializer[Estimate]):
     prompt_tokens = serializers.IntegerField(help_text="A bound, as are the next two.")
     reply_tokens = serializers.IntegerField()
     cost = serializers.FloatField(allow_null=True, help_text="Null if an endpoint has no prices.")
-    likely_prompt_tokens = serializers.IntegerField()
+    likely_prompt_tokens = serializers.IntegerField(help_text="With conversations the likely figures are bounds too.")
     likely_reply_tokens = serializers.IntegerField()
     likely_cost = serializers.FloatField(allow_null=True)
 

@@ -8,11 +8,12 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.urls import URLPattern
 
+from analysis.site.run_size import sized_estimate
 from language.errors import InputError
 from portal.admin.hub import admin_url, study_page
 from portal.admin.own_pages import Context, SignedIn, cleaned, explained, page, route
 from portal.admin.scoping import ScopedAdmin, scoped_or_404
-from sessions.agents.estimates import estimate, require_fit
+from sessions.agents.estimates import require_fit
 from sessions.models import Sweep
 from sessions.sweeps import progress, sweeps
 from studies.access import Right, may
@@ -58,7 +59,7 @@ class SweepAdmin(ScopedAdmin):
         study = scoped_or_404(request, Right.RUN, Study, pk=pk)
         planned = None
         with explained(request):
-            planned = estimate(study)
+            planned = sized_estimate(study)
             for use in planned.uses:
                 require_fit(use)
             if request.method == "POST":

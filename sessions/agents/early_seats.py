@@ -17,8 +17,8 @@ from studies.models import Study
 
 @receiver(signals.clock_ticked)
 def seat_all_early(**_: object) -> None:
-    gathering = Session.objects.filter(status=Session.Status.LOBBY, purpose=Session.Purpose.LIVE, seats=None)
-    asking = gathering.filter(part_number__gt=1, design__interviews=True, design__settings__agents__gt=0)
+    gathering = Session.objects.filter(status=Session.Status.LOBBY, sweep=None, purpose=Session.Purpose.LIVE)
+    asking = gathering.filter(seats=None, part_number__gt=1, design__interviews=True, design__settings__agents__gt=0)
     jobs.for_each("Seating agents ahead of people", Study.objects.filter(id__in=asking.values("study")), seat_early)
 
 

@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 
@@ -83,6 +83,7 @@ class Estimate:
 
     sessions: int
     uses: list[Use]
+    size: Sequence[tuple[str, str]] = ()  # further lines, on the turns, the disk and any limit
 
     @property
     def calls(self) -> int:
@@ -129,7 +130,7 @@ class Estimate:
         calls = f"{'up to ' * self.has_conversations}{self.calls:,}, before retries"
         counts = [("Sessions", f"{self.sessions:,}"), ("Model calls", calls)]
         if not self.uses:
-            return counts
+            return [*counts, *self.size]
         longest = max(use.most_prompt_tokens for use in self.uses)
         replies = f"up to {self.reply_tokens:,}"
         cost = "unknown: no prices are set" if self.cost is None else f"up to about {_money(self.cost)}"
@@ -139,14 +140,19 @@ class Estimate:
             f"about {self.likely_prompt_tokens:,} prompt tokens ({max(use.prompt_tokens for use in self.uses):,} in "
             f"the longest prompt) and {self.likely_reply_tokens:,} reply tokens or fewer"
             + ("" if self.likely_cost is None else f", costing about {_money(self.likely_cost)}")
-            + ", if every agent is asked as often as max_calls allows" * self.has_conversations
         )
+        if self.has_conversations:
+            likely = (
+                "unknown: the figures above take every agent to be asked as often as it may be, but a conversation "
+                "asks it only as the talk needs. Simulate one session to see what the others will take"
+            )
         return [
             *counts,
             ("Prompt tokens", f"up to about {self.prompt_tokens:,} ({longest:,} in the longest prompt)"),
             ("Reply tokens", replies),
             ("Cost", cost),
             ("Likely", likely),
+            *self.size,
         ]
 
 

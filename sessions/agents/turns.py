@@ -25,7 +25,7 @@ from sessions.models import FallbackTurn, Seat, Session, Sweep, Turn
 from sessions.models.play import TALKING
 from sessions.pictures import pngs_of
 from sessions.repair import RepairingGame, RepairSettings
-from sessions.sweeps import sweeps
+from sessions.sweeps import feeding
 from studies import personas
 from studies.placeholders import also_filling
 from studies.prepared import NOW, prepared
@@ -108,7 +108,7 @@ class AskJob(TurnJob):
             self.deadline = min(self.deadline, timezone.now() + timedelta(seconds=self.seconds))
 
 
-@lru_cache(maxsize=sweeps.MOST_AT_ONCE)
+@lru_cache(maxsize=feeding.MOST_AT_ONCE)
 def _image_of(session: Session, created_at: datetime) -> bytes | None:
     """The time tells the session from a deleted one that had its id."""
     return image_of(session)
@@ -153,7 +153,7 @@ def _advance(session: Session) -> None:
     if session.is_rehearsal and not session.is_attended and scripted.is_asked(session):
         clock.play_scripted(session)
     for sweep in Sweep.active().filter(sessions=session, sessions__ended_at__isnull=False) if session.sweep_id else ():
-        sweeps.feed(sweep)
+        feeding.feed(sweep)
 
 
 class TurnUse(SeatUse[TurnJob]):

@@ -265,10 +265,10 @@ def end(session: Session, status: Session.Status, reason: str, now: datetime) ->
         end_waits(session.seats.all(), now)
     session.status, session.end_reason, session.ended_at = status, reason, now
     session.save(update_fields=["status", "end_reason", "ended_at"])
-    closing.cancel_unreleased(session.turns.all(), now)
-    unsettled = session.turns.filter(settled_at=None)
-    unsettled.talking().exclude(answered_at=None).update(status=Turn.Status.ANSWERED)
-    unsettled.filter(status__in=Turn.UNCLOSED).update(status=Turn.Status.CANCELLED)
-    unsettled.update(embedding=None, draft="")
-    erased.finish(game_of(session), unsettled.filter(erased=Turn.Erased.AUTHOR))
+    if (unsettled := session.turns.filter(settled_at=None)).exists():
+        closing.cancel_unreleased(unsettled, now)
+        unsettled.talking().exclude(answered_at=None).update(status=Turn.Status.ANSWERED)
+        unsettled.filter(status__in=Turn.UNCLOSED).update(status=Turn.Status.CANCELLED)
+        unsettled.update(embedding=None, draft="")
+        erased.finish(game_of(session), unsettled.filter(erased=Turn.Erased.AUTHOR))
     signals.session_ended.send(Session, session=session)

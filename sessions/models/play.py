@@ -94,6 +94,8 @@ class Session(models.Model):
     class Meta:
         ordering = ["id"]
         constraints = [models.UniqueConstraint(fields=["study", "name", "part"], name="one_game_per_session_and_part")]
+        # By this index the clock finds a sweep's next sessions, and those of no sweep, among all that are waiting.
+        indexes = [models.Index(fields=["status", "sweep", "first", "id"], name="sessions_by_status_and_sweep")]
 
     def __str__(self) -> str:
         return f"{self.name} (rehearsal)" if self.is_rehearsal else self.name

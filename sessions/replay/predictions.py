@@ -14,7 +14,7 @@ from sessions.agents.turns import TurnJob, TurnUse
 from sessions.engine import game_values, isolation
 from sessions.game import COMMITTED, game_of
 from sessions.models import Prediction, Replay, Seat, Session, Sweep, Turn
-from sessions.sweeps import sweeps
+from sessions.sweeps import feeding
 
 Status = Prediction.Status
 
@@ -84,7 +84,7 @@ class Predictions(TurnUse):
 
     def follow_up(self, ended: Sequence[TurnJob], under_way: Sequence[TurnJob]) -> Iterator[partial[None]]:
         idle = {job.budget for job in ended if job.budget} - {job.budget for job in under_way}
-        return (partial(sweeps.feed, sweep) for sweep in Sweep.active().filter(id__in=idle))
+        return (partial(feeding.feed, sweep) for sweep in Sweep.active().filter(id__in=idle))
 
     def set_aside(self, group: Sequence[TurnJob], doing: str, error: Exception) -> None:
         group[0].set_aside(isolation.cause(doing, error))

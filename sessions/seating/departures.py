@@ -56,6 +56,8 @@ def debrief_leaver(session: Session, seat: Seat, **_: object) -> None:
 @receiver(signals.session_ended)
 def release_players(session: Session, **_: object) -> None:
     """Playing gives no sign of life, so a player's absence before the next game counts from now."""
+    if session.purpose == Session.Purpose.SIMULATION:
+        return
     is_at_game = Q(step__in=BEFORE_GAME) | Q(step__in=[Step.BRIEFING, Step.WAITING, Step.GAME], part=session.part)
     seen = {"seen_at": session.ended_at} if session.part else {}
     Participant.objects.filter(is_at_game, seat__session=session).update(step=Step.AFTER, part=session.part, **seen)

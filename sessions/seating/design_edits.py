@@ -106,7 +106,7 @@ def _take_edit(opened: Session) -> None:
 
 @receiver(signals.clock_ticked)
 def follow_once_deserted(**_: object) -> None:
-    kept = Session.objects.filter(status=Session.Status.LOBBY, alert__startswith=KEPT)
+    kept = Session.objects.filter(status=Session.Status.LOBBY, sweep=None, alert__startswith=KEPT)
     jobs.for_each("Giving a lobby its edited design", Study.objects.filter(id__in=kept.values("study")), _catch_up)
 
 

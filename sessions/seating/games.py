@@ -34,7 +34,7 @@ def seat_players(session: Session, people: Sequence[Participant]) -> None:
     """
     if session.status != Status.LOBBY:
         raise InputError(f"The session cannot start, as it is {session.status}.")
-    games = [session, *session.later.order_by("part_number")]
+    games = [session, *(session.later.order_by("part_number") if session.part else ())]
     for game in games:
         signals.session_opening.send(Session, session=game)
     settings = session.settings
@@ -49,7 +49,7 @@ def seat_players(session: Session, people: Sequence[Participant]) -> None:
     Seat.objects.bulk_create(
         drawn, update_conflicts=True, unique_fields=["session", "name"], update_fields=["participant"]
     )
-    if len(people) < settings.humans:
+    if session.is_attended and len(people) < settings.humans:
         Seat.objects.filter(session__in=games, kind=Seat.Kind.HUMAN, participant=None).delete()
     session.status = Status.WAITING
     session.save(update_fields=["status"])
@@ -82,7 +82,8 @@ def open_first_round(game: Session) -> None:
     """Arrange the seats of a waiting game and set it running. The caller has locked it."""
     update_rows(_arrange_as_source(game) if game.source_id else _arrange(game), ARRANGED)
     now = outages.steady_now() if game.is_attended else timezone.now()
-    rounds.end_waits(game.seats.all(), now)
+    if game.is_attended:
+        rounds.end_waits(game.seats.all(), now)
     game.status, game.started_at = Status.RUNNING, now
     game.save(update_fields=["status", "started_at"])
     signals.game_begun.send(Session, session=game)
@@ -126,6 +127,8 @@ def _in_order_of_draw(game: Session) -> list[Seat]:
 
 def agents_are_answering(session: Session) -> bool:
     """Whether an agent of any of the session's games has yet to answer something."""
+    if not (session.part or session.design["models"]):
+        return False
     uses = (use for use in USES.values() if isinstance(use, SeatUse))
     return any(use.unanswered().filter(**{f"{use.session_path}__in": session.games}).exists() for use in uses)
 

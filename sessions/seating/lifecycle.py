@@ -1,9 +1,9 @@
 """Opening a session, with a frozen row for each of its games, and starting it."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from copy import copy
-from itertools import count, filterfalse
+from itertools import count, filterfalse, islice
 from random import Random
 
 from django.db import transaction
@@ -49,7 +49,7 @@ def open_session(
         run = (condition.sessions.filter(purpose=purpose).aggregate(last=Max("run"))["last"] or 0) + 1
         order = _next_order(condition, purpose, run)
     draft = in_order(checked_games(condition, purpose), run, order)
-    store_sessions(study, [draft], sweep)
+    store_sessions(study, [draft], sweep, numbers_after(study))
     if sweep is None:
         audit.record(actor, "session opened", study, session=draft[0].name, purpose=str(purpose))
     return draft[0]
@@ -125,11 +125,18 @@ def places_of(study: Study, order: int) -> dict[str, dict[str, object]]:
     return {part.name: shared | {key: getattr(part, key) for key in OF_PART} for part in parts if part.is_game}
 
 
-def store_sessions(study: Study, drafts: Sequence[Draft], sweep: Sweep | None) -> None:
-    """Store each draft under the next free name. The caller has locked the study."""
-    taken = set(study.sessions.order_by().values_list("name", flat=True))
-    names = (f"{study.slug}-{number:03}" for number in count(len(taken) + 1))
-    for draft, name in zip(drafts, filterfalse(taken.__contains__, names), strict=False):
+def numbers_after(study: Study) -> Iterator[int]:
+    """Return the numbers from which the study's next sessions take their names."""
+    return count(study.sessions.firsts().count() + 1)
+
+
+def store_sessions(study: Study, drafts: Sequence[Draft], sweep: Sweep | None, numbers: Iterator[int]) -> None:
+    """Store each draft under the next of the numbers whose name is free. The caller has locked the study."""
+    names: list[str] = []
+    while tried := [f"{study.slug}-{number:03}" for number in islice(numbers, len(drafts) - len(names))]:
+        taken = set(study.sessions.filter(name__in=tried).order_by().values_list("name", flat=True))
+        names += filterfalse(taken.__contains__, tried)
+    for draft, name in zip(drafts, names, strict=True):
         draft[0].name, draft[0].sweep = name, sweep
     Session.objects.bulk_create(draft[0] for draft in drafts)
     store_later_games(drafts)

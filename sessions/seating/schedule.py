@@ -10,6 +10,7 @@ from sessions.models import ScheduleEntry, Session
 from studies.locks import lock
 from studies.models import Condition, Study
 
+MOST_BLOCKS_AHEAD = 1000  # Only a simulation needs more, and it has no schedule.
 # A cancelled session gives its place back, so a condition that is hard to fill is not passed over.
 FREE = Q(session=None) | Q(session__status=Session.Status.CANCELLED)
 
@@ -29,7 +30,7 @@ def draw_schedule(study: Study) -> None:
     lock(study)  # one drawing at a time
     conditions = conditions_with_people(study)
     begun = set(study.schedule.exclude(session=None).values_list("block", flat=True))
-    last = max([study.sessions_per_condition, *begun])
+    last = max([min(study.sessions_per_condition, MOST_BLOCKS_AHEAD), *begun])
     if last in begun and not study.schedule.filter(FREE, block__in=begun, condition__in=conditions).exists():
         last += 1
     study.schedule.filter(block__gt=last).delete()

@@ -97,11 +97,12 @@ def attend(game: Session) -> None:
 
 @receiver(signals.clock_ticked)
 def attend_all(**_: object) -> None:
-    for game in Session.objects.next_up().filter(paused_at=None, seats__kind=Seat.Kind.HUMAN).distinct():
+    for game in Session.objects.next_up().filter(sweep=None, paused_at=None, seats__kind=Seat.Kind.HUMAN).distinct():
         isolation.attempt_scheduled("Beginning the next game", game.id, partial(attend, game))
 
 
 @receiver(signals.game_begun)
 def admit_players(session: Session, **_: object) -> None:
     """Those who are still reading stay where they are, so that their page can store its answers before it follows."""
-    Participant.objects.filter(seat__session=session, step=Step.WAITING, part=session.part).update(step=Step.GAME)
+    if session.purpose != Session.Purpose.SIMULATION:
+        Participant.objects.filter(seat__session=session, step=Step.WAITING, part=session.part).update(step=Step.GAME)

@@ -4,7 +4,8 @@ from collections import Counter
 from dataclasses import dataclass
 from itertools import islice
 
-from django.db.models import Count, Q
+from django.db.models import BigIntegerField, Count, Q
+from django.db.models.functions import Coalesce
 from django.utils import timezone
 
 from calls import leases
@@ -67,8 +68,16 @@ class Progress:
 
 
 def progress(sweep: Sweep) -> Progress:
-    counts = sweep.sessions.aggregate(
-        sessions=Count("name", distinct=True), unended=Count("name", distinct=True, filter=Q(ended_at=None))
+    # This reads an index, and none of the sessions.
+    known = sweep.sessions.filter(status__in=Session.Status.values)
+    session = Coalesce("first_id", "id", output_field=BigIntegerField())
+    counts = known.aggregate(
+        sessions=Count("id", filter=Q(first=None)),
+        unended=Count(
+            session,
+            distinct=True,
+            filter=Q(status__in=Session.UNENDED),
+        ),
     )
     games = [game for first in sweep.sessions.all()[:1] for game in first.games]
     talks = any(game_of(game).has_conversation(game.settings) for game in games)

@@ -8,20 +8,17 @@ from datetime import datetime
 from itertools import chain
 
 from django.db import transaction
-from django.db.models import Max, QuerySet
+from django.db.models import F, Max, Q, QuerySet
 from django.utils import timezone
 
 from calls import throttle
-from calls.uses import USES
 from language.errors import InputError
 from sessions.agents import checks
 from sessions.agents.estimates import Estimate, estimate
-from sessions.engine import clock
-from sessions.game import game_of
-from sessions.models import Seat, Session, Sweep, Turn
+from sessions.models import Session, Sweep
 from sessions.seating import games
-from sessions.seating.lifecycle import Draft, draft_sessions, start_session, store_sessions
-from sessions.sweeps import stops
+from sessions.seating.lifecycle import Draft, draft_sessions, numbers_after, store_sessions
+from sessions.sweeps import feeding, stops
 from studies import audit
 from studies.access import Right, require
 from studies.locks import in_batches, lock, locking, short_transaction
@@ -30,16 +27,11 @@ from studies.models import Endpoint, Study, User
 Status = Sweep.Status
 UNENDED = (Status.RUNNING, Status.PAUSED)
 
-MAX_SESSIONS = 5000
+MAX_SESSIONS = 50_000
 MAX_CAP = 10**15
-# Enough sessions play at once for their agents to fill the endpoints this many times, so that one session's wait for
-# its slowest reply leaves no place idle.
-OVERBOOKING = 3
-FEWEST_AT_ONCE, MOST_AT_ONCE = 2, 200
-# The clock starts so many sessions, or as many as have so many seats, and must not be held up.
-STARTED_AT_ONCE, SEATED_AT_ONCE = 10, 1000
 # Why a sweep is paused until the last of its sessions is stored.
 OPENING = "Its sessions are being opened. If this stays, that was cut short: cancel the sweep and start it again."
+CANCELLED = "The sweep was cancelled."
 CUT_SHORT = "It was stopped before all its sessions were opened, so it cannot be resumed."
 
 
@@ -65,10 +57,15 @@ def require_possible(planned: Estimate, budget: Budget) -> list[str]:
     """Refuse a sweep that could not be played. This calls the endpoints, and returns their check's warnings."""
     if not planned.sessions:
         raise InputError("The study has no conditions.")
-    if planned.sessions > MAX_SESSIONS:
-        raise InputError(f"The sweep would have {planned.sessions:,} sessions; the limit is {MAX_SESSIONS:,}.")
+    if excess := too_many_sessions(planned.sessions):
+        raise InputError(excess)
     _require_prices(budget, planned.cost is not None)
     return checks.require_usable(planned.uses)
+
+
+def too_many_sessions(sessions: int) -> str:
+    """Say why a sweep cannot have so many sessions, or return "" if it can."""
+    return f"The sweep would have {sessions:,} sessions; the limit is {MAX_SESSIONS:,}." * (sessions > MAX_SESSIONS)
 
 
 def _require_no_other(study: Study) -> None:
@@ -87,26 +84,46 @@ def create(
 ) -> Sweep:
     """Open all the sessions now, so that each freezes the same design. They start as the endpoints have room."""
     require(actor, Right.RUN, study)
-    planned, drafts = estimate(study), _drafts(study)
-    with transaction.atomic():
-        lock(study)  # so that a double click starts one sweep
-        _require_no_other(study)
-        sweep = open_sweep(study, planned, budget, watched_until, allows_failures=allows_failures)
-        details = {"sweep": sweep.id, "sessions": planned.sessions, "warnings": list(warnings)}
-        audit.record(actor, "sweep started", study, **details, **asdict(budget))
-    opening = being_opened(sweep)
+    planned, drafts = estimate(study), drafts_of(study)
+    sweep = register(actor, study, planned, budget, watched_until, warnings, allows_failures=allows_failures)
+    open_sessions(sweep, planned, drafts)
+    return sweep
+
+
+@transaction.atomic
+def register(
+    actor: User | None,
+    study: Study,
+    planned: Estimate,
+    budget: Budget,
+    watched_until: datetime | None,
+    warnings: Sequence[str],
+    *,
+    allows_failures: bool,
+) -> Sweep:
+    """Store the study's one unended sweep, as yet without sessions."""
+    lock(study)  # so that a double click starts one sweep
+    _require_no_other(study)
+    sweep = open_sweep(study, planned, budget, watched_until, allows_failures=allows_failures)
+    details = {"sweep": sweep.id, "sessions": planned.sessions, "warnings": list(warnings)}
+    audit.record(actor, "sweep started", study, **details, **asdict(budget))
+    return sweep
+
+
+def open_sessions(sweep: Sweep, planned: Estimate, drafts: Sequence[Draft]) -> None:
+    """Store a new sweep's sessions in short transactions, and then set it running."""
+    study, opening, numbers = sweep.study, being_opened(sweep), numbers_after(sweep.study)
 
     def store(piece: Sequence[Draft]) -> None:
         lock(study)
         if not locking(opening).exists():
             raise InputError("The sweep was cancelled while its sessions were being opened.")
-        store_sessions(study, piece, sweep)
+        store_sessions(study, piece, sweep, numbers)
 
     in_batches(drafts, store)
     throttle.reset(use.endpoint.id for use in planned.uses if use.endpoint)
     opening.update(status=Status.RUNNING, reason="", resumed_at=timezone.now())
     sweep.refresh_from_db()
-    return sweep
 
 
 def open_sweep(
@@ -130,7 +147,7 @@ def being_opened(sweep: Sweep) -> QuerySet[Sweep]:
     return Sweep.objects.filter(id=sweep.id, status=Status.PAUSED, reason=OPENING)
 
 
-def _drafts(study: Study) -> list[Draft]:
+def drafts_of(study: Study) -> list[Draft]:
     """Run by run, so that a sweep that stops early has covered the conditions evenly."""
     played = study.sessions.filter(purpose=Session.Purpose.SIMULATION).exclude(started_at=None)
     first = (played.aggregate(last=Max("run"))["last"] or 0) + 1
@@ -142,69 +159,6 @@ def _drafts(study: Study) -> list[Draft]:
 def _require_prices(budget: Budget, has_prices: bool) -> None:
     if budget.max_cost is not None and not has_prices:
         raise InputError("A cap on cost needs prices on every endpoint of the study. Cap the calls or tokens instead.")
-
-
-def feed(sweep: Sweep) -> None:
-    """Start as many sessions as keep the endpoints full, and end the sweep after the last."""
-    between = list(sweep.sessions.next_up().filter(paused_at=None))
-    try:
-        for game in between:
-            if games.begin_unattended(game):
-                _set_going(game)
-    except InputError as error:
-        Sweep.halt(sweep.id, str(error))
-        return
-    running = list({*between, *sweep.sessions.filter(status=Session.Status.RUNNING)})
-    waiting = sweep.sessions.filter(status=Session.Status.LOBBY)
-    seated = 0
-    for session in waiting[:STARTED_AT_ONCE]:
-        if seated >= SEATED_AT_ONCE:
-            return
-        seated += session.settings.seats
-        # The last few join the others, since by themselves they would leave places idle between rounds.
-        if _is_full(running, session) and not waiting[:MOST_AT_ONCE].count() < len(running) < MOST_AT_ONCE:
-            return
-        try:
-            running.append(start_session(None, session))
-        except InputError as error:
-            # Another process may just have started it.
-            if sweep.sessions.filter(id=session.id, status=Session.Status.LOBBY).exists():
-                Sweep.halt(sweep.id, str(error))
-            return
-        _set_going(session)
-    if running or any(use.waiting().filter(budget_key=sweep.id).exists() for use in USES.values()):
-        return
-    unended = list(sweep.sessions.filter(ended_at=None))
-    at_hand = [game for game in unended if game.status != Session.Status.WAITING]
-    if not unended and (reason := stops.fruitless_end(sweep)):
-        Sweep.halt(sweep.id, reason)
-    elif not unended:
-        Sweep.active().filter(id=sweep.id).update(status=Status.FINISHED, ended_at=timezone.now())
-    elif at_hand and all(game.status == Session.Status.PAUSED and game.alert for game in at_hand):
-        Sweep.halt(sweep.id, f"Session {at_hand[0].name} cannot go on. {at_hand[0].alert}")
-
-
-def _set_going(game: Session) -> None:
-    if game_of(game).has_conversation(game.settings) and not game.source_id:  # The clock's ticks play a branch.
-        clock.advance(game.id)
-
-
-def _is_full(running: list[Session], following: Session) -> bool:
-    """Whether the endpoints that the following session uses have enough to do."""
-    if not FEWEST_AT_ONCE <= len(running) < MOST_AT_ONCE:
-        return len(running) >= MOST_AT_ONCE
-    if not _endpoint_ids(following):  # The clock plays these in turn, and starts the next ones in one go.
-        return len(running) >= STARTED_AT_ONCE
-    places = Endpoint.objects.filter(id__in=_endpoint_ids(following)).values_list("concurrency", flat=True)
-    agents = Seat.objects.filter(session__in=running, endpoint__in=_endpoint_ids(following))
-    # A simulated conversation makes one call at a time, however many agents are in it.
-    talks = set(Turn.objects.talking().filter(seat__in=agents).values_list("session", "group"))
-    return len(talks) + agents.exclude(session__in={key for key, _ in talks}).count() >= OVERBOOKING * sum(places)
-
-
-def _endpoint_ids(session: Session) -> set[int]:
-    has_agents = session.settings.most_agents or session.source_id
-    return {model["endpoint_id"] for model in session.design["models"]} if has_agents else set()
 
 
 @contextlib.contextmanager
@@ -237,7 +191,7 @@ def resume(
     """Go on from the open turns. The budget replaces the old one, and covers what was already spent."""
     # A replay's conditions only name its variants, and what it asks is in its sessions.
     branches = sweep.sessions.filter(run=1, source__isnull=False)
-    replayed = Endpoint.objects.filter(id__in={pk for branch in branches for pk in _endpoint_ids(branch)})
+    replayed = Endpoint.objects.filter(id__in={pk for branch in branches for pk in feeding.endpoint_ids(branch)})
     mistyped = None if sweep.study.source_id else stops.unknown_model(sweep)
     uses = estimate(sweep.study).uses if budget.max_cost is not None or mistyped else []
     with _change(actor, sweep, "sweep resumed", **asdict(budget)) as current:
@@ -256,15 +210,25 @@ def resume(
         set_aside = sweep.sessions.filter(status=Session.Status.PAUSED).exclude(alert="")
         set_aside.update(status=Session.Status.RUNNING, paused_at=None, alert="")
     playing = sweep.sessions.filter(status=Session.Status.RUNNING)
-    throttle.reset({endpoint for session in (*playing, *branches) for endpoint in _endpoint_ids(session)})
+    throttle.reset({endpoint for session in (*playing, *branches) for endpoint in feeding.endpoint_ids(session)})
 
 
 def cancel(actor: User | None, sweep: Sweep) -> None:
     """End the sweep for good. Finished sessions stay; the others are marked as aborted or cancelled."""
     pause(actor, sweep)
     Sweep.objects.filter(id=sweep.id, reason=OPENING).update(reason=CUT_SHORT)  # so that no more are opened
+    unstarted = sweep.sessions.filter(status=Session.Status.LOBBY).values_list("id", flat=True)
+    in_batches(list(unstarted), _cancel_unstarted)
     for session in {game.name: game for game in sweep.sessions.filter(ended_at=None).defer("design")}.values():
         with short_transaction():
-            games.end_all(games.lock_unended(session), "The sweep was cancelled.", timezone.now())
+            games.end_all(games.lock_unended(session), CANCELLED, timezone.now())
     with _change(actor, sweep, "sweep cancelled") as current:
         current.status, current.ended_at = Status.CANCELLED, timezone.now()
+
+
+def _cancel_unstarted(ids: Sequence[int]) -> None:
+    """Nobody is seated in these sessions, so there is no play to close. One that has started meanwhile is left."""
+    in_lobby = locking(Session.objects.filter(id__in=ids)).values_list("id", "status")
+    ids = [key for key, status in in_lobby if status == Session.Status.LOBBY]
+    ended = {"status": Session.Status.CANCELLED, "end_reason": CANCELLED, "ended_at": timezone.now()}
+    Session.objects.filter(Q(id__in=ids) | Q(first__in=ids)).update(version=F("version") + 1, **ended)

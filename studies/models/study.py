@@ -8,7 +8,7 @@ from django.db import models
 from studies.models.part import Part
 from studies.schema import DEFAULT_GAME, GameSettings, stored_settings
 
-MAX_SESSIONS_PER_CONDITION = 1000
+MAX_SESSIONS_PER_CONDITION = 50_000
 
 
 class ShownStudies(models.Manager["Study"]):

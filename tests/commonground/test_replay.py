@@ -12,7 +12,7 @@ from commonground.running.processes import Supervisor
 from language.errors import InputError
 from sessions.models import Turn
 from sessions.replay.branching import play_recorded
-from sessions.sweeps import sweeps
+from sessions.sweeps import feeding
 from studies.models import Endpoint, Study
 from tests.sessions.replay.test_predictions import NAMING
 
@@ -41,7 +41,7 @@ def replay(db, tmp_path, loopback, monkeypatch, capsys):
                 play_recorded(branch)
             caller.step()
             wait([attempt.future for attempt in caller.under_way.values()])
-            sweeps.feed(sweep)
+            feeding.feed(sweep)
             sweep.refresh_from_db()
 
     def run(*flags, out="out"):

@@ -61,7 +61,8 @@ def ended(process, status=0):
 
 def test_the_estimate_of_the_published_grid_keeps_nothing(db, capsys):
     call_command("simulate", EXAMPLES["committed-minority"], "--estimate")
-    assert "Sessions: 360\nModel calls: 198,000" in capsys.readouterr().out
+    said = capsys.readouterr().out
+    assert "Sessions: 360\nModel calls: 198,000" in said and "\nTurns: up to 198,000\nDisk: up to about" in said
     assert not Study.objects.exists()
 
 

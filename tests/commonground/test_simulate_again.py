@@ -20,7 +20,7 @@ from sessions import engine
 from sessions.agents import default_endpoint
 from sessions.game import Move
 from sessions.models import Seat, Sweep, Turn
-from sessions.sweeps import sweeps
+from sessions.sweeps import feeding, sweeps
 from studies.design.study_file import load_study, parse_study_file
 from studies.endpoints import find_endpoint, save_endpoint
 from studies.models import Endpoint
@@ -51,7 +51,7 @@ def begin(environment, monkeypatch, tmp_path):
     """Runs the command until its sweep has some sessions under way, where it pauses."""
 
     def pause(sweep, running):
-        sweeps.feed(sweep)
+        feeding.feed(sweep)
         turn = Turn.objects.filter(status="open").first()
         engine.record(turn, Move("A fox that sits."))
         ModelCall.objects.create(turn=turn)
@@ -65,9 +65,17 @@ def begin(environment, monkeypatch, tmp_path):
     def run(text=STUDY, says="again to resume"):
         with pytest.raises(InputError, match=says):
             simulation.simulate(parse_study_file(text), tmp_path, sweeps.Budget())
-        return Sweep.objects.get()
+        return Sweep.objects.exclude(reason=sweeps.CUT_SHORT).get()
 
     return run
+
+
+def test_a_simulation_that_was_stopped_while_opening_its_sessions_starts_anew(begin, monkeypatch):
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr(sweeps, "store_sessions", lambda *_: 1 / 0)
+        begin()
+    begin()
+    assert [(each.status, each.sessions.count()) for each in Sweep.objects.all()] == [("cancelled", 0), ("paused", 3)]
 
 
 def called():
@@ -166,11 +174,11 @@ def finish(begin, monkeypatch, tmp_path):
     def run(meanwhile=lambda sweep: None):
         def play(sweep, running):
             meanwhile(sweep)
-            sweeps.feed(sweep)
+            feeding.feed(sweep)
             caller = Caller(Seat.objects.first().endpoint_id)
             while caller.step():
                 wait([attempt.future for attempt in caller.under_way.values()])
-                sweeps.feed(sweep)
+                feeding.feed(sweep)
 
         monkeypatch.setattr(simulation, "_watch", play)
         return simulation.simulate(parse_study_file(DEBATE), tmp_path, sweeps.Budget())

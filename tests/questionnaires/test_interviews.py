@@ -26,7 +26,7 @@ from sessions.agents.sent_prompts import call_rows
 from sessions.agents.turns import TURNS
 from sessions.models import Sweep
 from sessions.seating.lifecycle import open_session, start_session
-from sessions.sweeps import sweeps
+from sessions.sweeps import feeding, sweeps
 from sessions.sweeps.progress import progress
 from studies.endpoints import delete_endpoint, save_endpoint
 from studies.models import Endpoint, Participant
@@ -66,7 +66,7 @@ def work(caller):
 def play_turns_only(endpoint, sweep):
     caller = Caller(endpoint.id)
     caller.uses = [TURNS]
-    sweeps.feed(sweep)
+    feeding.feed(sweep)
     work(caller)
 
 

@@ -20,7 +20,7 @@ class Command(BaseCommand):
         parser.add_argument("--out", type=Path, metavar="DIR", help="write turns.csv here")
         parser.add_argument("--model", help="the model of every agent, in place of the file's")
         only = parser.add_mutually_exclusive_group()
-        only.add_argument("--estimate", action="store_true", help="only print the calls, tokens and cost")
+        only.add_argument("--estimate", action="store_true", help="only print the size, the cost and any limit")
         only.add_argument("--baseline", action="store_true", help="only write the baseline of the game's theory")
         add_budget_flags(parser)
 

@@ -15,7 +15,7 @@ from questionnaires import building
 from questionnaires.models import Answer as Given
 from questionnaires.models import Interview
 from sessions.models import Seat, Sweep, Turn
-from sessions.sweeps import sweeps
+from sessions.sweeps import feeding, sweeps
 from sessions.sweeps.sweeps import Budget
 from studies.models import Endpoint
 
@@ -168,7 +168,7 @@ def test_a_turn_that_the_server_always_fails_is_given_up_only_on_request(start, 
 def test_one_failing_turn_does_not_hold_up_the_other_sessions(start, endpoint, loopback, skip, status, ends):
     """A refusal is the request's own fault once other calls are answered meanwhile. An error may never be."""
     sweep, caller = start(runs=2, rounds=12, seats=2, agents=2, **ODD_ONE), Caller(endpoint.id)
-    sweeps.feed(sweep)
+    feeding.feed(sweep)
     stuck = Turn.objects.filter(session__run=1, seat__persona="the odd one").get(round=0)
     Seat.objects.filter(session__run=2).update(persona="a nurse")
     fail_the_odd_one(loopback, error(status, "No"))

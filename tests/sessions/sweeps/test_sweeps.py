@@ -11,7 +11,7 @@ from language.errors import InputError
 from sessions.agents import checks, default_endpoint
 from sessions.agents.estimates import estimate
 from sessions.models import Session, Sweep
-from sessions.sweeps import progress, stops, sweeps
+from sessions.sweeps import feeding, progress, stops, sweeps
 from sessions.sweeps.sweeps import Budget
 from studies.endpoints import save_endpoint
 from studies.models import Endpoint
@@ -79,7 +79,7 @@ def test_pause_time_left_and_cancel(study, run_agents, loopback, clock):
     sweep = sweeps.start(None, study, Budget())
     with pytest.raises(InputError, match="already has a sweep"):
         sweeps.start(None, study, Budget())
-    sweeps.feed(sweep)
+    feeding.feed(sweep)
     sweeps.pause(None, sweep)
     run_agents()
     assert loopback.count == CHECKED
@@ -95,7 +95,7 @@ def test_pause_time_left_and_cancel(study, run_agents, loopback, clock):
 
 
 def test_a_sweep_whose_command_died_spends_nothing(study, run_agents, loopback, clock):
-    sweeps.feed(sweeps.create(None, study, Budget(), clock.now + timedelta(seconds=15)))
+    feeding.feed(sweeps.create(None, study, Budget(), clock.now + timedelta(seconds=15)))
     clock.skip(16)
     run_agents()
     assert loopback.count == 0
@@ -260,7 +260,7 @@ def test_the_last_session_does_not_play_alone(endpoint, make_condition, runs, st
     study = make_condition(**SMALL).study
     study.sessions_per_condition = runs
     study.save()
-    sweeps.feed(sweeps.start(None, study, Budget()))
+    feeding.feed(sweeps.start(None, study, Budget()))
     assert Session.objects.filter(status="running").count() == started
 
 

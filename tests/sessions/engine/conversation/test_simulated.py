@@ -70,6 +70,7 @@ def test_a_sweep_with_a_mediator_stops_at_its_budget_resumes_and_keeps_within_th
     assert (sweep.status, loopback.count, planned.calls) == ("paused", 4, 18)
     assert "4 of at most 18 agent turns" in str(progress.progress(sweep))
     assert dict(planned.lines())["Model calls"] == "up to 18, before retries"
+    assert dict(planned.lines())["Likely"].startswith("unknown: ")
     sweeps.resume(None, sweep, sweeps.Budget()), run_agents(), sweep.refresh_from_db()
     assert sweep.status == "finished" and progress.progress(sweep).share == 1 and sweep.calls <= 18
     assert max(len(prompt_text(body)) for body in loopback.requests) <= planned.uses[0].most_prompt_tokens
