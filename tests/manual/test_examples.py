@@ -9,6 +9,7 @@ import inspect
 import json
 import os
 import re
+import signal
 import subprocess
 import sys
 import tomllib
@@ -26,6 +27,7 @@ from tests.needs import ROOT, program
 
 PROGRAMS = {"sh": ["bash", "-euc"], "python": ["python", "-c"], "r": ["Rscript", "-e"]}
 SHOWN_ONLY = {"text", "json", "csv", "html", "mermaid"}
+LONGEST_SECONDS = 300
 BLOCKS = [block for page in PAGES for block in blocks_of(page)]
 STUDY_FILES = [block for block in BLOCKS if block.language == "toml" and not block.why_not_run]
 COMMAND_LINE = re.compile(r"(?:\b(?:run|manage)\.py|(?:^|exec \w+ )commonground) +([a-z_]+)([^\n|&;#]*)", re.MULTILINE)
@@ -102,6 +104,27 @@ def environment(tmp_path_factory):
         }
 
 
+def run(block, folder, environment):
+    if block.language == "r":
+        program("Rscript")
+    with subprocess.Popen(
+        [*PROGRAMS[block.language], block.code],
+        cwd=folder,
+        env=environment,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        start_new_session=True,
+    ) as process:
+        try:
+            output = process.communicate(timeout=LONGEST_SECONDS)[0]
+        except subprocess.TimeoutExpired:
+            os.killpg(process.pid, signal.SIGKILL)
+            pytest.fail(f"{block.place} does not end. Make it smaller, or mark it with <!-- not run: REASON -->.")
+    assert not process.returncode, f"{block.place} failed:\n{output}"
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("page", [page for page in PAGES if any(map(is_run, blocks_of(page)))], ids=name_of)
 def test_the_examples_of_a_page_run_in_order(page, environment, tmp_path):
@@ -112,10 +135,4 @@ def test_the_examples_of_a_page_run_in_order(page, environment, tmp_path):
         if block.file:
             (tmp_path / block.file).write_text(block.code, encoding="utf-8")
         elif is_run(block):
-            if block.language == "r":
-                program("Rscript")
-            command = [*PROGRAMS[block.language], block.code]
-            done = subprocess.run(
-                command, cwd=tmp_path, env=environment, stdin=subprocess.DEVNULL, capture_output=True, text=True
-            )
-            assert not done.returncode, f"{block.place} failed:\n{done.stdout}{done.stderr}"
+            run(block, tmp_path, environment)
