@@ -19,6 +19,7 @@ import pytest
 from django.core.management import get_commands
 
 from benchmarks.loopback import Loopback
+from benchmarks.migrated import migrated_home
 from commonground.checkout import benchmark_names
 from studies.design.study_file import as_toml, loaded_on_trial, parse_study_file
 from tests.manual.generate import parser_of
@@ -92,12 +93,12 @@ def test_a_toml_block_loads_as_a_study_file_or_a_part_of_one(block, db):
 
 @pytest.fixture(scope="module")
 def environment(tmp_path_factory):
-    """All pages share one home, since a new one takes seconds to migrate."""
+    """All pages share one home and one model server."""
     with Loopback(record=False) as model:
         yield os.environ | {
             "PATH": os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]]),
             "PYTHONPATH": os.pathsep.join([str(ROOT), str(ROOT / "clients" / "python")]),
-            "COMMONGROUND_HOME": str(tmp_path_factory.mktemp("home")),
+            "COMMONGROUND_HOME": str(migrated_home(tmp_path_factory.mktemp("home"))),
             "COMMONGROUND_LLM_URL": model.url,
             "COMMONGROUND_LLM_MODEL": "loopback",
             "DATABASE_URL": "",
