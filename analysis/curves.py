@@ -7,6 +7,8 @@ from analysis.part_paths import joined
 from sessions.game import game_of
 from sessions.models import Session
 
+SAMPLED_SEATS = 100
+
 
 def curve_points(session: Session) -> dict[int, float | None]:
     """The value in each round that has settled, without excluded seats."""
@@ -15,7 +17,16 @@ def curve_points(session: Session) -> dict[int, float | None]:
         return stored
     unsettled = session.turns.own().filter(settled_at=None).exclude(status="cancelled").values("round")
     turns = session.turns.own().filter(seat__excluded_at=None).exclude(settled_at=None).exclude(round__in=unsettled)
+    if game.needs_embeddings and session.is_large:
+        positions = range(1, max(phase.settings.seats for phase in session.phases) + 1)
+        turns = turns.filter(seat__position__in=session.random("curve").sample(positions, SAMPLED_SEATS))
     return game.curve_points(session, turns)
+
+
+def curve_note(session: Session) -> str:
+    """Say so if the curve may rest on a sample, as embedding all the texts of a large session would take minutes."""
+    is_sampled = game_of(session).needs_embeddings and session.is_large
+    return f"Until the study is analysed, this is of a random sample of {SAMPLED_SEATS} seats." if is_sampled else ""
 
 
 def _stored(session: Session) -> dict[int, float | None]:

@@ -19,6 +19,7 @@ from sessions.closeness import Closeness, by_kind
 from sessions.made_up_talk import made_up_talk
 from sessions.models import Seat, Session, Turn, Turns, View
 from sessions.pictures import Picture, Source
+from sessions.seat_index import SeatIndex
 from sessions.seating.pairing import draw_pairs
 from sessions.step_rules import S, StepRules
 from sessions.steps import Step
@@ -120,7 +121,8 @@ class Game(StepRules[S], ABC):
     schema: ClassVar[type[GameSettings]]
     first_round: ClassVar[int] = 1
     is_paired: ClassVar[bool] = False  # the engine draws each round's partners
-    # Not inherited: `view`, `open` and `settle` read no rows but those of a turn's seat, partner and neighbours.
+    # Not inherited: `view`, `open` and `settle` read no rows but those of a turn's seat, and of the partner, group or
+    # neighbours that the seat had in the same round. The engine then loads no others.
     is_local: ClassVar[bool] = False
     needs_embeddings: ClassVar[bool] = False  # `settle` finds each text's unit vector in `turn.embedding`
     values: ClassVar[tuple[Value, ...]] = ()
@@ -133,7 +135,7 @@ class Game(StepRules[S], ABC):
         cls.has_steps = cls.roles is not Game.roles or cls.steps is not Game.steps
         undeclared = set(cls.columns) - {value.name for value in cls.values}
         cls.values = (*cls.values, *(value for value in PREDECLARED if value.name in undeclared))
-        cls.is_local = vars(cls).get("is_local", False) and not cls.has_steps
+        cls.is_local = vars(cls).get("is_local", False)
         if "name" in vars(cls):
             signals.game_defined.send(cls)
 
@@ -181,8 +183,10 @@ class Game(StepRules[S], ABC):
             return [seat_id for seat_id in turn.members if seat_id != turn.seat_id]
         if self.is_paired:
             return [turn.partner_id] if turn.partner_id else []
-        near = seats[turn.seat_id].neighbours
-        return [s.id for s in seats.values() if s.id != turn.seat_id and (near is None or s.position in near)]
+        if (near := seats[turn.seat_id].neighbours) is None:
+            return [key for key in seats if key != turn.seat_id]
+        index = seats if isinstance(seats, SeatIndex) else SeatIndex(seats)
+        return [key for key in index.ids_at(near) if key != turn.seat_id]
 
     def open(self, session: Session, seat: Seat, turn: Turn, previous: Turn | None) -> Move | None:
         """Prepare a turn. A move returned here is made at once, and nobody is asked."""

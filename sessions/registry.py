@@ -12,7 +12,7 @@ from typing import Any, cast
 from django.dispatch import receiver
 
 from language.errors import InputError
-from sessions import game_packages, signals, steps, transcript
+from sessions import game_packages, signals, size_limits, steps, transcript
 from sessions.game import GAMES, Game
 from sessions.game_packages import GameError
 from sessions.pages import template_of
@@ -38,7 +38,12 @@ def register(rules: type[Game[Any]]) -> None:
         raise GameError(f"The game {name!r} ({where}) cannot be played: {problem}")
     GAMES[name], SCHEMAS[name] = rules(), rules.schema
     SETTING_LABELS[name] = {key: field.title for key, field in rules.schema.model_fields.items()}
-    GAME_PROBLEMS[name] = partial(_role_problems, GAMES[name])
+    GAME_PROBLEMS[name] = partial(_game_problems, GAMES[name])
+
+
+def _game_problems(game: Game[GameSettings], settings: GameSettings) -> Iterator[tuple[str, str]]:
+    yield from _role_problems(game, settings)
+    yield from size_limits.problems(game, settings)
 
 
 def _role_problems(game: Game[GameSettings], settings: GameSettings) -> Iterator[tuple[str, str]]:

@@ -23,7 +23,9 @@ from studies.placeholders import answers_in, unknown_placeholders
 from studies.request_fields import OptionalShare, RequestFields
 from studies.translation import has_catalog, translated
 
-MAX_SEATS = 500
+MAX_SEATS = 500  # in any session but a simulation
+MAX_SIMULATED_SEATS = 10_000
+MAX_LINKS = MAX_SEATS**2 // 2
 MAX_TEMPLATE = 20_000
 LANGUAGE_PROMPT = (
     "Write your own sentences in {language}. Keep any keys, labels and options that you were given exactly as they are."
@@ -41,6 +43,11 @@ def setting(
     """`labels` gives words to those options of a choice that would not read well as they are stored."""
     extra: dict[str, Any] = {"group": group, **({"labels": list(labels.items())} if labels else {})}
     return Field(default, title=title, description=description, json_schema_extra=extra, **limits)
+
+
+def seats_setting(default: int, description: str = "Players in a session, people and agents together.") -> Any:
+    limit = f"Only a simulation can have more than {MAX_SEATS}."
+    return setting(default, "Group", "Seats", f"{description} {limit}", ge=2, le=MAX_SIMULATED_SEATS)
 
 
 def template(default: str, title: str, description: str, placeholders: Iterable[str] = ()) -> Any:
@@ -95,7 +102,7 @@ class GameSettings(BaseModel):
     # Inherited settings that the game has no use for. The form leaves them out while they have their defaults.
     unused_settings: ClassVar[tuple[str, ...]] = ()
 
-    seats: int = setting(24, "Group", "Seats", "Players in a session, people and agents together.", ge=2, le=MAX_SEATS)
+    seats: int = seats_setting(24)
     agents: int = setting(0, "Group", "Agents", "Seats held by a model. The others are for people.", ge=0)
     rounds: int = setting(40, "Group", "Rounds", "How many rounds are played.", ge=1, le=1000)
     group_size: int = setting(
@@ -134,7 +141,7 @@ class GameSettings(BaseModel):
         le=1,
     )
     edges: list[tuple[int, int]] = setting(
-        [], "Network", "Edge list", "Pairs of linked seat numbers, counted from 1.", max_length=MAX_SEATS**2 // 2
+        [], "Network", "Edge list", "Pairs of linked seat numbers, counted from 1.", max_length=MAX_LINKS
     )
     placement: Literal["random", "hubs"] = setting(
         "random", "Network", "Placement", "Whether agents and committed seats sit at random or where links are most."
@@ -436,6 +443,8 @@ class GameSettings(BaseModel):
     def warnings(self) -> Iterator[tuple[str, str]]:
         """(field, message) for what can be played, but may not be what the researcher means."""
         yield from (("events", warning) for warning in timeline.warnings(self))
+        if self.humans and any(phase.settings.seats > MAX_SEATS for phase in self.phases()):
+            yield "seats", f"A session with people has at most {MAX_SEATS} seats, so this can only be simulated."
         language = codes.name_of(self.language)
         if self.embedder == DEFAULT_MODEL and not codes.is_english(self.language):
             yield "embedder", f"The embedder {self.embedder} cannot read {language}. Leave it out to get one that can."

@@ -1,6 +1,6 @@
 """The discussion game's rules."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from random import Random
 
@@ -25,6 +25,7 @@ class Discussion(Game[DiscussionSettings]):
 
     name = "discussion"
     schema = DiscussionSettings
+    is_local = True
     values = (INFORMATION, Value("topic", str, "The topic or task.", of="setting"))
     columns = ()
     curve = Curve("Messages")
@@ -44,8 +45,11 @@ class Discussion(Game[DiscussionSettings]):
         return super().alias(session, seat, role)
 
     def arrange(self, session: Session, seats: Sequence[Seat]) -> None:
-        for number in sorted({seat.group or 0 for seat in seats}):
-            self._deal_information(session, [seat for seat in seats if (seat.group or 0) == number], Counter())
+        groups: dict[int | None, list[Seat]] = defaultdict(list)
+        for seat in seats:
+            groups[seat.group].append(seat)
+        for members in groups.values():
+            self._deal_information(session, members, Counter())
 
     def admit(self, session: Session, seat: Seat, before: Seat | None) -> None:
         if seat.role == MEDIATOR:

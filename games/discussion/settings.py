@@ -6,7 +6,7 @@ from typing import Literal
 from django.utils.translation import gettext_noop
 
 from studies.long_text import LongText
-from studies.schema import MAX_SEATS, setting, template
+from studies.schema import seats_setting, setting, template
 from studies.talk_settings import TalkSettings
 
 MEMBER, MEDIATOR = "member", "mediator"
@@ -53,9 +53,7 @@ class DiscussionSettings(TalkSettings):
         *("advised_seconds", "turn_seconds", "step_seconds", "role_seconds"),
     )
 
-    seats: int = setting(
-        4, "Group", "Seats", "Members, people and agents together. A mediator is extra.", ge=2, le=MAX_SEATS
-    )
+    seats: int = seats_setting(4, "Members, people and agents together. A mediator is extra.")
     rounds: int = setting(1, "Group", "Rounds", "Conversations in a row. An event can change the topic.", ge=1, le=50)
     max_tokens: int = setting(
         300, "Agents", "Reply tokens", "A reply cut off here is a failed attempt.", ge=1, le=10**5

@@ -76,7 +76,8 @@ def _verdict(session: Session, picks: Sequence[Pick]) -> tuple[str, str]:
         return f"Too few pairs{so_far}", f"A convention is judged by the last {needed} pairs in which both gave a name."
     start, success = window
     uses = Counter(pick.name for pick in picks if pick.round >= start and pick.name and not pick.is_committed)
-    leaders = [name for name, count in uses.items() if count == max(uses.values())]
+    most = max(uses.values(), default=0)
+    leaders = [name for name, count in uses.items() if count == most]
     convention = leaders[0] if success >= CONVERGED and len(leaders) == 1 else None
     why = f"From round {start} on, {success:.1%} of the pairs matched; a convention takes {CONVERGED:.0%}."
     why += f" It is “{convention}”." if convention else ""

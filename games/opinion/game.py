@@ -1,6 +1,9 @@
 """The opinion game's rules."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain
+from math import isqrt
 from random import Random
 
 from django.utils.translation import gettext_noop as _
@@ -31,6 +34,7 @@ from sessions.models import Seat, Session, Turn
 from sessions.repair import RepairingGame
 from sessions.values import Cell
 from studies.placeholders import fill
+from studies.schema import MAX_SEATS
 from studies.translation import translated
 
 WORDS = {stance: label.lower() for stance, label in stances.LABELS.items()}
@@ -70,6 +74,23 @@ def stance_of(row: Turn | Seat) -> int | None:
 
 def _stance_in_words(stance: int | None) -> str:
     return "not given" if stance is None else f"{WORDS[stance]} ({stance})"
+
+
+def _most_neighbours(settings: OpinionSettings) -> int:
+    """Among thousands of seats on a random network, this is a number that a hub is most unlikely to pass."""
+    everyone = settings.seats - 1
+    if settings.network == "ring":
+        return settings.degree
+    if settings.seats <= MAX_SEATS:
+        return everyone
+    match settings.network:
+        case "small-world":
+            return 2 * settings.degree + 12
+        case "scale-free":
+            return min(2 * settings.degree * isqrt(settings.seats), everyone)
+        case "edge-list":
+            return max(Counter(chain.from_iterable(settings.edges)).values())
+    return settings.seats_per_group - 1
 
 
 def _unheard(session: Session, turns: Sequence[Turn]) -> list[Turn]:
@@ -211,7 +232,7 @@ class Opinion(RepairingGame[OpinionSettings]):
     def longest_view(self, settings: OpinionSettings) -> View:
         sentence = "The likely benefits seem to me larger than the costs, provided that the rules stay fair."
         text = " ".join((sentence.split() * settings.words)[: settings.words])
-        heard = settings.degree if settings.network == "ring" else settings.seats - 1
+        heard = _most_neighbours(settings)
         if settings.humans:
             heard = min(heard, settings.max_neighbours)
         told = "" if settings.identity == "hidden" else LABEL_WORDS["human"]

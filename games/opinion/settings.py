@@ -11,7 +11,7 @@ from language.tables import header_key
 from sessions.repair import RepairSettings
 from sessions.stand_ins import StandInSettings
 from studies.placeholders import PLACEHOLDER
-from studies.schema import MAX_SEATS, GameSettings, setting, template
+from studies.schema import GameSettings, seats_setting, setting, template
 
 STATEMENT = gettext_noop("Governments should regulate AI more strictly.")
 SYSTEM_PROMPT = """\
@@ -49,7 +49,7 @@ class OpinionSettings(RepairSettings, StandInSettings):
     shown_settings = ("statement",)
     starting_values = {"stance": Annotated[int, Field(ge=-2, le=2), BeforeValidator(_from_words)]}
 
-    seats: int = setting(50, "Group", "Seats", "Players in a session, people and agents together.", ge=2, le=MAX_SEATS)
+    seats: int = seats_setting(50)
     rounds: int = setting(10, "Group", "Rounds", "Rounds of discussion, after the opening round 0.", ge=1, le=1000)
     max_tokens: int = setting(
         300, "Agents", "Reply tokens", "A reply cut off here is a failed attempt.", ge=1, le=10**5

@@ -30,6 +30,7 @@ class Reference(Game[ReferenceSettings]):
 
     name = "reference"
     schema = ReferenceSettings
+    is_local = True
     values = (
         Value("repetition", int, "The pass through the figures, from 1.", data="neither"),
         Value("target", str, "The name of the figure that the director was shown.", data="neither"),

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, model_validator
 
 from studies.backgrounds import read_background
-from studies.schema import MAX_SEATS, PointSettings, setting, template
+from studies.schema import PointSettings, seats_setting, setting, template
 from studies.talk_settings import TalkSettings
 
 DIRECTOR, MATCHER = "director", "matcher"
@@ -52,7 +52,7 @@ class ReferenceSettings(TalkSettings, PointSettings):
     main_settings = ("matchers", "repetitions", "minutes")
     unused_settings = ("turn_seconds", "step_seconds", "role_seconds")
 
-    seats: int = setting(2, "Group", "Seats", "Players in a session, people and agents together.", ge=2, le=MAX_SEATS)
+    seats: int = seats_setting(2)
     rounds: int = setting(
         len(FIGURES) * REPETITIONS,
         "Group",

@@ -9,10 +9,11 @@ from typing import Any
 from django.db.models import Count, Min, Q
 from django.utils import timezone
 
-from analysis.curves import curve_limits, curve_points
+from analysis.curves import curve_limits, curve_note, curve_points
 from calls.models import CALLED_ENDPOINT, ModelCall
 from portal.monitor import talk
 from portal.monitor.parts import stops_of
+from portal.monitor.reading import LISTED_SEATS
 from portal.monitor.standing import PLOT_HEIGHT, events_of, standing_plot, x_of
 from sessions.agents.model_changes import changes_around
 from sessions.conversation_rows import has_conversation
@@ -55,7 +56,8 @@ def snapshot(session: Session, batch: str = "") -> dict[str, Any]:
         "steps": _steps(current.values()),
         "is_holding": any(_is_held(session, turn, now) for turn in asked if turn.seat_id in machines),
         "lobby": _lobby(session, now),
-        "seats": seats,
+        "seats": seats[:LISTED_SEATS] if session.is_large else seats,
+        "all_seats": len(seats),
         "unread": unread_warning(session),
         "plot": _plot(session),
         "standing": standing_plot(session),
@@ -159,6 +161,7 @@ def _plot(session: Session) -> dict[str, Any] | None:
     first, last = game_of(session).first_round, session.settings.rounds
     return {
         "name": game_of(session).curve.title,
+        "note": curve_note(session),
         "latest": points[max(points)],
         "first": first,
         "last": last,

@@ -21,6 +21,7 @@ from studies.access import Right
 PAGE_TURNS = 240
 # A round with more turns than this is cut between its groups.
 ROUND_TURNS = 1200
+LISTED_SEATS = 200  # on the pages of a large session
 
 
 @dataclass(frozen=True)
@@ -71,6 +72,8 @@ def reading(session: Session, query: Mapping[str, str]) -> Context | None:
         groups = batches[batch := _place_in(batches, query.get("group"))]
         turns = turns.filter(Q(group__gte=groups.start, group__lt=groups.stop) | Q(group=None if 0 in groups else 0))
         addresses[at : at + 1] = [{"round": rounds.start, "group": each.start} for each in batches]
+    if is_cut := session.is_large and not game_of(session).has_steps:
+        turns = turns.filter(Q(seat__position__lte=LISTED_SEATS) | Q(partner__position__lte=LISTED_SEATS))
     scenes = scenes_of(session, turns)
     players = {entry.turn.seat_id: entry.player for scene in scenes for entry in scene.entries}
     sheets = sheets_of(session, list(players.values()), rounds)
@@ -78,6 +81,7 @@ def reading(session: Session, query: Mapping[str, str]) -> Context | None:
     is_last = rounds is pages[-1]
     return {
         "rounds": list(_rounds(session, scenes, players, sheets)),
+        "first_seats": LISTED_SEATS if is_cut else None,
         "about": list(_about(session)),
         "before": sheets[Stage.BEFORE, 0] if rounds is pages[0] else [],
         "after": sheets[Stage.AFTER, 0] if is_last else [],

@@ -9,7 +9,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.urls import URLPattern
 
-from analysis.curves import curve_points, session_curve_svg
+from analysis.curves import curve_note, curve_points, session_curve_svg
 from language.errors import InputError
 from portal.admin.hub import admin_url, session_page
 from portal.admin.long_lists import LongListAdmin
@@ -53,7 +53,7 @@ class OpenForm(MergingForm, forms.Form):
 def _curve(session: Session) -> dict[str, Any]:
     try:
         points = curve_points(session)
-        return {"curve": session_curve_svg(session, points), "points": points}
+        return {"curve": session_curve_svg(session, points), "points": points, "curve_note": curve_note(session)}
     except InputError as error:
         return {"curve_problem": str(error)}
 
@@ -117,8 +117,9 @@ class SessionAdmin(ScopedAdmin):
                     counts.get(seat.id, no_turns),
                     [*(value.read(seat) for value in own), *[f"{seat.total:.2f}"] * has_points],
                 )
-                for seat in seats
+                for seat in (seats[: reading.LISTED_SEATS] if session.is_large else seats)
             ],
+            all_seats=seats.count() if session.is_large else 0,
             seat_columns=[*(value.name.replace("_", " ") for value in own), *["points"] * has_points],
             game=game,
             standing=standing_plot(session),

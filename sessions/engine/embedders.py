@@ -3,19 +3,23 @@
 import logging
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
+from functools import lru_cache
 
 from django.db.models import Q
 
 from language import legibility
-from language.embedder import load
+from language.embedder import embed_one, load
 from language.errors import InputError
+from sessions.engine.conversation import messages
 from sessions.game import GAMES, game_of
-from sessions.models import Session
+from sessions.models import Session, Turn
+from studies.bulk import update_rows
 from studies.models import Condition
 
 log = logging.getLogger(__name__)
 
 LATEST_TEXTS = 200
+EMBEDDED_AT_ONCE = 200
 
 _loader = ThreadPoolExecutor(1, "embedders")
 _asked_for: set[str] = set()
@@ -62,6 +66,27 @@ def _load(model: str) -> None:
         log.error("%s", error)
     finally:
         _loading.discard(model)
+
+
+def embed_answers(session: Session) -> None:
+    """Store the embeddings of a large simulation's latest answers, or settling its round would take a minute."""
+    if not game_of(session).needs_embeddings:
+        return
+    answered = session.turns.filter(settled_at=None, status=Turn.Status.ANSWERED, embedding=None).exclude(text="")
+    turns = list(answered.only("session", "text")[:EMBEDDED_AT_ONCE])
+    for turn in turns:
+        turn.embedding = _simulated_vector(turn.text, session.design["embedder"])
+    if not turns:
+        return
+    with messages.locked(session.id):
+        due = set(Turn.objects.filter(id__in=[t.id for t in turns], settled_at=None).values_list("id", flat=True))
+        update_rows([turn for turn in turns if turn.id in due], ["embedding"])
+
+
+@lru_cache(maxsize=4096)
+def _simulated_vector(text: str, model: str) -> bytes:
+    """Agents repeat each other. No person's words are kept here."""
+    return embed_one(text, model).tobytes()
 
 
 def unread_warning(session: Session) -> str:

@@ -1,5 +1,6 @@
 """Seats that enter and leave a running session. Everything here runs under the session's row lock."""
 
+from bisect import insort
 from collections import Counter
 from collections.abc import Iterable, Iterator, MutableMapping
 from itertools import count, takewhile
@@ -41,32 +42,34 @@ def apply(session: Session, seats: MutableMapping[int, Seat], number: int) -> No
         seat.last_round = number - 1
         seat.save(update_fields=["last_round"])
 
-    places = _places(seats.values(), number)
+    places, roster = _places(seats.values(), number), _Roster(session, seats.values(), number)
     for role in [COMMITTED] * more_committed + [""] * more_free + list((wanted - had).elements()):
         seat, former = Seat(session=session, kind=Seat.Kind.AGENT, first_round=number), next(places, None)
         if former:
-            _take_place(seat, former, seats.values())
+            roster.take_place(seat, former)
         else:
-            _add_place(seat, seats.values(), random)
+            roster.add_place(seat, random)
         seat.role = role
         if not (role == COMMITTED and after.seats_apart):
-            _deal_model(session, seat, [] if role in wanted else seats.values())
+            _deal_model(session, seat, 0 if role in wanted else roster.models_dealt)
         if game.has_steps:
             seat.label = draw_label(session.at(number), seat)
         with game_values.saving(game, "admit", [seat]):
             game.admit(session.at(number), seat, former)
         seat.role = role or ("" if seat.role == COMMITTED else seat.role)
-        personas.deal(session, [seat], (each for each in seats.values() if each.plays(number)))
+        personas.deal(session, [seat], roster.held)
         seat.save()
         seats[seat.id] = seat
+        roster.add(seat)
 
 
 def replace(session: Session, seat: Seat, first_round: int | None) -> Seat:
     """Seat an agent in the place of a person who left. It has no `first_round` if the game has not begun."""
     agent = Seat(session=session, kind=Seat.Kind.AGENT, role=seat.role, first_round=first_round)
-    _take_place(agent, seat, session.seats.all())
-    _deal_model(session, agent, [])
-    personas.deal(session, [agent], _beside(session, agent), carry_on=True)
+    roster = _Roster(session, session.seats.all(), first_round or 0)
+    roster.take_place(agent, seat)
+    _deal_model(session, agent, 0)
+    personas.deal(session, [agent], roster.held, carry_on=True)
     agent.save()
     return agent
 
@@ -81,7 +84,8 @@ def disinherit(session: Session, erased: Seat) -> None:
         agent.values = {}
         if not session.ended_at and (game := GAMES.get(session.design["game"])):
             game.admit(session.at(agent.first_round or 0), agent, None)
-            personas.deal(session, [agent], _beside(session, agent))
+            beside = (seat for seat in session.seats.exclude(id=agent.id) if seat.plays(agent.first_round or 0))
+            personas.deal(session, [agent], personas.held_by(beside))
         agent.save()
         return
     _forget(turns[0], [name for name in turns[0].values if name.startswith(STARTING)])
@@ -100,10 +104,6 @@ def _forget(row: Turn | Seat, names: list[str]) -> None:
     row.save(update_fields=["values"])
 
 
-def _beside(session: Session, newcomer: Seat) -> Iterator[Seat]:
-    return (seat for seat in session.seats.all() if seat != newcomer and seat.plays(newcomer.first_round or 0))
-
-
 def _pick(session: Session, seats: list[Seat], wanted: int, random: Random) -> list[Seat]:
     order = random.sample(sorted(seats, key=lambda seat: seat.position), len(seats))
     if session.settings.placement == "hubs":
@@ -118,37 +118,56 @@ def _places(seats: Iterable[Seat], number: int) -> Iterator[Seat]:
     return iter(sorted(gone, key=lambda seat: (-(seat.last_round or 0), seat.position)))
 
 
-def _first_free(session: Session, names: Iterable[str]) -> str:
-    """A name means one player in all the games of a session."""
-    taken = set(Seat.objects.filter(session__in=session.games).values_list("name", flat=True))
-    return next(name for name in names if name not in taken)
+class _Roster:
+    """What seating a newcomer in that round needs to know of all the seats. One event may bring in thousands."""
+
+    def __init__(self, session: Session, seats: Iterable[Seat], number: int) -> None:
+        self.session, self.number = session, number
+        # A name means one player in all the games of a session.
+        self.names = set(Seat.objects.filter(session__in=session.games).values_list("name", flat=True))
+        self.first_names: dict[int, str] = {}  # by position
+        self.linked: list[Seat] = []  # those who play in a network, in the order of their positions
+        self.held: personas.Held = Counter()
+        self.last_position, self.links, self.models_dealt = session.phases[0].settings.seats, 0, 0
+        for seat in sorted(seats, key=lambda seat: seat.id):
+            self.add(seat)
+
+    def add(self, seat: Seat) -> None:
+        self.names.add(seat.name)
+        self.first_names.setdefault(seat.position, seat.name)
+        self.last_position = max(self.last_position, seat.position)
+        self.models_dealt += seat.endpoint_id is not None
+        if seat.plays(self.number):
+            self.held.update(personas.held_by([seat]))
+            if seat.neighbours is not None:
+                insort(self.linked, seat, key=lambda each: each.position)
+                self.links += len(seat.neighbours)
+
+    def take_place(self, seat: Seat, former: Seat) -> None:
+        suffixes = (letter * times for times in count(1) for letter in ascii_lowercase[1:])
+        seat.position, seat.group, seat.neighbours = former.position, former.group, former.neighbours
+        seat.name = self._first_free(self.first_names[former.position] + suffix for suffix in suffixes)
+        seat.values = dict(former.values)
+        seat.label = former.label and draw_label(self.session, seat)
+
+    def add_place(self, seat: Seat, random: Random) -> None:
+        """Give the seat a new position. In a network it is linked at random, to the mean number of seats."""
+        seat.position = self.last_position + 1
+        seat.name = self._first_free(map(self.session.seat_name, count(seat.position)))
+        if self.linked:
+            degree = round(self.links / len(self.linked))
+            near = random.sample(self.linked, min(max(degree, 1), len(self.linked)))
+            seat.neighbours = sorted(each.position for each in near)
+            self.links += len(near)
+            for each in near:
+                each.neighbours = [*(each.neighbours or ()), seat.position]
+                each.save(update_fields=["neighbours"])
+
+    def _first_free(self, names: Iterable[str]) -> str:
+        return next(name for name in names if name not in self.names)
 
 
-def _take_place(seat: Seat, former: Seat, seats: Iterable[Seat]) -> None:
-    names = [each.name for each in sorted(seats, key=lambda each: each.id) if each.position == former.position]
-    suffixes = (letter * times for times in count(1) for letter in ascii_lowercase[1:])
-    seat.position, seat.group, seat.neighbours = former.position, former.group, former.neighbours
-    seat.name = _first_free(seat.session, (names[0] + suffix for suffix in suffixes))
-    seat.values = dict(former.values)
-    seat.label = former.label and draw_label(seat.session, seat)
-
-
-def _add_place(seat: Seat, seats: Iterable[Seat], random: Random) -> None:
-    """Give the seat a new position. In a network it is linked at random, to the mean number of seats."""
-    planned, everyone = seat.session.phases[0].settings.seats, list(seats)
-    seat.position = max(planned, *(each.position for each in everyone)) + 1
-    seat.name = _first_free(seat.session, map(seat.session.seat_name, count(seat.position)))
-    linked = [each for each in everyone if each.neighbours is not None and each.plays(seat.first_round or 0)]
-    if linked:
-        degree = round(sum(len(each.neighbours or ()) for each in linked) / len(linked))
-        near = random.sample(sorted(linked, key=lambda each: each.position), min(max(degree, 1), len(linked)))
-        seat.neighbours = sorted(each.position for each in near)
-        for each in near:
-            each.neighbours = [*(each.neighbours or ()), seat.position]
-            each.save(update_fields=["neighbours"])
-
-
-def _deal_model(session: Session, seat: Seat, seats: Iterable[Seat]) -> None:
+def _deal_model(session: Session, seat: Seat, dealt: int) -> None:
     models = personas.shared_models(session)
-    model = models[sum(each.endpoint_id is not None for each in seats) % len(models)]
+    model = models[dealt % len(models)]
     seat.endpoint_id, seat.model = model["endpoint_id"], model["model"]

@@ -11,6 +11,8 @@ from django.db.models import Case, Q, Value, When
 from sessions.engine import holds
 from sessions.game import Seats, game_of
 from sessions.models import Session, Turn
+from sessions.models.play import TALKING
+from sessions.seat_index import SeatIndex
 
 Status = Turn.Status
 OVERDUE, UNDRAWN, HELD = "overdue", "undrawn", "held"
@@ -29,6 +31,12 @@ class Unsettled(NamedTuple):
     @property
     def is_busy(self) -> bool:
         return self.state in (Status.WAITING, Status.OPEN, OVERDUE, UNDRAWN, HELD)
+
+
+def awaits_answers(session: Session) -> bool:
+    """Whether any turn or ask is open. Turns are answered roughly in order, so the search begins with the last."""
+    asked = session.turns.filter(status=Status.OPEN, settled_at=None).exclude(TALKING)
+    return asked.values("id").last() is not None
 
 
 def unsettled_turns(session: Session, now: datetime) -> list[Unsettled]:
@@ -62,6 +70,8 @@ def ready_turns(session: Session, unsettled: Sequence[Unsettled]) -> list[int]:
     if game_of(session).has_steps:  # Whoever sits out waits for the round, or they would race through the game.
         done = [turns for turns in _moving_together(session, unsettled) if not any(turn.is_busy for turn in turns)]
         return [turn.id for turns in done for turn in turns if turn.group or not busy[turn.round]]
+    if not any(busy.values()):
+        return [turn.id for turn in closed]
     plans = _plans(session, closed)
     return [turn.id for turn in closed if busy[turn.round].isdisjoint(plans[turn.round].heard[turn.seat_id])]
 
@@ -91,6 +101,8 @@ def can_open(session: Session, unsettled: Sequence[Unsettled]) -> list[int]:
     if game_of(session).has_steps:
         return [turn.id for turns in _moving_together(session, unsettled) for turn in _next_step(turns, earliest)]
     waiting = [turn for turn in earliest.values() if turn.state == Status.WAITING]
+    if len({turn.round for turn in earliest.values()}) == 1:  # Nobody is in an earlier round.
+        return [turn.id for turn in waiting]
     plans = _plans(session, waiting)
 
     def is_ahead(turn: Unsettled) -> bool:
@@ -132,7 +144,7 @@ def _plans(session: Session, turns: Sequence[Unsettled]) -> dict[int, Plan]:
 @lru_cache(maxsize=256)
 def _plan(session: Session, number: int, opened_at: datetime | None) -> Plan:
     """`opened_at` tells the round from an earlier plan of it that was rolled back."""
-    game, seats = game_of(session), session.seats.in_bulk()
+    game, seats = game_of(session), SeatIndex(session.seats.in_bulk())
     return Plan(
         {turn.seat_id: tuple(game.hears(turn, seats)) for turn in session.turns.filter(round=number)},
         {seat.id for seat in seats.values() if seat.first_round == number},

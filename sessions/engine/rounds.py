@@ -16,6 +16,7 @@ from sessions.engine.game_values import SEAT_STATE
 from sessions.engine.pacing import Unsettled
 from sessions.game import game_of
 from sessions.models import Round, Seat, Session, Turn, Turns
+from sessions.seat_index import SeatIndex
 from studies.bulk import update_rows
 
 Seats = dict[int, Seat]
@@ -40,8 +41,13 @@ def locked(session_id: int, *, is_play: bool = False) -> Iterator[Session]:
         transaction.on_commit(lambda: signals.session_changed.send_robust(Session, session=session))
 
 
+def turns_by_id(ids: Sequence[int]) -> list[Turn]:
+    """Return these turns in order. They are read in batches, as SQL has a limit on parameters."""
+    return [turn for _, turn in sorted(Turn.objects.in_bulk(ids).items())]
+
+
 def begin(session: Session, now: datetime) -> None:
-    seats, first = session.seats.in_bulk(), session.design.get("first_round", game_of(session).first_round)
+    seats, first = SeatIndex(session.seats.in_bulk()), session.design.get("first_round", game_of(session).first_round)
     if not (planned := _plan(session, seats, first, now)):
         raise InputError("The session cannot start, as its players are too few to form a group.")
     _go_on(session, seats, [], planned, [], now)
@@ -131,7 +137,7 @@ def _go_on(
     stored = Turn.objects.bulk_create(planned)
     rest = rest + [Unsettled(t.round, t.seat_id, t.id, t.status, t.step_number, t.group) for t in stored]
     if opening := pacing.can_open(session, rest):
-        _open(session, seats, list(session.turns.filter(id__in=opening).order_by("id")), settled, now)
+        _open(session, seats, turns_by_id(opening), settled, now)
     if not rest:
         end(session, Session.Status.FINISHED, "", now)
 

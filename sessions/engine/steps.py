@@ -57,15 +57,17 @@ def _places(session: Session, seats: Seats, playing: Sequence[Seat], number: int
     used = session.turns.aggregate(last=Max("group"))["last"] if settings.groups == "fixed" else 0
     random = (session.random if session.is_attended else session.run_random)("groups", number)
     added = [seat for seat in playing if seat.role in settings.added_roles]
-    others = [seat for seat in playing if seat not in added]
+    others = [seat for seat in playing if seat.role not in settings.added_roles]
     kept = {position: place for position, place in before.items() if place.role not in earlier.added_roles}
     if settings.roles == "rotated":
         kept = rotated(kept, {seat.position for seat in others})
     places: dict[int, Place] = {}
     if settings.group_size:  # These groups stay for the whole game, and never join each other.
         settings = settings.model_copy(update={"groups": "fixed"})
-        for group in sorted({seat.group or 0 for seat in others}):
-            own = [seat for seat in others if (seat.group or 0) == group]
+        apart: dict[int, list[Seat]] = defaultdict(list)
+        for seat in others:
+            apart[seat.group or 0].append(seat)
+        for group, own in sorted(apart.items()):
             drawn = draw_places(settings, game.roles(settings), own, people, kept, random, group)
             places |= {position: place._replace(group=place.group and group) for position, place in drawn.items()}
     else:

@@ -9,7 +9,7 @@ from django.utils import timezone
 
 from language.embedder import embed_one
 from sessions import stand_ins
-from sessions.engine import game_values, hiding, holds, nearby, outages, pacing, rounds
+from sessions.engine import embedders, game_values, hiding, holds, nearby, outages, pacing, rounds
 from sessions.engine.conversation import asks, closing, messages, simulated, speakers, timing
 from sessions.game import Move, game_of, is_playable
 from sessions.models import Seat, Session, Turn
@@ -81,6 +81,9 @@ def _advance_once(session_id: int, vectors: dict[str, bytes]) -> bool:
     session = Session.objects.filter(id=session_id, status=Session.Status.RUNNING).first()
     if not session or not is_playable(session):
         return False
+    if session.is_large and pacing.awaits_answers(session):  # A look at all its turns pays only once for them all.
+        embedders.embed_answers(session)
+        return False
     now = timezone.now()
     unsettled = pacing.unsettled_turns(session, now)
     if any(turn.state == pacing.OVERDUE for turn in unsettled) and _overdue(session).exists():
@@ -95,14 +98,14 @@ def _advance_once(session_id: int, vectors: dict[str, bytes]) -> bool:
         return _let_machines_talk(session) and _may_go_on(session)
     needs_embeddings = game_of(session).needs_embeddings
     if needs_embeddings:
-        lacking = Turn.objects.filter(id__in=ready, embedding=None).only("text", "embedding")
-        vectors |= _embed(session, list(lacking), vectors)
+        lacking = Turn.objects.filter(embedding=None).only("text", "embedding").in_bulk(ready)
+        vectors |= _embed(session, list(lacking.values()), vectors)
 
     with rounds.locked(session_id, is_play=True) as session:
         if session.status != Session.Status.RUNNING:
             return False
         unsettled = pacing.unsettled_turns(session, timezone.now())
-        found = list(session.turns.filter(id__in=pacing.ready_turns(session, unsettled)))
+        found = rounds.turns_by_id(pacing.ready_turns(session, unsettled))
         seats = nearby.seats_to_settle(session, unsettled, found)
         turns = pacing.confirmed(
             session, unsettled, sorted(found, key=attrgetter("round", "step_number", "seat_id")), seats

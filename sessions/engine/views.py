@@ -19,7 +19,7 @@ from studies.schema import GameSettings
 
 
 def views_of(session: Session, turns: Sequence[Turn], seats: Seats | None = None) -> list[View]:
-    """The view of each turn of one session, in two queries. It also rebuilds the view of a past turn."""
+    """The view of each turn of one session, in a few queries. It also rebuilds the view of a past turn."""
     if not turns:
         return []
     if session.purpose == Session.Purpose.IMPORTED:
@@ -57,9 +57,8 @@ def _views(session: Session, turns: Sequence[Turn], seats: Seats) -> list[View]:
     game = game_of(session)
     then = {turn.round: session.at(turn.round) for turn in turns}
     since = {number: number - game.memory(each.settings) for number, each in then.items()}
-    stored = session.turns.own().filter(round__range=(min(since.values()), max(since) - (not game.has_steps)))
-    stored = stored.filter(nearby.turns_shown(session, turns, seats))
-    rows = list(stored.defer("embedding", "draft", "opened_at", "deadline", "answered_at", "held_until"))
+    rows = nearby.turns_shown(session, turns, seats, min(since.values()), max(since) - (not game.has_steps))
+    seats = nearby.with_members(seats, rows) if game.has_steps else seats
     if session.source_id:
         rows = [_seated(row, seats) for row in rows]
     past = _past(groups.scored(rows) if game.has_steps else rows)

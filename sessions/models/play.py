@@ -9,7 +9,7 @@ from django.db import models
 
 from sessions.game_packages import GameError
 from studies.events import Phase
-from studies.schema import GameSettings, stored_settings
+from studies.schema import MAX_SEATS, GameSettings, stored_settings
 
 View = dict[str, Any]  # JSON, in a shape of the game's own
 AS_IMPORTED = "_as_imported"  # the key in an imported turn's values for cells that a played turn would not store
@@ -144,6 +144,11 @@ class Session(models.Model):
         """Whether people are waiting on it, so that turns have deadlines and agents must not stand out."""
         return self.purpose != self.Purpose.SIMULATION and self.settings.humans > 0
 
+    @property
+    def is_large(self) -> bool:
+        """Whether it has more seats than any session but a simulation may have."""
+        return any(phase.settings.seats > MAX_SEATS for phase in self.phases)
+
     def pause_before(self, number: int) -> timedelta:
         """The time that people get for private questions before their turn of that round starts."""
         return timedelta(seconds=self.design.get("pauses", {}).get(str(number), 0) if self.is_attended else 0)
@@ -216,6 +221,7 @@ class Seat(models.Model):
             models.UniqueConstraint(fields=["session", "name"], name="one_seat_per_name"),
             models.UniqueConstraint(fields=["participant", "session"], name="one_seat_per_game"),
         ]
+        indexes = [models.Index(fields=["session", "position"], name="seats_by_position")]
 
     def __str__(self) -> str:
         return self.name
@@ -351,6 +357,9 @@ class Turn(models.Model):
         ]
         indexes = [
             models.Index(fields=["session", "round"], name="turns_by_round"),
+            models.Index(
+                fields=["session", "round", "group"], condition=models.Q(group__isnull=False), name="turns_by_group"
+            ),
             models.Index(fields=["session", "settled_at"], condition=models.Q(settled_at=None), name="turns_unsettled"),
             models.Index(fields=["status", "id"], condition=models.Q(status="open"), name="turns_open"),
             models.Index(fields=["session"], condition=models.Q(is_hidden=True), name="turns_hidden"),

@@ -3,9 +3,9 @@
 Seats are shuffled first, so neither a role nor a group says what kind a seat is, unless the condition ties them.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict, deque
 from collections.abc import Collection, Mapping, Sequence
-from itertools import count
+from itertools import count, product
 from math import ceil
 from random import Random
 from typing import NamedTuple
@@ -73,9 +73,11 @@ def draw_places(
 def rotated(before: Mapping[int, Place], playing: Collection[int]) -> dict[int, Place]:
     """Pass each role on to the next seat of its group, by position. A group that has lost a seat draws them anew."""
     places = {position: place._replace(role="") for position, place in before.items()}
-    for number in {place.group for place in before.values() if place.group}:
-        members = sorted(position for position, place in before.items() if place.group == number)
-        if all(position in playing for position in members):
+    groups: dict[int | None, list[int]] = defaultdict(list)
+    for position in sorted(before):
+        groups[before[position].group].append(position)
+    for number, members in groups.items():
+        if number and all(position in playing for position in members):
             places |= {position: before[members[index - 1]] for index, position in enumerate(members)}
     return places
 
@@ -87,14 +89,15 @@ def place_added(
     numbers = sorted({place.group for place in places.values() if place.group})
     placed = {seat.position: Place(None, seat.role) for seat in added}
     for role in set(roles):
-        waiting = sorted(seat.position for seat in added if seat.role == role)
-        free = numbers * roles.count(role)
-        for position in list(waiting):
-            if position in before and (number := before[position].group) in free:
+        free, waiting = Counter(numbers * roles.count(role)), []
+        for position in sorted(seat.position for seat in added if seat.role == role):
+            if position in before and (number := before[position].group) and free[number]:
                 placed[position] = Place(number, role)
-                free.remove(number)
-                waiting.remove(position)
-        placed |= {position: Place(number, role) for position, number in zip(waiting, free, strict=False)}
+                free[number] -= 1
+            else:
+                waiting.append(position)
+        left = (number for least in range(roles.count(role), 0, -1) for number in numbers if free[number] >= least)
+        placed |= {position: Place(number, role) for position, number in zip(waiting, left, strict=False)}
     return placed
 
 
@@ -109,23 +112,30 @@ def _deal(
     """Fill one group after another. Kept roles go first, then the roles that are tied to a kind, then the rest."""
     one_group = [*roles, *(role for role, seats in roles.items() for _ in range(seats - 1))]
     groups: list[Group] = [{} for _ in range(ceil(len(pool) / len(one_group)))]
-    free = [(index, role) for index in range(len(groups)) for role in one_group]
+    keepers: dict[str, deque[int]] = defaultdict(deque)
     for position in pool:
-        if slot := next((slot for slot in free if slot[1] == kept.get(position)), None):
-            free.remove(slot)
-            groups[slot[0]][position] = slot[1]
+        if position in kept:
+            keepers[kept[position]].append(position)
+    free = []
+    for index, role in product(range(len(groups)), one_group):
+        if keepers[role]:
+            groups[index][keepers[role].popleft()] = role
+        else:
+            free.append((index, role))
     rest = [position for position in pool if position not in kept]
     tied = dict.fromkeys(settings.agent_roles, False) | dict.fromkeys(settings.human_roles, True)
     filled = free[: len(rest)]
     if settings.roles == "redrawn":  # Whoever is left over is last in the pool, and needs no role.
         short = [role for index, role in filled if index == len(groups) - 1]
         filled = filled if can_play(short, roles) else filled[: len(filled) - len(short)]
+    of_kind = {True: (at for at in rest if at in people), False: (at for at in rest if at not in people)}
+    taken = set()
     for index, role in filled:
-        if role in tied and (position := next((each for each in rest if (each in people) == tied[role]), 0)):
-            rest.remove(position)
+        if role in tied and (position := next(of_kind[tied[role]], 0)):
+            taken.add(position)
             groups[index][position] = role
     untied = [(index, role) for index, role in filled if role not in tied]
-    chosen = rest[: len(untied)]
+    chosen = [position for position in rest if position not in taken][: len(untied)]
     random.shuffle(chosen)  # Taking seats of one kind has left the others nearer the front.
     for (index, role), position in zip(untied, chosen, strict=True):
         groups[index][position] = role

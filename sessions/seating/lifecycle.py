@@ -21,7 +21,7 @@ from studies.endpoints import find_endpoint
 from studies.locks import lock
 from studies.models import Condition, Part, Participant, Study, User
 from studies.parts import order_of
-from studies.schema import GameSettings
+from studies.schema import MAX_SEATS, GameSettings
 from studies.stimuli.figures import find_figure
 from studies.version import VERSION
 
@@ -75,6 +75,8 @@ def checked_games(condition: Condition, purpose: Purpose) -> list[Session]:
         raise InputError("An imported study holds a transcript, and no session can be played in it.")
     frozen = frozen_games(condition, purpose)
     for game in frozen:
+        if game.is_large and purpose != Purpose.SIMULATION:
+            raise InputError(f"The condition {condition.name!r} has over {MAX_SEATS} seats. Only a simulation can.")
         signals.session_opening.send(Session, session=game)
     return frozen
 

@@ -7,8 +7,15 @@ from sessions.game import COMMITTED, game_of
 from sessions.models import Seat, Session
 from studies import personas
 
+Held = Counter[tuple[str, object]]
 
-def deal(session: Session, newcomers: Iterable[Seat], playing: Iterable[Seat] = (), *, carry_on: bool = False) -> None:
+
+def held_by(playing: Iterable[Seat]) -> Held:
+    """Count each persona's holders: overall, in each role and on each model."""
+    return Counter((seat.persona, group) for seat in playing if seat.persona for group in _groups(seat))
+
+
+def deal(session: Session, newcomers: Iterable[Seat], held: Held, *, carry_on: bool = False) -> None:
     """Give each agent the persona that the fewest hold: overall, then in its role, then on its model, then by seed.
 
     A committed seat keeps its game's values, and so does a seat that has to `carry_on` from a person who left.
@@ -17,7 +24,7 @@ def deal(session: Session, newcomers: Iterable[Seat], playing: Iterable[Seat] = 
     settings = session.settings
     if not (table := personas.by_name(settings)):
         return
-    held = Counter((seat.persona, group) for seat in playing for group in _groups(seat))
+    held = held.copy()
     # As with the seating, a simulation's run k is dealt alike at every level.
     random = session.random if session.is_attended else session.run_random
     for seat in newcomers:

@@ -56,7 +56,7 @@ def _deal_personas(game: Session, seats: Sequence[Seat]) -> None:
     for seat in trial:
         seat.values = {}
     game_values.arrange(game, trial)
-    personas.deal(game, [seat for seat in trial if not seat.persona], [seat for seat in trial if seat.persona])
+    personas.deal(game, [seat for seat in trial if not seat.persona], personas.held_by(trial))
     for seat, dealt in zip(seats, trial, strict=True):
         seat.become(dealt)
 

@@ -2,6 +2,8 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
+from heapq import heapify, heappop, heappush
+from itertools import groupby
 from math import ceil
 from random import Random
 
@@ -26,7 +28,8 @@ def form_groups(session: Session, seats: Sequence[Seat]) -> None:
     random = (session.random if session.is_attended else session.run_random)("session groups", session.part)
     sides = matching.sides_of_seats(session, match, members) if match else {}
     kept = {} if match or session.design.get("regroup") else _kept(session, members, size)
-    rest = [seat for seat in members if not any(seat in group for group in kept.values())]
+    placed = {seat.position for group in kept.values() for seat in group}
+    rest = [seat for seat in members if seat.position not in placed]
     groups = kept | dict(enumerate(_deal(rest, size, match, sides, random), max(kept, default=0) + 1))
     if match:
         session.design["matched"] = [n for n, group in groups.items() if _has_mix(group, size, match, sides)]
@@ -60,23 +63,38 @@ def _deal(
     """Make as few groups as hold the seats, as equal in size and in agents as can be. `sides` is by seat name."""
     groups: list[Group] = [[] for _ in range(ceil(len(seats) / size))]
     machines = [s for s in seats if s.kind == Seat.Kind.AGENT and (s.name not in sides or s.role == COMMITTED)]
-    others = sorted((seat for seat in seats if seat not in machines), key=lambda seat: seat.position)
+    taken = {seat.position for seat in machines}
+    others = sorted((seat for seat in seats if seat.position not in taken), key=lambda seat: seat.position)
     random.shuffle(others)
     random.shuffle(order := list(groups))
-    for seat in machines:
-        min(order, key=len).append(seat)
+    _spread(machines, order)
     unplaced = []
     quotas = {side.name: side.seats for side in match.sides} if match else {}
-    for seat in sorted(others, key=lambda seat: sides.get(seat.name) or ""):
-        side = sides.get(seat.name)
-        held = {id(group): sum(sides.get(each.name) == side for each in group) for group in order}
-        if wanting := [group for group in order if len(group) < size and held[id(group)] < quotas.get(side or "", 0)]:
-            min(wanting, key=lambda group: (held[id(group)], len(group))).append(seat)
-        else:
-            unplaced.append(seat)
-    for seat in unplaced:
-        min(order, key=len).append(seat)
+    others.sort(key=lambda seat: sides.get(seat.name) or "")
+    for side, own in groupby(others, key=lambda seat: sides.get(seat.name) or ""):
+        quota = quotas.get(side, 0)
+        held = [sum(sides.get(each.name) == side for each in group) for group in order]
+        wanting = sorted((held[at], len(g), at) for at, g in enumerate(order) if len(g) < size and held[at] < quota)
+        for seat in own:
+            if not wanting:
+                unplaced.append(seat)
+                continue
+            has, length, at = heappop(wanting)
+            order[at].append(seat)
+            if length + 1 < size and has + 1 < quota:
+                heappush(wanting, (has + 1, length + 1, at))
+    _spread(unplaced, order)
     return groups
+
+
+def _spread(seats: Sequence[Seat], groups: Sequence[Group]) -> None:
+    """Add each seat to the first of the groups that are smallest by then."""
+    sizes = [(len(group), at) for at, group in enumerate(groups)]
+    heapify(sizes)
+    for seat in seats:
+        length, at = heappop(sizes)
+        groups[at].append(seat)
+        heappush(sizes, (length + 1, at))
 
 
 def _has_mix(group: Group, size: int, match: Match, sides: Mapping[str, str | None]) -> bool:

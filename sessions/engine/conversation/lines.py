@@ -81,9 +81,11 @@ def attach(session: Session, seats: Seats, turns: Collection[Turn]) -> None:
         return
     said: dict[tuple[int, int | None], Turns] = defaultdict(Turns)
     stored = session.turns.messages().filter(round__in={t.round for t in turns}, group__in={t.group for t in turns})
-    for message in stored.order_by("message"):
-        message.seat = seats[message.seat_id]
-        said[message.round, message.group].append(message)
+    wanted = {(turn.round, turn.group) for turn in turns}
+    for message in sorted(stored, key=lambda message: message.message or 0):
+        if (message.round, message.group) in wanted:
+            message.seat = seats[message.seat_id]
+            said[message.round, message.group].append(message)
     for turn in turns:
         turn.messages = said[turn.round, turn.group]
 
@@ -96,18 +98,17 @@ class Reader:
         rows, readers = list(rows), {turn.seat_id for turn in turns}
         groups = {(row.round, row.group) for row in rows if row.seat_id in readers}
         attach(session, seats, [row for row in rows if (row.round, row.group) in groups])
-        self.talks = sorted(
-            (row for row in rows if row.seat_id in readers and row.is_conversation),
-            key=lambda row: (row.round, row.step_number),
-        )
-        self.announcements = list(session.announcements.filter(round__in={row.round for row in self.talks}))
+        talks = [row for row in rows if row.seat_id in readers and row.is_conversation]
+        self.talks: dict[int, list[Turn]] = defaultdict(list)  # by seat
+        for row in sorted(talks, key=lambda row: (row.round, row.step_number)):
+            self.talks[row.seat_id].append(row)
+        self.announcements = list(session.announcements.filter(round__in={row.round for row in talks}))
 
     def additions(self, turn: Turn, since: int) -> View:
         """Return what the turn's view gains, from that round on, and set `turn.messages`."""
         # A turn with no group, such as the one that a leaver is shown, reads nothing of its own round.
         last = (turn.round, turn.step_number if turn.group else -1)
-        own = (row for row in self.talks if row.seat_id == turn.seat_id)
-        talks = [row for row in own if (since, 0) <= (row.round, row.step_number) <= last]
+        talks = [row for row in self.talks[turn.seat_id] if (since, 0) <= (row.round, row.step_number) <= last]
         messages = [each for row in talks for each in row.messages if each.step == row.step and _had_read(turn, each)]
         groups = {(row.round, row.group) for row in talks}
         announced = [each for each in self.announcements if (each.round, each.group) in groups and _knew(turn, each)]

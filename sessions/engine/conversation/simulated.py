@@ -6,8 +6,10 @@ from django.utils import timezone
 
 from sessions.engine import pacing
 from sessions.engine.conversation import closing, messages, recorded_talk, speakers
-from sessions.models import Session, Turn
-from sessions.models.play import TALKING
+from sessions.models import Session
+from studies.schema import MAX_SEATS
+
+MOST_AT_ONCE = MAX_SEATS // 2  # The other groups of a large session wait, so that no transaction is long.
 
 
 def move_on(session: Session) -> bool:
@@ -16,20 +18,17 @@ def move_on(session: Session) -> bool:
     Nothing moves until all the session's open turns are answered, and then the groups go in order. So neither the
     speed nor the order of the replies decides anything, not even the numbers of the messages.
     """
-    if _awaits_answers(session):
+    if pacing.awaits_answers(session):
         return False
     with messages.locked(session.id) as session:
-        if session.status != Session.Status.RUNNING or _awaits_answers(session):
+        if session.status != Session.Status.RUNNING or pacing.awaits_answers(session):
             return False
         unsettled = pacing.unsettled_turns(session, timezone.now())
         if pacing.ready_turns(session, unsettled) or pacing.can_open(session, unsettled):
             return True
-        has_ended = [_run(talk) for talk in speakers.conversations(session)]
+        talks = speakers.conversations(session, MOST_AT_ONCE if session.is_large else None)
+        has_ended = [_run(talk) for talk in talks]
     return any(has_ended)
-
-
-def _awaits_answers(session: Session) -> bool:
-    return session.turns.filter(status=Turn.Status.OPEN, settled_at=None).exclude(TALKING).exists()
 
 
 def _run(talk: speakers.Conversation) -> bool:

@@ -61,8 +61,12 @@ def move_on(session_id: int) -> bool:
     return has_ended
 
 
-def conversations(session: Session) -> Iterator["Conversation"]:
+def conversations(session: Session, most: int | None = None) -> Iterator["Conversation"]:
+    """Yield the open conversations in order, or only the first few."""
     talking = session.turns.talking().select_related("seat").order_by("round", "group", "seat__position")
+    if most and (first := list(talking.order_by("round", "group").values_list("round", "group").distinct()[:most])):
+        number, group = first[-1]
+        talking = talking.filter(Q(round__lt=number) | Q(round=number, group__lte=group))
     for _, members in groupby(talking, key=lambda turn: (turn.round, turn.group)):
         yield Conversation(session, list(members))
 

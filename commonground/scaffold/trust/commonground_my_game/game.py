@@ -9,7 +9,7 @@ from django.utils.translation import gettext
 from language.errors import InputError
 from sessions.game import Curve, Game, Move, Past, Prompt, Seats, Session, Step, Turn, Turns, Value, View
 from studies.placeholders import fill
-from studies.schema import PointSettings, RoleSettings, setting, template
+from studies.schema import PointSettings, RoleSettings, seats_setting, setting, template
 
 PROMPT = """\
 In each of {rounds} rounds an investor and a trustee get {endowment} points each. The investor sends any of theirs, \
@@ -21,7 +21,7 @@ PAST = "Round {round}: sent {sent}, returned {returned}. You earned {payoff}."
 
 
 class MyGameSettings(RoleSettings, PointSettings):
-    seats: int = setting(4, "Group", "Seats", "Players in a session, people and agents together.", ge=2, le=500)
+    seats: int = seats_setting(4)
     rounds: int = setting(5, "Group", "Rounds", "How many rounds are played.", ge=1, le=1000)
     endowment: int = setting(10, "Game", "Endowment", "Points that each player gets in a round.", ge=1, le=1000)
     multiplier: int = setting(3, "Game", "Multiplier", "What is sent arrives multiplied by this.", ge=1, le=10)
@@ -31,6 +31,7 @@ class MyGameSettings(RoleSettings, PointSettings):
 class MyGame(Game[MyGameSettings]):
     name = "my_game"
     schema = MyGameSettings
+    is_local = True  # A view reads only the turns of the seat's own groups. Delete this line if yours reads others.
     values = (
         Value("sent", int, "What the investor sent.", scale="points"),
         Value("returned", int, "What the trustee returned.", scale="points"),
