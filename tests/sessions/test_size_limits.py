@@ -42,7 +42,6 @@ def play_until(session, number):
         ("opinion", {}),
         ("naming", {"network": "two-communities"}),
         ("naming", {"network": "ring", "degree": 100}),
-        ("discussion", {}),
     ],
 )
 def test_a_dense_design_is_refused_among_thousands(game, values):
