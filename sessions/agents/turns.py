@@ -199,9 +199,8 @@ class AgentTurns(TurnUse):
 
     def follow_up(self, ended: Sequence[TurnJob], under_way: Sequence[TurnJob]) -> Iterable[Callable[[], object]]:
         calling, answered = {job.session for job in under_way}, {job.session for job in ended}
-        due = [
-            each for each in answered if each.settings.pacing == "flow" or not (each in calling or _awaits_agents(each))
-        ]
+        eager = {each for each in answered if each.settings.pacing == "flow" or each.is_large}
+        due = [each for each in answered if each in eager or not (each in calling or _awaits_agents(each))]
         return [partial(_advance, each) for each in due]
 
     def queues(self) -> dict[int, bool]:

@@ -17,7 +17,7 @@ from sessions.engine.pacing import Unsettled
 from sessions.game import game_of
 from sessions.models import Round, Seat, Session, Turn, Turns
 from sessions.seat_index import SeatIndex
-from studies.bulk import update_rows
+from studies.bulk import append_rows, update_rows
 
 Seats = dict[int, Seat]
 
@@ -199,7 +199,7 @@ def _open(session: Session, seats: Seats, opening: list[Turn], settled: Sequence
     if session.source_id:
         _replay(session, opening, now)
     update_rows([turn for turn in opening if turn.pk], REPLAYED if session.source_id else OPENED)
-    Turn.objects.bulk_create([turn for turn in opening if not turn.pk])
+    append_rows([turn for turn in opening if not turn.pk])
     if any(turn.is_talking for turn in opening) and any(seat.left_at for seat in seats.values()):
         closing.review_after_leaving(session, now)  # Someone may have left during an earlier step of the round.
 

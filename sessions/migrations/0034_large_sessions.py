@@ -4,7 +4,7 @@ from django.db import migrations, models
 class Migration(migrations.Migration):
 
     dependencies = [
-        ('play', '0032_predictions'),
+        ('play', '0033_sessions_by_status_and_sweep'),
         ('studies', '0018_replays'),
     ]
 
