@@ -61,12 +61,17 @@ def curves(
 def session_curves(figure: Figure, data: pd.DataFrame, *, axis: str) -> None:
     """A thin line for each session, in a panel for each condition."""
     for axes, part in panels(figure, data, "condition", 1.7, sharex=True, sharey=True):
-        for _, line in islice(sessions := part.groupby("session"), MOST_SESSIONS):
-            draw_line(axes, line, INK, alpha=0.55, linewidth=0.7)
-        if sessions.ngroups > MOST_SESSIONS:
-            axes.set_xlabel(f"The first {MOST_SESSIONS} of {sessions.ngroups:,} sessions;\nthe CSV has them all")
+        draw_sessions(axes, part, INK, alpha=0.55, linewidth=0.7)
         frame(axes, None)
     name_axes(figure, axis)
+
+
+def draw_sessions(axes: Axes, rows: pd.DataFrame, colour: str, **look: float) -> None:
+    """A line for each session, or for the first of very many."""
+    for _, line in islice(sessions := rows.groupby("session"), MOST_SESSIONS):
+        draw_line(axes, line, colour, **look)
+    if sessions.ngroups > MOST_SESSIONS:
+        axes.set_title(f"{axes.get_title()}\n(lines of {MOST_SESSIONS} of {sessions.ngroups:,} sessions)")
 
 
 def draw_line(axes: Axes, rows: pd.DataFrame, colour: Any, **look: Any) -> Any:

@@ -6,7 +6,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import PercentFormatter
 
 from analysis.figures.canvas import GREY, INK, label, legend, levels, panels, styles, where
-from analysis.figures.curves import draw_line, frame, name_axes
+from analysis.figures.curves import draw_line, draw_sessions, frame, name_axes
 from games.naming.analysis.summary import THEORY
 
 SHARES = (-0.04, 1.04)
@@ -17,8 +17,7 @@ NAMES_IN_LEGEND = 8
 def success(figure: Figure, data: pd.DataFrame) -> None:
     """A panel for each condition, with its sessions, and their mean as far as all of them go."""
     for axes, part in panels(figure, data, "condition", 1.7, 3, sharey=True):
-        for _, line in part.groupby("session"):
-            draw_line(axes, line, GREY, alpha=0.45, linewidth=0.6)
+        draw_sessions(axes, part, GREY, alpha=0.45, linewidth=0.6)
         blocks = part.astype({"value": float}).groupby("block")
         mean = blocks[["round", "value"]].mean()[blocks.size() == part["session"].nunique()]
         draw_line(axes, mean, INK, linewidth=1.6)
