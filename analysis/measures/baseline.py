@@ -35,6 +35,6 @@ def friedkin_johnsen(
     own = np.where(np.asarray(committed, dtype=bool) | (degree == 0), 1.0, stubbornness)
     path = [np.where(known, first, 0.0)]
     for _ in range(steps):
-        around = sum_heard(path[-1]) / np.maximum(degree, 1)
+        around = sum_heard(path[-1] * known) / np.maximum(degree, 1)
         path.append(own * path[-1 if anchor_on_current else 0] + (1 - own) * around)
     return np.where(known[:, None], np.column_stack(path), np.nan)

@@ -35,9 +35,10 @@ def test_a_measure_is_the_same_in_blocks_of_rounds(measure, monkeypatch):
 
 
 def test_the_baseline_mixes_listed_neighbours_with_hearing_everyone():
-    path = friedkin_johnsen([2, 0, -2, np.nan], [False] * 4, 1, {0: [0, 1, 3], 2: []})
+    path = friedkin_johnsen([2, 0, -2, np.nan], [False] * 4, 2, {0: [0, 1, 3], 2: [], 3: [0]})
     assert np.array_equal(path[:, 1], [1, 0, -2, np.nan], equal_nan=True)
-    assert friedkin_johnsen([2, 0, -1], [False] * 3, 1, {0: [1]})[1, 1] == 0.25
+    # The last seat has no starting stance, so nobody hears it in a later round either.
+    assert np.array_equal(path[:, 2], [1, -0.25, -2, np.nan], equal_nan=True)
 
 
 def test_the_chance_of_a_bias_is_exact_for_thousands_of_sessions():
