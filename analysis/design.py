@@ -8,9 +8,9 @@ from pydantic import BaseModel, ConfigDict, Field, JsonValue, model_validator
 from analysis.coding.codebook import Code
 from analysis.factor_weights import factor_tests, factors_of
 from analysis.labels import setting_label
+from analysis.measures.results import Level
 from analysis.part_paths import CODES, split
 from analysis.questions import FAMILIES, AskedQuestion, between_parts, is_difference
-from analysis.results import Level
 from language.errors import InputError
 
 Positive = Annotated[float, Field(ge=1e-9, le=1e9)]

@@ -8,9 +8,9 @@ from math import prod
 import numpy as np
 from pydantic import JsonValue
 
+from analysis.measures.results import Level
 from analysis.measures.vectors import Floats
 from analysis.part_paths import split
-from analysis.results import Level
 
 LONGEST_LEVEL = 80
 

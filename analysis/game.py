@@ -7,12 +7,13 @@ import pandas as pd
 from typing_extensions import TypeVar
 
 from analysis.coding.built_in import BuiltInCodebook
+from analysis.measures.results import Level
 from analysis.measures.vectors import Floats
 from analysis.options import Options
 from analysis.reading.columns import Reader
 from analysis.report.parts import Findings, ReportSection
 from analysis.report.terminal import measures_table
-from analysis.results import Level, SessionResult, StudyResult
+from analysis.results import SessionResult, StudyResult
 from analysis.summaries.session import SessionTurns
 from analysis.summaries.undefined import Tree
 

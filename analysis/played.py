@@ -9,10 +9,10 @@ from pydantic import JsonValue
 
 from analysis.design import DesignCondition, PlayedSession, StudyDesign
 from analysis.factor_weights import factors_of
+from analysis.measures.results import Level
 from analysis.reading.design_versions import version_name
 from analysis.reading.exclusions import Tables
 from analysis.report.parts import count, some
-from analysis.results import Level
 
 Sessions = Mapping[str, PlayedSession]
 LONGEST_VALUE = 60

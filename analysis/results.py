@@ -3,88 +3,18 @@
 from collections.abc import Mapping
 from typing import Generic, Literal, NotRequired
 
-from typing_extensions import ReadOnly, TypedDict, TypeVar
+from typing_extensions import ReadOnly, TypedDict
 
-U = TypeVar("U", default=None)
-"""What stands for a value that is undefined: `Undefined` while a result is computed, and None once it is settled."""
+from analysis.coding.results import (
+    CodeEstimates,
+    CodeSummary,
+    SessionCoding,
+)
+from analysis.measures.results import Curve, Estimate, Level, PairTest, Test, U
 
-Level = float | int | str
 Kind = Literal["human", "agent"]
 TurnCounts = dict[Literal["total", "answered", "missed", "failed", "erased", "erased_copies"], int]
-ChanceLevel = dict[Literal["mean", "low", "high", "inside"], float | U]
 PhaseStart = dict[Literal["phase", "round", "seats", "entered", "left"], int]
-
-
-class Interval(TypedDict, Generic[U]):
-    low: float | U
-    high: float | U
-
-
-class Estimate(Interval[U]):
-    mean: float | U
-    n: int
-
-
-class Curve(TypedDict, Generic[U]):
-    rounds: NotRequired[list[int]]
-    mean: list[float | U]
-    low: list[float | U]
-    high: list[float | U]
-    n: list[int]
-
-
-class Test(TypedDict, Generic[U], total=False):
-    """A planned or exploratory test. A contrast has `estimate`, its interval and `t`; a joint test has `f`."""
-
-    name: str
-    kind: str
-    outcome: str
-    title: str
-    weights: list[float]
-    factors: list[str]
-    levels: list[list[Level]]
-    cells: int
-    cells_left_out: int
-    window: int
-    within: str
-    estimate: float | U
-    low: float | U
-    high: float | U
-    t: float | U
-    f: float | U
-    df_between: float | U
-    df: float | U
-    p: float | U
-    p_holm: float | U
-    method: str | U
-    sessions: int
-    blocked: bool
-    runs: list[str]
-    descriptive: bool  # It is there only for an outcome that rests on a model's labels alone.
-
-
-class Sides(TypedDict):
-    measure: str
-    a: str
-    b: str
-    n_a: int
-    n_b: int
-
-
-class PairTest(Sides, Interval[U], total=False):
-    mean_a: float
-    mean_b: float
-    difference: float
-    t: float | U
-    df: float | U
-    p_welch: float | U
-    p_welch_holm: float | U
-    p_permutation: float
-    p_permutation_holm: float
-    least_p_permutation: float
-    least_p_permutation_holm: float
-    exact: bool
-    descriptive: bool
 
 
 class Split(TypedDict):
@@ -126,73 +56,6 @@ class AnswerSummary(TypedDict, total=False):
 class Asked(TypedDict):
     items: dict[str, str]  # the label of each
     changes: dict[str, dict[Literal["before", "after", "label"], str]]
-
-
-CodeEstimates = dict[str, dict[Literal["model", "corrected"], float | None]]
-"""A session's values of one code, by option."""
-
-
-class LabelCounts(TypedDict):
-    texts: int
-    model_labelled: int
-    drawn: int  # for people to label
-    sampled: int  # drawn and labelled
-
-
-class SessionCoding(LabelCounts):
-    residual_variance: dict[str, float] | None  # of the people's label minus the model's, by option
-    other_models: dict[str, CodeEstimates]
-
-
-class Agreement(TypedDict, Generic[U]):
-    texts: int
-    kappa: float | U
-    confusions: dict[str, dict[str, float]] | U
-    coders: int
-    texts_with_two_coders: int
-    alpha: float | U
-
-
-class ErrorRate(TypedDict, Generic[U]):
-    error: float | U
-    texts: int
-    sessions: int
-
-
-class ModelErrors(TypedDict, Generic[U]):
-    overall: ErrorRate[U]
-    by_condition: dict[str, ErrorRate[U]]
-    by_kind: dict[str, ErrorRate[U]]
-    between_conditions: Test[U] | U
-    between_kinds: Test[U] | U
-
-
-class ModelCheck(TypedDict):
-    agreement: Agreement
-    errors: ModelErrors
-
-
-class LabelNeeds(TypedDict):
-    sessions_per_condition: int
-    spread: float  # between the sessions' true values
-    sample: int
-    spread_with_sample: float
-    labels_per_session: int | None
-
-
-class PlannedLabels(LabelNeeds):
-    outcome: str
-    test: str
-    effect: float
-
-
-class CodeSummary(LabelCounts, ModelCheck):
-    question: str
-    options: list[str]
-    scale: list[float]
-    model: str | None
-    other_models: dict[str, ModelCheck]
-    labels_needed: list[PlannedLabels]
 
 
 class SessionResult(Labels):

@@ -8,8 +8,8 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple, get_origin
 
+from analysis.measures.results import Curve, Estimate
 from analysis.measures.statistics import ALPHA
-from analysis.results import Curve, Estimate
 from analysis.summaries.undefined import Tree
 from games.opinion.analysis.results import CampSummary, CellMeans
 

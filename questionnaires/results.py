@@ -1,7 +1,7 @@
 """Questionnaire answers as the rows that the analysis reads."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from django.db.models import FloatField, Q, QuerySet
@@ -50,12 +50,12 @@ def reflections(sessions: Iterable[Session]) -> list[dict[str, Any]]:
     return [rows[key] for key in sorted(rows)]
 
 
-def answers(sessions: Collection[Session]) -> list[dict[str, Any]]:
+def answers(sessions: Iterable[Session]) -> list[dict[str, Any]]:
     """One row per answer of a person or an agent to a numeric or choice question, in the Answers format.
 
     A quiz's results are rows too. In a study with parts each row has its `part`, which for a probe is the game.
-    Give many sessions as a query, since a list of them may be too long for the database.
     """
+    sessions = list(sessions)
     asked = Question.objects.filter(questionnaire__study__in={each.study_id for each in sessions})
     if not (questions := asked.select_related("questionnaire__part").in_bulk()):
         return []
@@ -63,12 +63,12 @@ def answers(sessions: Collection[Session]) -> list[dict[str, Any]]:
     if not any(each.part for each in sessions):
         rows.sort(key=lambda row: (*row[:3], row[4], row[5] or 0, row[6] or 0))
         return [dict(zip(ANSWER_COLUMNS, row, strict=False)) for row in rows]
-    places = {part.name: place for place, part in enumerate(parts_of(next(iter(sessions)).study))}
+    places = {part.name: place for place, part in enumerate(parts_of(sessions[0].study))}
     rows.sort(key=lambda row: (*row[:3], places.get(row[7], -1), row[5] or 0, row[6] or 0))
     return [dict(zip((*ANSWER_COLUMNS, "part"), row, strict=True)) for row in rows]
 
 
-def _of_players(rows: QuerySet[Any], sessions: Collection[Session], *columns: str) -> Iterator[Row]:
+def _of_players(rows: QuerySet[Any], sessions: list[Session], *columns: str) -> Iterator[Row]:
     """Yield the session, the player, the game if the row has a seat, and the columns. Several seats repeat no row."""
     for seat, only in (("seat", Q()), ("participant__seat", Q(seat=None))):
         names = (f"{seat}__session__name", f"{seat}__name", "seat__session__part")
@@ -79,7 +79,7 @@ def _of_players(rows: QuerySet[Any], sessions: Collection[Session], *columns: st
         yield from (row[1:] for row in found)
 
 
-def _given(sessions: Collection[Session], questions: Mapping[int, Question]) -> Iterator[Row]:
+def _given(sessions: list[Session], questions: Mapping[int, Question]) -> Iterator[Row]:
     options = {key: written_options(each) for key, each in questions.items() if each.kind != Question.Kind.TEXT}
     given, columns = Answer.objects.filter(question__in=options), ("question", "round", "row", "number", "position")
     for session, player, game, key, after_round, row, number, position in _of_players(given, sessions, *columns):
@@ -92,7 +92,7 @@ def _given(sessions: Collection[Session], questions: Mapping[int, Question]) -> 
             yield session, player, question.key, answer, questionnaire.name, probed, row or None, part
 
 
-def _quiz_results(sessions: Collection[Session], questions: Mapping[int, Question]) -> Iterator[Row]:
+def _quiz_results(sessions: list[Session], questions: Mapping[int, Question]) -> Iterator[Row]:
     marks: dict[tuple[str, str, Questionnaire], list[tuple[int, bool]]] = defaultdict(list)
     attempts = Attempt.objects.filter(question__in=[key for key, each in questions.items() if each.correct])
     for session, player, _, key, *mark in _of_players(attempts, sessions, "question", "try_number", "is_right"):

@@ -11,8 +11,9 @@ from numpy.typing import ArrayLike
 
 from analysis.installed import analysis_of
 from analysis.measures.contrasts import contrast, joint_test
+from analysis.measures.results import Test
 from analysis.measures.statistics import ALPHA, holm
-from analysis.results import SessionResult, Test, dig, games_of
+from analysis.results import SessionResult, dig, games_of
 from analysis.summaries.undefined import Undefined, explain
 
 TOO_FEW = "The session is the unit of inference: a test needs two or more sessions with this measure in each group."

@@ -12,8 +12,8 @@ import numpy as np
 from analysis.factor_weights import factor_tests
 from analysis.inference.cells import Cell, Value, jointly, per_run, weighed
 from analysis.inference.factors import Factors
+from analysis.measures.results import Level, Test
 from analysis.measures.vectors import Floats
-from analysis.results import Level, Test
 from analysis.summaries.undefined import Undefined
 
 HIGHEST_ORDER = 3

@@ -9,8 +9,9 @@ from analysis.inference.cells import Cell, Value, value_of, weighed, with_holm
 from analysis.inference.effects import effects
 from analysis.inference.events import changes
 from analysis.inference.factors import order_factor
+from analysis.measures.results import Test
 from analysis.questions import is_difference
-from analysis.results import Test, dig
+from analysis.results import dig
 from analysis.summaries.conditions import outcomes
 from analysis.summaries.undefined import Undefined
 

@@ -6,10 +6,11 @@ from operator import itemgetter
 import pandas as pd
 
 from analysis.design import StudyDesign
+from analysis.measures.results import Level
 from analysis.options import Options
 from analysis.reading.cells import as_text
 from analysis.reading.transcript import known_columns
-from analysis.results import Level, SessionResult, order_of
+from analysis.results import SessionResult, order_of
 from analysis.summaries.session import in_order
 from language.errors import InputError
 from language.tables import MISSING, header_key, parse_number

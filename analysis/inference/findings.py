@@ -13,10 +13,11 @@ from analysis.inference.cells import cell_of, weighed, with_holm
 from analysis.inference.exploratory import exploratory
 from analysis.inference.factors import order_factor
 from analysis.labels import is_model_labelled
+from analysis.measures.results import Level, Test
 from analysis.measures.statistics import ALPHA
 from analysis.offered_outcomes import planned_titles
 from analysis.report.parts import some, spelled
-from analysis.results import LeftOut, Level, SettingValue, StudyFindings, Test
+from analysis.results import LeftOut, SettingValue, StudyFindings
 from analysis.summaries import attrition
 from analysis.summaries.conditions import outcomes
 from analysis.summaries.undefined import Undefined, merged

@@ -11,10 +11,11 @@ from analysis.inference.cells import Cell, Value, numbers_of, value_of, weighed
 from analysis.inference.factors import Factors, same_groups
 from analysis.installed import by_part
 from analysis.measures.power import pooled_spread
+from analysis.measures.results import Test
 from analysis.measures.statistics import present
 from analysis.reading.columns import SPLITS
 from analysis.report.parts import spelled
-from analysis.results import SessionResult, Split, Test
+from analysis.results import SessionResult, Split
 from analysis.summaries.session import SessionTurns, in_order
 from analysis.summaries.undefined import Undefined
 

@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
+from analysis.measures.results import ChanceLevel, U
 from analysis.measures.statistics import present
 from analysis.measures.vectors import Flags, Floats, Indices
-from analysis.results import ChanceLevel, U
 
 # A shuffle that deals the true labels gives the value itself, but for rounding.
 ROUNDING = 1e-9

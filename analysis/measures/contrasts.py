@@ -14,9 +14,9 @@ from numpy.typing import ArrayLike
 from scipy import special
 
 from analysis.measures.power import is_unbalanced, satterthwaite
+from analysis.measures.results import Test
 from analysis.measures.statistics import ALPHA, SLACK, present
 from analysis.measures.vectors import Floats
-from analysis.results import Test
 
 # Values that agree to this many decimal places are tied, and an effect that rounds to 0 there is none.
 DECIMALS = 9

@@ -10,8 +10,8 @@ from numpy.typing import ArrayLike
 from scipy import special, stats
 
 from analysis.measures.power import sessions_needed
+from analysis.measures.results import Estimate, U
 from analysis.measures.vectors import Flags, Floats
-from analysis.results import Estimate, U
 
 ALPHA = 0.05
 POWER = 0.8

@@ -11,9 +11,9 @@ from scipy import special
 from statsmodels.regression.linear_model import OLS
 from typing_extensions import TypedDict
 
+from analysis.measures.results import U
 from analysis.measures.statistics import ALPHA
 from analysis.measures.vectors import Flags, Floats
-from analysis.results import U
 
 SCALED = ("self_peer_similarity", "peer_length", "peer_centroid_similarity")
 

@@ -2,7 +2,7 @@
 
 from typing import Literal, NotRequired, TypedDict
 
-from analysis.results import LabelNeeds
+from analysis.coding.results import LabelNeeds
 
 
 class TestNeeds(TypedDict):

@@ -5,8 +5,8 @@ from typing import Generic, Literal, NotRequired
 
 from typing_extensions import TypedDict
 
+from analysis.measures.results import Estimate, U
 from analysis.measures.statistics import PILED_UP, estimate, is_piled_up
-from analysis.results import Estimate, U
 from analysis.summaries.undefined import Undefined, explain
 
 

@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from functools import partial
 
 from analysis.code_outcomes import HOW_CORRECTED, ONLY_DESCRIPTIVE, measure_title
+from analysis.coding.results import CodeSummary, ModelCheck
 from analysis.figures.dots import dots
 from analysis.labels import is_model_labelled
 from analysis.part_paths import title_of
 from analysis.report.inference import test_row
 from analysis.report.parts import KINDS, Exhibit, Findings, ReportSection, Row, count, interval, number, slug
 from analysis.report.terminal import text_table
-from analysis.results import CodeSummary, ModelCheck
 from analysis.summaries import label_needs
 
 ESTIMATES = {"corrected": "Corrected by people’s labels", "model": "Model-labelled (descriptive)"}

@@ -1,8 +1,8 @@
 """The report's exploratory tests."""
 
+from analysis.measures.results import PairTest, Test
 from analysis.measures.statistics import ALPHA
 from analysis.report.parts import Exhibit, Findings, ReportSection, Row, count, natural, some
-from analysis.results import PairTest, Test
 from analysis.summaries.conditions import outcomes
 
 TITLES = {

@@ -12,9 +12,10 @@ from typing_extensions import TypeVar
 
 from analysis.design import AnalysisPlan
 from analysis.labels import OTHERS, in_words, setting_label
+from analysis.measures.results import Curve, Estimate
 from analysis.options import Options
 from analysis.part_paths import split
-from analysis.results import Curve, Estimate, Kind, SessionResult, StudyResult, games_of, order_of
+from analysis.results import Kind, SessionResult, StudyResult, games_of, order_of
 
 if TYPE_CHECKING:
     from analysis.figures.canvas import Draw

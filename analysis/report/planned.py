@@ -6,9 +6,10 @@ from statistics import fmean, stdev
 
 from analysis.figures.forest import forest
 from analysis.labels import level_label
+from analysis.measures.results import Test
 from analysis.report.answers import changes_in
 from analysis.report.parts import Exhibit, Findings, Row, count, number, spelled, weighed
-from analysis.results import Test, dig, number_at
+from analysis.results import dig, number_at
 from analysis.summaries.conditions import outcomes
 
 

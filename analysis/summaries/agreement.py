@@ -6,11 +6,13 @@ from statistics import fmean
 import numpy as np
 
 from analysis.coding.codebook import Code
+from analysis.coding.results import Agreement, ErrorRate, ModelErrors
 from analysis.inference.cells import Cell, jointly, per_run, value_of, weighed
 from analysis.measures import coding
 from analysis.measures.power import pooled_spread
+from analysis.measures.results import Test
 from analysis.measures.vectors import Floats
-from analysis.results import Agreement, ErrorRate, ModelErrors, SessionResult, Test
+from analysis.results import SessionResult
 from analysis.summaries.conditions import by_condition
 from analysis.summaries.labelled_texts import LabelledText, LabelledTexts
 from analysis.summaries.undefined import Undefined, explain

@@ -6,8 +6,8 @@ from collections.abc import Mapping
 import numpy as np
 
 from analysis.measures.chance import chance_level, shuffled_kinds
+from analysis.measures.results import ChanceLevel
 from analysis.measures.vectors import Floats, Indices
-from analysis.results import ChanceLevel
 from analysis.summaries.session import KINDS, SessionTurns
 from analysis.summaries.undefined import Tree, Undefined, explain
 

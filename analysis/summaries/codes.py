@@ -11,12 +11,13 @@ import pandas as pd
 
 from analysis.code_outcomes import CodeOutcome, code_outcomes, code_titles, not_coded, options_of
 from analysis.coding.codebook import Code
+from analysis.coding.results import PlannedLabels
 from analysis.design import AnalysisPlan
 from analysis.measures.coding import corrected_mean, residual_variance
 from analysis.measures.power import power_of
 from analysis.part_paths import title_of
 from analysis.report.parts import count, some
-from analysis.results import PlannedLabels, SessionResult, StudyResult, number_at
+from analysis.results import SessionResult, StudyResult, number_at
 from analysis.summaries.agreement import agreement, model_errors
 from analysis.summaries.label_needs import label_needs, observed_noise, observed_spread
 from analysis.summaries.labelled_texts import LabelledText, LabelledTexts, labelled_texts

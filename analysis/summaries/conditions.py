@@ -13,21 +13,11 @@ from analysis.installed import analysis_of, by_part
 from analysis.labels import is_model_labelled
 from analysis.measures import statistics
 from analysis.measures.contrasts import contrast
+from analysis.measures.results import Curve, Estimate, PairTest, Sides
 from analysis.measures.statistics import PILED_UP, estimate, is_piled_up
 from analysis.options import Options
 from analysis.part_paths import joined
-from analysis.results import (
-    Comparisons,
-    ConditionSummary,
-    Curve,
-    Estimate,
-    PairTest,
-    SessionResult,
-    Sides,
-    curve_at,
-    games_of,
-    number_at,
-)
+from analysis.results import Comparisons, ConditionSummary, SessionResult, curve_at, games_of, number_at
 from analysis.summaries.groups import groups_of
 from analysis.summaries.session import in_order
 from analysis.summaries.undefined import Undefined, explain

@@ -9,10 +9,11 @@ from collections.abc import Callable, Iterable, Sequence
 from statistics import fmean
 from typing import NamedTuple
 
+from analysis.coding.results import LabelNeeds
 from analysis.measures.coding import sampling_variance
 from analysis.measures.power import pooled_spread
 from analysis.report.parts import count
-from analysis.results import LabelNeeds, SessionResult, number_at
+from analysis.results import SessionResult, number_at
 from analysis.summaries.conditions import by_condition
 
 MOST_LABELS = 10_000

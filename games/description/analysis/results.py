@@ -5,9 +5,10 @@ from typing import Generic, Literal, NotRequired
 from typing_extensions import ReadOnly, TypedDict
 
 from analysis import results
+from analysis.measures.results import ChanceLevel, Curve, Estimate, Interval, Sides, U
 from analysis.measures.willingness import Fit, Regression
 from analysis.report.parts import Findings
-from analysis.results import ChanceLevel, Curve, Estimate, Interval, Kind, SessionResult, Sides, StudyResult, U
+from analysis.results import Kind, SessionResult, StudyResult
 
 Phase = Literal["early", "late"]
 Form = Literal["projection", "cosine_gain"]

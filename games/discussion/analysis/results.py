@@ -4,8 +4,9 @@ from typing import Generic, Literal
 
 from typing_extensions import TypedDict
 
+from analysis.measures.results import U
 from analysis.report.parts import Findings
-from analysis.results import Kind, SessionResult, U
+from analysis.results import Kind, SessionResult
 
 
 class OfKind(TypedDict, Generic[U]):

@@ -4,8 +4,9 @@ from typing import Generic, Literal
 
 from typing_extensions import TypedDict
 
+from analysis.measures.results import Interval, U
 from analysis.report.parts import Findings
-from analysis.results import Interval, SessionResult, StudyResult, U
+from analysis.results import SessionResult, StudyResult
 
 
 class NameCount(TypedDict):

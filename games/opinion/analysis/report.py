@@ -5,8 +5,8 @@ from typing import Literal
 
 from analysis.figures.curves import curves
 from analysis.figures.dots import dots
+from analysis.measures.results import Estimate
 from analysis.report.parts import Exhibit, ReportSection, Row, count, curve, interval, natural, number, some
-from analysis.results import Estimate
 from games.opinion.analysis.figures import STANCES, alignment_scatter, flows, heat_map, stance_curves
 from games.opinion.analysis.results import AgainstCamp, CellSummary, Found
 

@@ -5,8 +5,9 @@ from typing import Generic, Literal, NotRequired
 
 from typing_extensions import TypedDict
 
+from analysis.measures.results import Curve, Estimate, U
 from analysis.report.parts import Findings
-from analysis.results import Curve, Estimate, SessionResult, StudyResult, U
+from analysis.results import SessionResult, StudyResult
 
 Correlation = dict[Literal["r", "p", "n", "descriptive"], float | U]
 TurnShares = dict[

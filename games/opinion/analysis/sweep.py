@@ -11,9 +11,9 @@ import pandas as pd
 from analysis.inference.cells import cell_of, numbers_of
 from analysis.inference.factors import Factors, series_labels
 from analysis.measures.contrasts import contrast
+from analysis.measures.results import Estimate
 from analysis.measures.statistics import correlation
 from analysis.measures.vectors import mean
-from analysis.results import Estimate
 from analysis.summaries.conditions import curve_over_sessions, over_sessions, rounds_of, values_of
 from analysis.summaries.session import in_order
 from analysis.summaries.undefined import Undefined, explain, merged

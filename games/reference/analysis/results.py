@@ -4,8 +4,9 @@ from typing import Generic
 
 from typing_extensions import TypedDict
 
+from analysis.measures.results import Curve, U
 from analysis.report.parts import Findings
-from analysis.results import Curve, SessionResult, StudyResult, U
+from analysis.results import SessionResult, StudyResult
 
 
 class Reference(TypedDict, Generic[U]):

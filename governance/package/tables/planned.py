@@ -4,8 +4,9 @@ import json
 from collections.abc import Iterator
 
 from analysis.labels import as_model_labelled
+from analysis.measures.results import Test
 from analysis.models import Result
-from analysis.results import DesignSummary, StudyFindings, Test
+from analysis.results import DesignSummary, StudyFindings
 from governance.package.columns import Column, Row, Type
 from governance.package.table import Table
 from studies.access import Right

@@ -6,9 +6,9 @@ from functools import partial
 from typing import Literal
 
 from analysis.figures.dots import dots
+from analysis.measures.results import Sides
 from analysis.measures.willingness import Fit, Regression
 from analysis.report.parts import Exhibit, ReportSection, Row, count, interval, natural, spelled
-from analysis.results import Sides
 from games.description.analysis.results import Found, PlayerTest, Willingness
 
 TERMS = {

@@ -7,9 +7,10 @@ import numpy as np
 
 from analysis.game import Analysed
 from analysis.measures import statistics
+from analysis.measures.results import Estimate, Sides
 from analysis.measures.statistics import estimate, present
 from analysis.options import read_groups
-from analysis.results import Estimate, Kind, Sides
+from analysis.results import Kind
 from analysis.summaries.conditions import by_condition, curve_over_sessions, rounds_of
 from analysis.summaries.session import KINDS
 from analysis.summaries.undefined import Undefined, explain

@@ -8,10 +8,11 @@ import numpy as np
 import pandas as pd
 
 from analysis.inference.cells import run_of
+from analysis.measures.results import Estimate
 from analysis.measures.statistics import estimate, present, welch
 from analysis.measures.vectors import Floats, centroid, dot, mean, unit
 from analysis.measures.willingness import SCALED, Regression, design, regress, regress_between
-from analysis.results import Estimate, SessionResult
+from analysis.results import SessionResult
 from analysis.summaries.session import KINDS, SessionTurns, in_order
 from analysis.summaries.undefined import Undefined, explain
 from games.description.analysis.results import Answers, DescriptionSession, Gap, Willingness
