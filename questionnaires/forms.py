@@ -19,6 +19,7 @@ from sessions.game import GAMES
 from sessions.models import Seat
 from sessions.pages import text_of
 from sessions.seating import itinerary
+from studies.bulk import update_if
 from studies.locks import lock
 from studies.models import Participant, Study, Withdrawal
 from studies.participants import steps
@@ -104,12 +105,16 @@ class ScreeningForm(StepForm):
 class AnswersForm(StepForm):
     participant: Participant
 
-    @transaction.atomic
     def save(self, *, hand_in: bool) -> None:
-        if self.lock_person():
-            self.store(self.given())
+        given = self.given()
+        with transaction.atomic():
+            if not self.lock_person():
+                return
+            self.store(given)
             if hand_in:
                 self.finish()
+                data_changed.send(Study, study=self.participant.study)
+        if not hand_in:  # Inside their transactions, a crowd's saves would queue for the row of the study's analysis.
             data_changed.send(Study, study=self.participant.study)
 
     def lock_person(self) -> bool:
@@ -296,4 +301,4 @@ class RatingsForm(AnswersForm):
         for rating, judged, willingness in self.items:
             values = {"judged": given.get(judged.name), "willingness": int(given.get(willingness.name) or 0)}
             if changed := {name: value for name, value in values.items() if value and value != getattr(rating, name)}:
-                Rating.objects.filter(id=rating.id).update(**changed, answered_at=timezone.now())
+                update_if(Rating, changed | {"answered_at": timezone.now()}, id=rating.id)

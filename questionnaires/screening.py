@@ -17,6 +17,7 @@ from studies.participants import steps
 from studies.participants.recruitment import recruitment_of
 from studies.participants.steps import Outcome, Step
 from studies.request_cache import once_per_request
+from studies.rows import rows_with
 
 Verdict = Screening.Verdict
 
@@ -26,9 +27,8 @@ __all__ = ["RIGHT_GOAL", "TASKS", "faults_of", "review", "save", "screening_of"]
 @once_per_request
 def screening_of(participant: Participant) -> Screening:
     """What they have given so far, which is unsaved if it is nothing."""
-    return next(iter(Screening.objects.filter(participant=participant)), None) or Screening(
-        participant_id=participant.id
-    )
+    stored = rows_with(Screening, participant_id=participant.id)
+    return stored[0] if stored else Screening(participant_id=participant.id)
 
 
 @transaction.atomic

@@ -2,13 +2,14 @@
 
 from language.codes import ENGLISH, default_embedder
 from studies.models import Study
-from studies.request_cache import once_per_request
+from studies.parts import conditions_of
+from studies.request_cache import once_per_design
 
 
-@once_per_request
+@once_per_design
 def languages_of(study: Study) -> list[str]:
     """The languages that its people can meet. The first is the study's own, from its first condition with people."""
-    conditions = list(study.conditions.all())
+    conditions = conditions_of(study)
     if len({each.values.get("language", ENGLISH) for each in conditions}) > 1:
         conditions = [each for each in conditions if each.settings.humans] or conditions[:1]
     return list(dict.fromkeys(each.values.get("language", ENGLISH) for each in conditions)) or [ENGLISH]

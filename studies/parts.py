@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Sequence
 from itertools import permutations
 
-from studies.models import Part, Study
-from studies.request_cache import once_per_request
+from studies.models import Condition, Part, Study
+from studies.request_cache import once_per_design
 
 BEFORE, AFTER = "before", "after"
 # These belong to a whole session, so they are equal in all games of a condition.
@@ -14,7 +14,12 @@ SESSION_SETTINGS = (
 )
 
 
-@once_per_request
+@once_per_design
+def conditions_of(study: Study) -> list[Condition]:
+    return list(study.conditions.all())
+
+
+@once_per_design
 def parts_of(study: Study) -> list[Part]:
     """Return the study's parts as listed. One that lists none has a single game, whose name is empty.
 

@@ -4,6 +4,7 @@ import time
 from datetime import datetime, timedelta
 
 from django.core.cache import cache
+from django.db import connection
 from django.db.models import F, Q
 from django.dispatch import receiver
 from django.utils import timezone
@@ -31,7 +32,10 @@ def _session_ended(session: Session, **_: object) -> None:
 
 @receiver(data_changed)
 def _data_changed(study: Study, **_: object) -> None:
-    runs.request(study.id)
+    """A change that is already committed needs no mark if a run is wanted and has yet to begin."""
+    awaited = Analysis.objects.filter(study=study, wanted__gt=F("reached"), leased_until=None)
+    if connection.in_atomic_block or not awaited.exists():
+        runs.request(study.id)
 
 
 @receiver(design_saved)

@@ -21,6 +21,7 @@ from django.utils import timezone
 from portal.participant.answer_watermark import unstored_answer
 from portal.participant.polls import News, Poll, answer_polls
 from portal.participant.shared_computer import CLOSED
+from studies.request_cache import DesignCache
 
 log = logging.getLogger(__name__)
 
@@ -84,7 +85,7 @@ class PollBatcher:
 class ParticipantHandler(ASGIHandler):
     def __init__(self, others: Application) -> None:
         self.load_middleware(is_async=False)
-        self._others, self._polls = others, PollBatcher()
+        self._others, self._polls, self._designs = others, PollBatcher(), DesignCache()
         self._page_threads = ThreadPoolExecutor(PAGE_THREADS, "pages")
         self._join_threads = ThreadPoolExecutor(JOIN_THREADS, "joins")
 
@@ -114,7 +115,7 @@ class ParticipantHandler(ASGIHandler):
             return await asyncio.get_running_loop().run_in_executor(threads, self._respond, stamped, body)
 
     def _respond(self, scope: Message, body: IO[bytes]) -> HttpResponseBase:
-        request, refusal = self.create_request(scope, body)
+        request, refusal = self.create_request(scope | {"designs": self._designs}, body)
         if request is None:
             return refusal or HttpResponse(status=400)
         response = _with_connection(lambda: self.get_response(request))

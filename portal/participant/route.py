@@ -16,7 +16,7 @@ from studies.participants import booking, consent, earlier_studies, steps
 from studies.participants.recruitment import recruitment_of
 from studies.participants.steps import BEFORE_GAME, BETWEEN_GAMES, Step
 from studies.parts import AFTER, BEFORE, parts_of
-from studies.request_cache import once_per_request
+from studies.request_cache import once_per_design
 from studies.schema import DEFAULT_GAME, SCHEMAS, GameSettings
 
 
@@ -44,12 +44,12 @@ def seat_at(participant: Participant, seats: Sequence[Seat]) -> Seat | None:
     return next(own, itinerary.latest_begun(seats))
 
 
-def catch_up(participant: Participant, seats: Sequence[Seat] | None = None, posted_at: str = "") -> Sequence[Seat]:
+def catch_up(participant: Participant, posted_at: str = "") -> Sequence[Seat]:
     """Bring them to the first stop that still asks something of them, and return their seats.
 
     A page that posts at its own place keeps them there for this request, although a game has begun or been called off.
     """
-    seats = itinerary.seats_of(participant) if seats is None else seats
+    seats = itinerary.seats_of(participant)
     while True:
         is_sending, latest = posted_at == participant.place, itinerary.latest_begun(seats)
         if latest and (participant.step in BEFORE_GAME or (not is_sending and _is_left_behind(participant, latest))):
@@ -148,7 +148,7 @@ def game_ahead(participant: Participant, seat: Seat | None) -> tuple[str, GameSe
     return (condition.game, condition.settings) if condition else _next_game(participant.study)
 
 
-@once_per_request
+@once_per_design
 def _next_game(study: Study) -> tuple[str, GameSettings]:
     if session := lobby.open_sessions(study).only("study", "design").first():
         return session.design["game"], session.settings

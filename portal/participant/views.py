@@ -14,6 +14,7 @@ from language.errors import InputError
 from payments.prolific.arrivals import check_arrival
 from payments.prolific.waves import arrive
 from portal.participant import after_game, before_game, shared_computer, waves
+from portal.participant.caching import with_cache
 from portal.participant.too_large import refuses_too_large
 from portal.participant.visit import Visit, participant_of
 from portal.speaking import speak
@@ -24,7 +25,6 @@ from studies.languages import language_of
 from studies.models import Study
 from studies.participants import booking, consent, recruitment, steps, strangers, wording
 from studies.participants.steps import Step
-from studies.request_cache import request_cache
 
 PAGES: dict[str, Callable[[Visit], HttpResponse]] = {
     Step.CONSENT: before_game.consent_page,
@@ -54,10 +54,10 @@ def home(request: HttpRequest) -> HttpResponse:
 @csrf_exempt  # a POST acts on a cookie that no other site's form can send
 @require_http_methods(["GET", "POST"])
 @never_cache
-@request_cache()
+@with_cache
 def join(request: HttpRequest, slug: str, wave: int | None = None) -> HttpResponse:
     """Resume whoever the link's id names, ask who is there if only a cookie does, and admit anyone else."""
-    studies = Study.objects.exclude(origin=Study.Origin.IMPORTED).prefetch_related("conditions")
+    studies = Study.objects.exclude(origin=Study.Origin.IMPORTED)
     study = get_object_or_404(studies, slug=slug)
     try:
         link = recruitment.read_link(study, request.GET.dict())
@@ -96,7 +96,7 @@ def _refusal(request: HttpRequest, study: Study, why: str) -> HttpResponse:
 @require_http_methods(["GET", "HEAD", "POST"])
 @never_cache
 @refuses_too_large
-@request_cache()
+@with_cache
 def step(request: HttpRequest, token: str) -> HttpResponse:
     """Every step has this one address, so none can be reached out of turn."""
     visit = Visit(request, token)

@@ -1,55 +1,49 @@
 """One request of a participant, with all that its page needs."""
 
+from copy import copy
 from functools import cached_property
 from typing import Any
 
-from django.db.models import Count, FilteredRelation, OuterRef, Subquery, prefetch_related_objects
-from django.http import HttpRequest, HttpResponse
-from django.shortcuts import get_list_or_404, get_object_or_404, redirect, render
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
 
 from portal.participant import route
 from portal.participant.words import words_for
 from portal.speaking import speak
 from sessions.engine.embedders import unread_warning
 from sessions.game import GAMES
-from sessions.models import Seat
 from sessions.pages import in_own_words
 from sessions.seating import itinerary, waiting_room
-from studies.models import Part, Participant, Recruitment
+from studies.models import Participant, Recruitment, Study
 from studies.participants import wording
 from studies.participants.recruitment import recruitment_of
 from studies.participants.steps import Step
 from studies.participants.waits import pay_for_wait
+from studies.parts import parts_of
 from studies.placeholders import in_words
+from studies.request_cache import once_per_design
+from studies.rows import rows_with
 
 PREPARATION = (Step.SCREENING, Step.REVIEW, Step.BOOKING, Step.BEFORE, Step.INSTRUCTIONS)
 
 
+@once_per_design
+def _study(study_id: int) -> Study:
+    return rows_with(Study, id=study_id)[0]
+
+
 def participant_of(token: str) -> Participant:
-    return get_object_or_404(Participant.objects.select_related("study"), token=token)
-
-
-def _with_seats(token: str) -> tuple[Participant, list[Seat]]:
-    """Read a participant and their seats in one query, which has a row for each seat."""
-    games = Part.objects.filter(study=OuterRef("study"), kind=Part.Kind.GAME).order_by().values("study")
-    joined = Participant.objects.annotate(
-        own=FilteredRelation("seat"), listed_games=Subquery(games.annotate(n=Count("id")).values("n"))
-    )
-    related = ["study", "own__session"]
-    rows = get_list_or_404(joined.select_related(*related), token=token)
-    seats = sorted(filter(None, (getattr(row, "own", None) for row in rows)), key=lambda seat: seat.session.part_number)
-    for seat in seats:
-        seat.participant, seat.session.study = rows[0], rows[0].study
-    return rows[0], seats
+    for participant in rows_with(Participant, token=token):
+        participant.study = copy(_study(participant.study_id))
+        return participant
+    raise Http404
 
 
 class Visit:
     def __init__(self, request: HttpRequest, token: str) -> None:
-        self.request, (self.participant, seats) = request, _with_seats(token)
+        self.request, self.participant = request, participant_of(token)
         self.study = self.participant.study
-        if self.participant.step == Step.CONSENT:  # Its checks go through the conditions several times.
-            prefetch_related_objects([self.study], "conditions")
-        self.seats = route.catch_up(self.participant, seats, request.POST.get("step", ""))
+        self.seats = route.catch_up(self.participant, request.POST.get("step", ""))
         self.seat = route.seat_at(self.participant, self.seats)
         name, self.settings = route.game_ahead(self.participant, self.seat)
         self.game = GAMES[name]
@@ -80,7 +74,7 @@ class Visit:
 
     @property
     def game_count(self) -> int:
-        return len(self.seats) or vars(self.participant)["listed_games"] or 1
+        return len(self.seats) or sum(part.is_game for part in parts_of(self.study))
 
     @property
     def stages(self) -> list[tuple[str, bool]]:

@@ -9,6 +9,7 @@ from studies.models import Part, Participant, Study
 from studies.participants import steps
 from studies.participants.steps import Step
 from studies.parts import AFTER, BEFORE, parts_of
+from studies.rows import rows_with
 
 # A game's last stop is for the probes of its last round.
 STEPS_OF_A_GAME = (Step.BRIEFING, Step.WAITING, Step.GAME, Step.AFTER)
@@ -21,8 +22,12 @@ class Stop(NamedTuple):
 
 def seats_of(participant: Participant) -> list[Seat]:
     """Return their seat in each game, in the order played."""
-    seats = Seat.objects.select_related("session").filter(participant=participant)
-    return list(seats.order_by("session__part_number"))
+    seats = []
+    for seat in rows_with(Seat, participant_id=participant.id):
+        for session in rows_with(Session, id=seat.session_id):
+            seat.participant, seat.session, session.study = participant, session, participant.study
+            seats.append(seat)
+    return sorted(seats, key=lambda seat: seat.session.part_number)
 
 
 def latest_begun(seats: Sequence[Seat]) -> Seat | None:

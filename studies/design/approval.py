@@ -9,7 +9,8 @@ from django.utils import timezone
 from language.errors import InputError
 from studies.endpoints import find_endpoint
 from studies.models import Endpoint, Protocol, Study
-from studies.request_cache import once_per_request
+from studies.parts import conditions_of
+from studies.request_cache import once_per_design
 from studies.schema import GameSettings, schema_of
 
 
@@ -80,10 +81,10 @@ def check_design(study: Study, settings: GameSettings, endpoints: Iterable[Endpo
     Clearance.of(study).check_design(settings, endpoints)
 
 
-@once_per_request
+@once_per_design
 def check_recruiting(study: Study) -> None:
     """Before anyone is asked to consent."""
-    conditions = study.conditions.all()
+    conditions = conditions_of(study)
     for game, _ in (game for condition in conditions for game in condition.stored_games):
         schema_of(game)
     if study.origin != Study.Origin.DEMO:

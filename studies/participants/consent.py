@@ -21,7 +21,8 @@ from studies.locks import lock
 from studies.models import Consent, ConsentVersion, Endpoint, Participant, Study
 from studies.participants import steps
 from studies.participants.wording import words
-from studies.request_cache import once_per_request, request_cache
+from studies.parts import conditions_of
+from studies.request_cache import once_per_design, request_cache
 from studies.translation import translated
 
 MAX_BODY = 50_000
@@ -37,11 +38,11 @@ def _provider(endpoint: Endpoint) -> str:
     return f"{endpoint.name} ({host})" if endpoint.origin == Endpoint.Origin.ADMIN else host
 
 
-@once_per_request
+@once_per_design
 def providers_of(study: Study) -> list[str]:
     """Who runs the models that any condition uses or that the protocol approves."""
     named = {_provider(endpoint) for endpoint in approved_endpoints(study)}
-    for settings in (each for condition in study.conditions.all() for each in condition.all_settings):
+    for settings in (each for condition in conditions_of(study) for each in condition.all_settings):
         # No session can open with an endpoint that is missing, and the form gains a version once it exists.
         for endpoint in filter(None, map(Endpoint.named, settings.endpoint_names if settings.humans else ())):
             behind = pinned_providers(endpoint.url, settings.request_fields)

@@ -18,7 +18,7 @@ from studies.locks import short_transaction
 from studies.models import Condition, LinkParameter, Participant, Recruitment, RecruitmentId, Study, User
 from studies.participants import earlier_studies
 from studies.recruiters import RECRUITERS, recruiter_of
-from studies.request_cache import once_per_request
+from studies.request_cache import once_per_design
 
 Source, Outcome = Participant.Source, Participant.Outcome
 
@@ -32,7 +32,7 @@ class NotAdmitted(InputError):
     """The message names the text of the wording's `closed` group that explains it."""
 
 
-@once_per_request
+@once_per_design
 def recruitment_of(study: Study) -> Recruitment:
     return next(iter(Recruitment.objects.filter(study=study)), None) or Recruitment(study_id=study.id)
 

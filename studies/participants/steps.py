@@ -1,13 +1,13 @@
 """Moving a participant along. Each move is conditional, so of two tabs or two presses only the first counts."""
 
 from django.db import transaction
-from django.db.models import QuerySet
 from django.dispatch import Signal
 from django.utils import timezone
 
-from studies.locks import locking
+from studies.bulk import update_if
 from studies.models import Participant
 from studies.participants.recruitment import recruitment_of
+from studies.rows import lock_with
 
 Step = Participant.Step
 Outcome = Participant.Outcome
@@ -19,14 +19,14 @@ BETWEEN_GAMES = [Step.AFTER, Step.BRIEFING, Step.WAITING]
 left = Signal()
 
 
-def _unmoved(participant: Participant) -> QuerySet[Participant]:
-    return Participant.objects.filter(id=participant.id, step=participant.step, part=participant.part)
+def _unmoved(participant: Participant) -> dict[str, int | str]:
+    return {"id": participant.id, "step": str(participant.step), "part": participant.part}
 
 
 def move(participant: Participant, to: Step, **fields: object) -> bool:
     """False if they had already moved on. Either way the participant is brought up to date."""
     changes = {"step": to.value, **fields}
-    if not _unmoved(participant).update(**changes):
+    if not update_if(Participant, changes, **_unmoved(participant)):
         participant.refresh_from_db()
         return False
     for name, value in changes.items():
@@ -41,7 +41,7 @@ def move_to_next(participant: Participant, **fields: object) -> bool:
 def promise(participant: Participant, currency: str) -> None:
     """Note the currency that a page before the game names, in which an exit before the game is paid."""
     if participant.step in BEFORE_GAME and participant.currency != currency:
-        Participant.objects.filter(id=participant.id, outcome="").update(currency=currency)
+        update_if(Participant, {"currency": currency}, id=participant.id, outcome="")
         participant.currency = currency
 
 
@@ -67,4 +67,4 @@ def leave(participant: Participant, outcome: Outcome) -> bool:
 
 def lock_at_step(participant: Participant) -> bool:
     """Take the row lock that keeps them at their step until the transaction ends. False if they have moved on."""
-    return locking(_unmoved(participant)).exists()
+    return lock_with(Participant, **_unmoved(participant))

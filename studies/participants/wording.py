@@ -16,7 +16,7 @@ from studies.models.protocol import DesignVersion
 from studies.participants.singulars import in_singular
 from studies.parts import games_of
 from studies.placeholders import PLACEHOLDER, fill, unknown_placeholders
-from studies.request_cache import once_per_request
+from studies.request_cache import once_per_design
 from studies.schema import SettingsError
 from studies.translation import translated
 
@@ -92,7 +92,7 @@ def _standing(study: Study, language: str) -> dict[str, str]:
     return defaults_in(language) if stored is None else as_frozen(stored, language)
 
 
-@once_per_request
+@once_per_design
 def texts_of(study: Study, language: str = "") -> dict[str, str]:
     """Return the texts in that language, or the study's. A rewording for that language comes before a general one."""
     language, own = language or language_of(study), dict(study.wording.values_list("key", "text"))
@@ -106,9 +106,14 @@ def words(study: Study, **values: object) -> dict[str, dict[str, str]]:
 
 
 def words_in(language: str, study: Study, values: Mapping[str, object]) -> dict[str, dict[str, str]]:
-    known = defaultdict(str, values, study=study.name)
+    return _filled(language, study, tuple((name, str(value)) for name, value in values.items()))
+
+
+@once_per_design
+def _filled(language: str, study: Study, given: tuple[tuple[str, str], ...]) -> dict[str, dict[str, str]]:
+    known = defaultdict(str, given, study=study.name)
     filled: dict[str, dict[str, str]] = {group: {} for group in GROUPS}
-    for key, text in in_singular(texts_of(study, language), values, language).items():
+    for key, text in in_singular(texts_of(study, language), dict(given), language).items():
         group, _, name = key.partition(".")
         filled[group][name] = fill(text, known) if "{" in text else text.strip()
     return filled

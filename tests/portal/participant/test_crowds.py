@@ -2,19 +2,25 @@
 
 import asyncio
 import json
+import math
 import os
+import re
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from unittest import mock
 
 import httpx2
 import pytest
 from asgiref.testing import ApplicationCommunicator
 from channels.routing import URLRouter
+from django.core.handlers.wsgi import WSGIRequest
 from django.db import connection, connections, transaction
+from django.test import Client
 from django.test.utils import CaptureQueriesContext
 from django.urls import reverse
 
+from analysis.models import Analysis
 from commonground.static_files import Dated
 from portal.monitor.board import snapshot
 from portal.participant import handler
@@ -25,10 +31,13 @@ from questionnaires import building
 from sessions.engine import outages
 from sessions.models import RejectedJoins
 from sessions.seating import lobby
+from studies.design import freeze
 from studies.models import Participant, Recruitment, RecruitmentId
-from studies.participants import consent, recruitment, support
-from studies.request_cache import request_cache
+from studies.participants import consent, recruitment, support, wording
+from studies.request_cache import DesignCache, request_cache
 from tests.fixtures.path import SCREENING
+
+DESIGN = re.compile(r'FROM "\w+_(study|condition|part|recruitment|wording|protocol|amendment|question|questionnaire)"')
 
 
 @contextmanager
@@ -40,6 +49,19 @@ def counted():
     found += [
         each["sql"] for each in queries if "SELECT" in each["sql"] or "UPDATE" in each["sql"] or "INSERT" in each["sql"]
     ]
+
+
+@pytest.fixture
+def designs(monkeypatch):
+    """A web process's cache, which time alone does not empty."""
+    monkeypatch.setattr("studies.request_cache.LONGEST_SECONDS", math.inf)
+    return DesignCache()
+
+
+def through(designs, request, *arguments):
+    """Make a test client's request with that cache."""
+    with mock.patch.object(WSGIRequest, "scope", {"designs": designs}, create=True):
+        return request(*arguments)
 
 
 def in_lobby(study, number):
@@ -147,7 +169,9 @@ def test_drafts_and_the_monitor_take_the_same_queries_for_any_number_of_players(
 
 
 @pytest.mark.slow
-def test_a_page_reads_each_part_of_the_design_once(transactional_db, make_study, visit, wait, play_round):
+def test_a_page_reads_nothing_of_a_design_that_its_process_has_read(
+    transactional_db, make_study, visit, wait, play_round, designs
+):
     study, most = make_study({"screening": "automatic"}, rounds=1), {}
     building.build(study, {"template": "published"})
     session = lobby.open_next(None, study)
@@ -155,8 +179,11 @@ def test_a_page_reads_each_part_of_the_design_once(transactional_db, make_study,
     def measure(person, **form):
         step = person.step
         for name, request in (("page", person.client.get), ("save", person.client.post))[: 1 + bool(form)]:
+            data = form and {"step": step, "action": "save"} | form
+            through(designs, person.client.get, person.path)
             with counted() as queries:
-                reply = request(person.path, form and {"step": step, "action": "save"} | form)
+                reply = through(designs, request, person.path, data)
+            assert not [each for each in queries if DESIGN.search(each)]
             assert reply.status_code in (200, 204)
             assert name == "save" or len(set(queries)) == len(queries), queries
             most[f"{step} {name}"] = len(queries)
@@ -173,7 +200,31 @@ def test_a_page_reads_each_part_of_the_design_once(transactional_db, make_study,
     Participant.objects.filter(id=person.row.id).update(step="ratings")
     measure(person, **{"judged-1": "ai"})
     assert len(most) == 10
-    assert all(count <= (9 if name.endswith("save") else 12) for name, count in most.items()), most
+    assert all(count <= (8 if name.endswith("save") else 6) for name, count in most.items()), most
+
+
+def test_the_next_request_sees_an_edit_and_nobody_else_s_answers(transactional_db, make_study, visit, designs):
+    study = make_study({"screening": "automatic"})
+    first, second = visit(study).agree(), visit(study).agree()
+    through(designs, first.client.post, first.path, {"step": "screening", "action": "save", "sentence": "My own."})
+    assert "My own." in through(designs, first.client.get, first.path).text
+    assert "My own." not in through(designs, second.client.get, second.path).text
+    with transaction.atomic():
+        wording.reword(study, {"screening.sentence": "Say what you see."})
+        freeze.design_changed(None, study, "wording", "It was unclear.")
+    assert "Say what you see." in through(designs, second.client.get, second.path).text
+
+
+def test_a_saved_answer_makes_the_analysis_stale_unless_a_run_has_yet_to_begin(transactional_db, make_study, clock):
+    study = make_study()
+    building.build(study, {"template": "published"})
+    person, wanted = Participant.objects.create(study=study, step="after", part="after"), []
+    Analysis.objects.create(study=study)
+    for lease in (None, None, clock.now):
+        Analysis.objects.update(leased_until=lease)
+        Client().post(person.path, {"step": person.place, "action": "save", "q-agreement": "1"})
+        wanted.append(Analysis.objects.get().wanted)
+    assert wanted == [1, 1, 2]
 
 
 def test_a_reading_is_cached_only_for_its_request_and_never_in_a_transaction(transactional_db, make_study):
