@@ -121,7 +121,7 @@ def install_cpu_torch(requirements: Path) -> None:
     if sys.platform != "linux" or not pin or packages(f"torch-{pin[1]}*"):
         return
     wanted = ["--no-deps", "--retries=1", "--timeout=20", f"torch=={pin[1]}+cpu"]
-    sources = ([], [f"--index-url={TORCH_INDEX}"])  # A lab's own mirror may have it.
+    sources: list[list[str]] = [[], [f"--index-url={TORCH_INDEX}"]]  # A lab's own mirror may have it.
     if not any(pip_install("PyTorch for the CPU", wanted + source) for source in sources):
         print("  PyTorch's CPU build is out of reach, so the usual one is taken. It is several GB.", file=sys.stderr)
 

@@ -2,7 +2,9 @@ from django.contrib import admin
 from django.urls import include, path
 
 from commonground.running import health
+from governance.api import public
 
+handler404 = public.not_found
 handler500 = health.server_error
 
 urlpatterns = [

@@ -23,10 +23,10 @@ class Parameter(Expression):
         super().__init__(output_field)
         self.name = name
 
-    def as_sql(self, compiler: SQLCompiler, connection: BaseDatabaseWrapper) -> tuple[str, list[Any]]:
-        return "%s", [self if _is_compiling.get() else self.value_in({}, connection)]
+    def as_sql(self, compiler: SQLCompiler, connection: BaseDatabaseWrapper) -> tuple[str, tuple[Any, ...]]:
+        return "%s", (self if _is_compiling.get() else self.value_in({}, connection),)
 
-    def value_in(self, given: dict[str, object], database: BaseDatabaseWrapper) -> object:
+    def value_in(self, given: dict[str, object], database: BaseDatabaseWrapper) -> Any:
         return self.output_field.get_db_prep_value(timezone.now() if self.name == "now" else given[self.name], database)
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.urls import reverse
+from django.views import defaults
 from django.views.decorators.http import require_safe
 from drf_spectacular.generators import SchemaGenerator
 from drf_spectacular.views import SpectacularSwaggerSplitView
@@ -29,6 +30,13 @@ def _schema() -> dict[str, Any]:
 def index(request: HttpRequest) -> JsonResponse:
     names = ("studies", "schema", "docs")
     return JsonResponse({name: request.build_absolute_uri(reverse(f"api:{name}")) for name in names})
+
+
+def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
+    """The site's 404. An address that matches none of the API's routes is refused in JSON, like any other request."""
+    if request.path.startswith(reverse("api:index")):
+        return JsonResponse({"detail": f"There is no such route. {reverse('api:docs')} lists them."}, status=404)
+    return defaults.page_not_found(request, exception)
 
 
 @require_safe

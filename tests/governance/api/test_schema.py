@@ -40,3 +40,9 @@ def test_schemathesis_finds_no_server_error(live_server, collected, token_of, tm
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
     assert collected.study.audit_entries.filter(details__what="turns").exists()
+
+
+def test_an_address_that_is_no_route_is_refused_in_json(db, client):
+    refused = client.get("/api/v1/studies/ours/replays/0.5/")
+    assert refused.status_code == 404 and "no such route" in refused.json()["detail"]
+    assert client.get("/nowhere/")["Content-Type"].startswith("text/html")
