@@ -50,6 +50,8 @@ def measure(*arguments: str, stdin: str = "") -> tuple[dict[str, float], str]:
 
 def write_made_up(path: Path, game: str, seats: int, rounds: int, sessions: int) -> int:
     """Write sessions of two conditions in which half the seats are agents, and return the number of their turns."""
+    if game not in GAMES:
+        raise InputError(f"Name one of these games: {', '.join(GAMES)}.")
     room, turns = Room(game, seats, rounds, warm_up=0), 0
     for number in range(sessions):
         rows = room.session(f"s{number}", "AB"[number % 2], seats // 2)
@@ -59,16 +61,6 @@ def write_made_up(path: Path, game: str, seats: int, rounds: int, sessions: int)
         rows.reindex(columns=sorted(rows)).to_csv(path, mode="a", header=not number, index=False)
         turns += len(rows)
     return turns
-
-
-def analyse_made_up(game: str, seats: int, rounds: int, sessions: int, has_report: bool = False) -> dict[str, float]:
-    """Return the size of a made-up transcript, and the cost of analysing it."""
-    if game not in GAMES:
-        raise InputError(f"Name one of these games: {', '.join(GAMES)}.")
-    with tempfile.TemporaryDirectory() as folder:
-        turns = write_made_up(path := Path(folder) / "turns.csv", game, seats, rounds, sessions)
-        cost, _ = measure("manage.py", "analyse", str(path), *(["--out", folder] if has_report else ["--json"]))
-    return {"seats": seats, "rounds": rounds, "sessions": sessions, "turns": turns, **cost}
 
 
 def ratios(cost: dict[str, float], baseline: dict[str, float]) -> dict[str, float]:
