@@ -11,6 +11,7 @@ from django.utils import timezone
 from calls import shares, spending, throttle
 from calls.models import Lease
 from calls.uses import USES, Priority, Use, Waiting
+from studies.bulk import append_rows
 from studies.models import Endpoint
 from studies.prepared import NOW, prepared
 
@@ -61,7 +62,7 @@ def take(
     group, now = throttle.sharing(endpoint), timezone.now()
     limits = throttle.limits(group, endpoint, now)
     taken = _assign(group, endpoint, limits, dict.fromkeys(uses or USES.values(), (endpoint,)), own, most)
-    _store(endpoint, holder, taken, ["endpoint", "holder", "expires_at"], is_granted=True)
+    _store(endpoint, holder, taken, ["endpoint_id", "holder", "expires_at"], is_granted=True)
     return taken
 
 
@@ -80,13 +81,9 @@ def ask(endpoint: Endpoint, holder: str, own: Collection[JobId], wanted: Sequenc
 
 
 def _store(endpoint: Endpoint, holder: str, jobs: Sequence[Waiting], replaced: list[str], *, is_granted: bool) -> None:
-    values = {"endpoint": endpoint, "holder": holder, "expires_at": timezone.now() + LEASE, "is_granted": is_granted}
-    Lease.objects.bulk_create(
-        [Lease(**job._asdict(), **values) for job in jobs],
-        update_conflicts=True,  # with a lease that has only just lapsed
-        unique_fields=["used_for", "key"],
-        update_fields=replaced,
-    )
+    values = {"holder": holder, "expires_at": timezone.now() + LEASE, "is_granted": is_granted}
+    leases = [Lease(**job._asdict(), endpoint_id=endpoint.id, **values) for job in jobs]
+    append_rows(leases, ["used_for", "key"], replaced)  # A job may have a lease that has only just lapsed.
 
 
 def _assign(

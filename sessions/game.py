@@ -1,5 +1,6 @@
 """What Commonground asks of a game. Only the abstract parts are needed: every other has a neutral default."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -348,7 +349,7 @@ def clean_text(text: object, limit: int) -> str:
     """The rule that people's and models' texts both meet."""
     if not isinstance(text, str) or not (text := text.replace("\r\n", "\n").strip()):
         raise InputError(gettext("Please write something first."))
-    if any(char == "\0" or "\ud800" <= char <= "\udfff" for char in text):
+    if re.search(r"[\0\ud800-\udfff]", text):
         raise InputError(gettext("The text holds a character that cannot be stored (such as NUL). Please retype it."))
     if len(text) > limit:
         refusal = gettext("The text has {length} characters, and the limit is {limit}.")

@@ -38,13 +38,18 @@ def update_if(model: type[Model], changes: Mapping[str, object], **where: object
         return bool(cursor.rowcount)
 
 
-def append_rows(rows: Sequence[Model]) -> None:
-    """Insert new rows of one model whose fields all have their values. The objects do not get their ids."""
+def append_rows(rows: Sequence[Model], unique: Sequence[str] = (), replaced: Sequence[str] = ()) -> None:
+    """Insert new rows of one model whose fields all have their values. The objects do not get their ids.
+
+    Where a stored row has the same `unique` columns, its `replaced` columns are updated instead.
+    """
     if not rows:
         return
     meta, quoted = rows[0]._meta, connection.ops.quote_name
     fields = [field for field in meta.concrete_fields if not field.primary_key]
     columns, places = ", ".join(quoted(str(field.column)) for field in fields), ", ".join(["%s"] * len(fields))
+    changes = ", ".join(f"{quoted(column)} = EXCLUDED.{quoted(column)}" for column in replaced)
+    conflict = f" ON CONFLICT ({', '.join(map(quoted, unique))}) DO UPDATE SET {changes}" if unique else ""
     with transaction.mark_for_rollback_on_error(), connection.cursor() as cursor:
         values = [[field.get_db_prep_save(getattr(row, field.attname), cursor.db) for field in fields] for row in rows]
-        cursor.executemany(f"INSERT INTO {quoted(meta.db_table)} ({columns}) VALUES ({places})", values)
+        cursor.executemany(f"INSERT INTO {quoted(meta.db_table)} ({columns}) VALUES ({places}){conflict}", values)

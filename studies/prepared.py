@@ -27,10 +27,10 @@ class Parameter(Expression):
         return "%s", (self if _is_compiling.get() else self.value_in({}, connection),)
 
     def value_in(self, given: dict[str, object], database: BaseDatabaseWrapper) -> Any:
-        return self.output_field.get_db_prep_value(timezone.now() if self.name == "now" else given[self.name], database)
+        return self.output_field.get_db_prep_value(({"now": timezone.now()} | given)[self.name], database)
 
 
-# The time at which the query runs. It also serves in queries that are not prepared.
+# The time at which the query runs, unless it is given as `now`. It also serves in queries that are not prepared.
 NOW = Parameter("now", DateTimeField())
 
 
