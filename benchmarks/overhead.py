@@ -34,7 +34,7 @@ GAMES: dict[str, tuple[int, int, dict[str, object]]] = {
     "naming": (240, 20, {}),
     "description": (240, 5, {}),
     "opinion": (50, 10, {}),
-    "reference": (240, 2, {}),
+    "reference": (240, 1, {}),
     "discussion": (240, 1, {"group_size": 4, "minutes": 2}),
 }
 
