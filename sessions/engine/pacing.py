@@ -6,13 +6,14 @@ from datetime import datetime
 from functools import lru_cache
 from typing import NamedTuple
 
-from django.db.models import Case, Q, Value, When
+from django.db.models import BigIntegerField, Case, Q, QuerySet, Value, When
 
 from sessions.engine import holds
 from sessions.game import Seats, game_of
 from sessions.models import Session, Turn
 from sessions.models.play import TALKING
 from sessions.seat_index import SeatIndex
+from studies.prepared import NOW, Parameter, prepared
 
 Status = Turn.Status
 OVERDUE, UNDRAWN, HELD = "overdue", "undrawn", "held"
@@ -39,17 +40,21 @@ def awaits_answers(session: Session) -> bool:
     return asked.values("id").last() is not None
 
 
-def unsettled_turns(session: Session, now: datetime) -> list[Unsettled]:
-    is_in_probe = Q(status__in=(Status.WAITING, Status.SKIPPED), opened_at__gt=now, deadline__isnull=False)
+@prepared
+def _unsettled() -> QuerySet[Turn, tuple[int, int, int, str, int, int | None]]:
+    is_in_probe = Q(status__in=(Status.WAITING, Status.SKIPPED), opened_at__gt=NOW, deadline__isnull=False)
     state = Case(
-        When(Q(status=Status.OPEN, deadline__lte=now), then=Value(OVERDUE)),
+        When(Q(status=Status.OPEN, deadline__lte=NOW), then=Value(OVERDUE)),
         When(holds.UNTIMED, then=Value(UNDRAWN)),
-        When(Q(held_until__gt=now) | is_in_probe, then=Value(HELD)),
+        When(Q(held_until__gt=NOW) | is_in_probe, then=Value(HELD)),
         default="status",
     )
-    unsettled = session.turns.own().filter(settled_at=None)
-    rows = unsettled.values_list("round", "seat", "id", state, "step_number", "group")
-    turns = sorted(map(Unsettled._make, rows))
+    unsettled = Turn.objects.own().filter(session=Parameter("session", BigIntegerField()), settled_at=None)
+    return unsettled.values_list("round", "seat", "id", state, "step_number", "group")
+
+
+def unsettled_turns(session: Session, now: datetime) -> list[Unsettled]:
+    turns = sorted(map(Unsettled._make, _unsettled().rows(session=session.id, now=now)))
     if holds.applies(session):
         return turns
     return [turn._replace(state=Status.ANSWERED) if turn.state == UNDRAWN else turn for turn in turns]
