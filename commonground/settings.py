@@ -57,11 +57,12 @@ def _site_url() -> SplitResult:
     return urlsplit(address)
 
 
-def _cut_detection() -> dict[str, object]:
+def _connection_options() -> dict[str, object]:
     """`options` sets PostgreSQL's own end, which then rolls back a lost host's transactions and frees their locks."""
     probing = {"keepalives_idle": PROBE_AFTER, "keepalives_interval": PROBE_EVERY, "keepalives_count": PROBES}
     timeout = {"tcp_user_timeout": 1000 * (PROBE_AFTER + PROBES * PROBE_EVERY)}
-    server = {f"tcp_{name}": value for name, value in probing.items()} | timeout
+    # Compiling the pay sheet's query to machine code would take PostgreSQL a second, and running it takes far less.
+    server = {f"tcp_{name}": value for name, value in probing.items()} | timeout | {"jit": "off"}
     return probing | timeout | {"options": " ".join(f"-c {name}={value}" for name, value in server.items())}
 
 
@@ -85,7 +86,7 @@ def _database() -> dict[str, Any]:
         return database | {"OPTIONS": options, "TEST": {"NAME": HOME / "test.sqlite3"}}
     if database.get("ENGINE") != "django.db.backends.postgresql":
         raise ImproperlyConfigured("DATABASE_URL must look like postgres://USER:PASSWORD@HOST:PORT/NAME.")
-    database["OPTIONS"] = {"connect_timeout": 10, **_cut_detection(), **database.get("OPTIONS", {})}
+    database["OPTIONS"] = {"connect_timeout": 10, **_connection_options(), **database.get("OPTIONS", {})}
     size = os.environ.get("COMMONGROUND_POOL_SIZE") or "0"
     if not size.isdecimal() or 0 < int(size) < SMALLEST_POOL:
         raise ImproperlyConfigured(f"COMMONGROUND_POOL_SIZE must be 0, or a number from {SMALLEST_POOL} up.")

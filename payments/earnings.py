@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from decimal import ROUND_HALF_UP, Decimal
+from functools import cache
 from typing import TYPE_CHECKING, TypedDict, cast
 
 from django.db.models import (
@@ -66,6 +67,13 @@ class Owed:
 
 def with_play(people: QuerySet[Participant]) -> QuerySet[Participant]:
     """One query reads all seats, so that their totals and the ends of their games are seen at the same moment."""
+    seats = Prefetch("seats", _seats_with_play().all())
+    return people.select_related("recruitment_id").prefetch_related(seats, "seats__session")
+
+
+@cache
+def _seats_with_play() -> QuerySet[Seat]:
+    """This query is slow to build, so it is built once. Only copies of it are run."""
     turns = Turn.objects.own().filter(seat=OuterRef("id")).values("seat")
     # A round counts as played if they answered in it, sat through its conversation, or had nothing to decide.
     missed = Turn.objects.filter(seat=OuterRef("seat"), round=OuterRef("round"), status=Turn.Status.MISSED)
@@ -77,14 +85,13 @@ def with_play(people: QuerySet[Participant]) -> QuerySet[Participant]:
     answered = Subquery(played.annotate(n=Count("round", distinct=True)).values("n"))
     last_settled = Subquery(turns.exclude(settled_at=None).annotate(n=Max("round")).values("n"))
     # Turns are read only for the few whose pay depends on them.
-    seats = Seat.objects.annotate(
+    return Seat.objects.annotate(
         session_ended_at=F("session__ended_at"),
         answered=Case(When(left_at__isnull=False, then=answered)),
         cut_short=Case(When(left_at__isnull=False, then=Subquery(cut_short))),
         awaits_score=Case(When(session__ended_at=None, then=Exists(turns.filter(settled_at=None)))),
         last_settled=Case(When(session__ended_at=None, then=last_settled)),
     )
-    return people.select_related("recruitment_id").prefetch_related(Prefetch("seats", seats), "seats__session")
 
 
 def earnings(played: Iterable[Participant]) -> Iterator[tuple[Participant, Owed]]:
