@@ -2,13 +2,13 @@
 
 import logging
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from datetime import datetime, timedelta
 from functools import partial
 from random import shuffle
 
 from django.db import connection
-from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models import DateTimeField, Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from sessions import declarations, engine, signals
@@ -18,6 +18,8 @@ from sessions.models import Session, Turn
 from sessions.models.play import TALKING
 from studies import jobs
 from studies.locks import OUTAGE
+from studies.prepared import NOW, Parameter, prepared
+from studies.schema import MAX_SEATS
 
 log = logging.getLogger(__name__)
 
@@ -29,58 +31,73 @@ SHARE_BESIDE_PEOPLE = 0.25
 MOST_ANSWERS = 500  # of scripted seats in one transaction
 
 SIMULATION = Session.Purpose.SIMULATION
-# Building a query takes longer than running it, so those of every tick are built once.
 RUNNING = Session.objects.filter(status=Session.Status.RUNNING).order_by()
-PURPOSES = RUNNING.values_list("purpose", "is_rehearsal", "source")
-LIVE = RUNNING.exclude(purpose=SIMULATION).values_list("id", flat=True)
+LIVE = RUNNING.exclude(purpose=SIMULATION)  # A simulation has no deadlines, and holds no answer.
 
 
-def _all_due(just_now: datetime, now: datetime) -> set[int]:
-    """Return the sessions whose time has come. A simulation has no deadlines, and holds no answer."""
-    if not (live := list(LIVE.all())):
-        return set()
-    unsettled = Turn.objects.filter(session__in=live, settled_at=None)
-    due = unsettled.own().filter(Q(status=Turn.Status.OPEN, deadline__lte=now) | Q(held_until__range=(just_now, now)))
-    speaking = speakers.due(now).values_list("session", flat=True) if unsettled.talking().exists() else ()
-    return {*due.values_list("session", flat=True), *speaking}
+@prepared
+def _live() -> QuerySet[Session, int]:
+    return LIVE.values_list("id", flat=True)
+
+
+@prepared
+def _due() -> QuerySet[Turn, int]:
+    is_released = Q(held_until__gte=Parameter("just_now", DateTimeField()), held_until__lte=NOW)
+    unsettled = Turn.objects.own().filter(session__in=LIVE, settled_at=None)
+    due = unsettled.filter(Q(status=Turn.Status.OPEN, deadline__lte=NOW) | is_released)
+    speaking = speakers.due(NOW).filter(session__in=LIVE)
+    return due.values_list("session", flat=True).union(speaking.values_list("session", flat=True))
+
+
+@prepared
+def _ready() -> QuerySet[Session, tuple[int, str]]:
+    """Return the sessions in which scripted seats have to answer, and the branches that wait for no model."""
+    asking = RUNNING.filter(Exists(scripted.awaited().filter(session=OuterRef("id"))), is_rehearsal=True)
+    return asking.values_list("id", "purpose").union(recorded.ready_to_play().order_by().values_list("id", "purpose"))
+
+
+def _all_due(just_now: datetime) -> set[int]:
+    return {session_id for (session_id,) in _due().rows(just_now=just_now)}
 
 
 def tick() -> None:
     """Move on the sessions whose time has come, and let scripted and recorded seats play. People come first."""
-    began, now, running = time.monotonic(), timezone.now(), list(PURPOSES.all())
-    live = [is_rehearsal for purpose, is_rehearsal, _ in running if purpose != SIMULATION]
-    for session_id in _all_due(now - timedelta(seconds=JOBS_SECONDS), now) if live else ():
-        advance(session_id)
-    for session in _scripted().exclude(purpose=SIMULATION) if any(live) else ():
-        play_scripted(session)
-    if any(purpose == SIMULATION and (is_rehearsal or source) for purpose, is_rehearsal, source in running):
-        has_branches = any(source for *_, source in running)
-        _play_simulations(now, began + TICK_SECONDS * (SHARE_BESIDE_PEOPLE if live else 1), has_branches)
+    began, now, is_live = time.monotonic(), timezone.now(), _live().exists()
+    if is_live:
+        for session_id in _all_due(now - timedelta(seconds=JOBS_SECONDS)):
+            advance(session_id)
+        for session in _sessions(key for key, purpose in _ready().rows() if purpose != SIMULATION):
+            play_scripted(session)
+    until = began + TICK_SECONDS * (SHARE_BESIDE_PEOPLE if is_live else 1)
+    while _play_simulations(now, until, is_live):
+        pass
 
 
-def _scripted() -> QuerySet[Session]:
-    return RUNNING.filter(Exists(scripted.awaited().filter(session=OuterRef("id"))), is_rehearsal=True)
+def _sessions(ids: Iterable[int]) -> list[Session]:
+    return list(Session.objects.in_bulk(list(ids)).values())
 
 
-def _play_simulations(began: datetime, until: float, has_branches: bool) -> None:
-    """Play a step of each simulation that waits for no model, again and again until that time or another falls due."""
-    queries = [_scripted().filter(purpose=SIMULATION), *[recorded.ready_to_play()] * has_branches]
-    must_stop = False
-    while not must_stop and (ready := [session for query in queries for session in query.all()]):
-        embedders.load_for(ready)  # Loading takes seconds, so a session waits for its embedder and the clock does not.
-        if not (ready := [each for each in ready if not embedders.is_loading(each.design["embedder"])]):
-            return
-        shuffle(ready)  # A tick may be too short for all, and none must always come last.
-        for session in ready:
-            if session.source_id:
-                advance(session.id)
-            else:
-                play_scripted(session)
-            if must_stop := time.monotonic() >= until or bool(_all_due(began, timezone.now())):
-                break
-        ended = Session.objects.filter(id__in=[each.id for each in ready], ended_at__isnull=False)
-        if sweep_ids := set(ended.values_list("sweep", flat=True)):
-            signals.sweeps_have_room.send(Session, sweep_ids=sweep_ids)
+def _play_simulations(began: datetime, until: float, is_live: bool) -> bool:
+    """Play a step of each simulation that waits for no model. False once that time has come, or a session is due."""
+    ready = _sessions(key for key, purpose in _ready().rows() if purpose == SIMULATION)
+    embedders.load_for(ready)  # Loading takes seconds, so a session waits for its embedder and the clock does not.
+    ready = [each for each in ready if not embedders.is_loading(each.design["embedder"])]
+    if is_live:  # One round of these would take longer than a deadline can wait.
+        ready = [each for each in ready if each.design["settings"].get("seats", 0) <= MAX_SEATS]
+    if not ready:
+        return False
+    shuffle(ready)  # A tick may be too short for all, and none must always come last.
+    for session in ready:
+        if session.source_id:
+            advance(session.id)
+        else:
+            play_scripted(session)
+        if not (has_time := time.monotonic() < until and not _all_due(began)):
+            break
+    ended = Session.objects.filter(id__in=[each.id for each in ready], ended_at__isnull=False)
+    if sweep_ids := set(ended.values_list("sweep", flat=True)):
+        signals.sweeps_have_room.send(Session, sweep_ids=sweep_ids)
+    return has_time
 
 
 def play_scripted(session: Session) -> None:

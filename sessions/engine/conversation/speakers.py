@@ -19,6 +19,7 @@ from sessions.engine.conversation.pace import Pace, lead_for
 from sessions.engine.conversation.pace_times import pace_of
 from sessions.game import game_of
 from sessions.models import Seat, Session, Turn
+from studies.prepared import Parameter
 
 Status = Turn.Status
 
@@ -31,7 +32,7 @@ LONGEST_RUN, RUN_OF_EACH = 6, 4
 LATEST_DECISION = 0.8  # of the time that was left when the seat was asked
 
 
-def due(now: datetime) -> QuerySet[Turn]:
+def due(now: datetime | Parameter) -> QuerySet[Turn]:
     """Return the own turns of machines, in conversations with a real clock, whose next event is due or unplanned."""
     is_planned = Q(status=Status.WAITING, seen=OuterRef("session__last_message"))
     in_hand = (

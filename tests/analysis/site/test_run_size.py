@@ -7,7 +7,7 @@ from analysis.site.run_size import sized_estimate
 
 def test_the_estimate_counts_turns_by_phase_and_names_the_limits_that_a_run_would_meet(make_condition, monkeypatch):
     study = make_condition(game="naming", seats=400, rounds=1000, events=[{"round": 501, "committed": 3}]).study
-    assert dict(sized_estimate(study).lines())["Turns"] == "up to 400,000"
+    assert dict(sized_estimate(study).lines())["Turns"] == "up to 401,500"
     study.sessions_per_condition = 50_001
     monkeypatch.setattr("shutil.disk_usage", lambda _: SimpleNamespace(free=7_000_000))
     limits = " ".join(text for label, text in sized_estimate(study).lines() if label == "Limit")

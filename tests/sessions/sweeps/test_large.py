@@ -49,11 +49,14 @@ def test_simulations_get_only_their_share_of_a_tick_while_people_play(make_condi
     feeding.feed(sweep := sweep_of(make_condition(**TINY | {"rounds": 5}), 1))
     clock.tick()
     assert sweep.sessions.get().round == 2
+    monkeypatch.setattr(clock, "MAX_SEATS", 1)
+    clock.tick()
+    assert sweep.sessions.get().round == 2
 
 
-def test_a_tick_makes_one_query_while_it_waits_for_models(endpoint, make_condition, django_assert_num_queries):
+def test_a_tick_makes_two_queries_while_it_waits_for_models(endpoint, make_condition, django_assert_num_queries):
     feeding.feed(sweep_of(make_condition(agents=2, **TINY), 1))
-    with django_assert_num_queries(1):
+    with django_assert_num_queries(2):
         clock.tick()
 
 
