@@ -19,6 +19,8 @@ from studies.locks import OUTAGE
 log = logging.getLogger(__name__)
 
 HINT_SECONDS = 60
+# Redis may give one hint a second to the same worker every time. Several at once reach different workers.
+SHARED_HINTS = 4
 
 _callers: dict[int, Caller] = {}
 _lock = threading.Lock()
@@ -57,8 +59,9 @@ def _follow(step: FollowUp) -> None:
 
 def hint_workers() -> None:
     """Send a task for each endpoint at which jobs wait."""
+    copies = 1 if settings.CELERY_BROKER_URL == settings.FILE_BROKER else SHARED_HINTS
     try:
-        for endpoint_id in leases.endpoints_awaited():
+        for endpoint_id in [*leases.endpoints_awaited()] * copies:
             serve.apply_async((endpoint_id,), retry=False, expires=HINT_SECONDS)
     except (OperationalError, OSError) as error:
         log.error("The clock cannot reach the broker: %s", type(error).__name__)

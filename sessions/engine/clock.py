@@ -19,11 +19,11 @@ from sessions.models.play import TALKING
 from studies import jobs
 from studies.locks import OUTAGE
 from studies.prepared import NOW, Parameter, prepared
-from studies.schema import MAX_SEATS
 
 log = logging.getLogger(__name__)
 
-TICK_SECONDS, SHORTEST_REST = 0.1, 0.01
+TICK_SECONDS = 0.1
+SHORTEST_REST = 0.01  # while people play, so that the clock never keeps the write lock from them
 JOBS_SECONDS = 1.0
 ADVANCING, SCRIPTING = "Moving the session on", "Playing scripted seats"
 # While people play, simulations get only this share of a tick, so that an answer seldom waits for the write lock.
@@ -60,8 +60,8 @@ def _all_due(just_now: datetime) -> set[int]:
     return {session_id for (session_id,) in _due().rows(just_now=just_now)}
 
 
-def tick() -> None:
-    """Move on the sessions whose time has come, and let scripted and recorded seats play. People come first."""
+def tick() -> bool:
+    """Move on the sessions whose time has come, and let scripted and recorded seats play. True if people play."""
     began, now, is_live = time.monotonic(), timezone.now(), _live().exists()
     if is_live:
         for session_id in _all_due(now - timedelta(seconds=JOBS_SECONDS)):
@@ -71,6 +71,7 @@ def tick() -> None:
     until = began + TICK_SECONDS * (SHARE_BESIDE_PEOPLE if is_live else 1)
     while _play_simulations(now, until, is_live):
         pass
+    return is_live
 
 
 def _sessions(ids: Iterable[int]) -> list[Session]:
@@ -83,7 +84,7 @@ def _play_simulations(began: datetime, until: float, is_live: bool) -> bool:
     embedders.load_for(ready)  # Loading takes seconds, so a session waits for its embedder and the clock does not.
     ready = [each for each in ready if not embedders.is_loading(each.design["embedder"])]
     if is_live:  # One round of these would take longer than a deadline can wait.
-        ready = [each for each in ready if each.design["settings"].get("seats", 0) <= MAX_SEATS]
+        ready = [each for each in ready if not each.is_large]
     if not ready:
         return False
     shuffle(ready)  # A tick may be too short for all, and none must always come last.
@@ -129,16 +130,17 @@ def run_periodic_jobs() -> None:
     jobs.record_outcomes({f"The clock's task {task.__module__}.{task.__name__}": outcome for task, outcome in ran})
 
 
-def _attempt(step: Callable[[], object]) -> None:
+def _attempt(step: Callable[[], object]) -> object:
     """Nothing stops the clock."""
     try:
-        step()
+        return step()
     except OUTAGE as error:
         log.error("The clock cannot use the database: %s", type(error).__name__)
         connection.close()
         time.sleep(JOBS_SECONDS)
     except Exception:
         log.exception("The clock failed")
+    return None
 
 
 def run() -> None:
@@ -146,8 +148,8 @@ def run() -> None:
     last_run = 0.0
     while True:
         began = time.monotonic()
-        _attempt(tick)
+        is_live = _attempt(tick)
         if time.monotonic() - last_run >= JOBS_SECONDS:
             last_run = time.monotonic()
             _attempt(run_periodic_jobs)
-        time.sleep(max(began + TICK_SECONDS - time.monotonic(), SHORTEST_REST))
+        time.sleep(max(began + TICK_SECONDS - time.monotonic(), SHORTEST_REST if is_live else 0))

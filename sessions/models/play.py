@@ -20,6 +20,10 @@ class SessionQuerySet(models.QuerySet["Session"]):
         """Keep one row for each session: that of the game which it plays first."""
         return self.filter(first=None)
 
+    def in_index_order(self) -> Self:
+        """Order by the index on status and sweep. Ordered by id alone, a database takes an index that reads more."""
+        return self.order_by("first_id", "id")
+
     def next_up(self) -> Self:
         """Keep the games that wait to begin, and have no unended game before them in their session."""
         own = Session.objects.filter(study=models.OuterRef("study"), name=models.OuterRef("name"))

@@ -141,7 +141,8 @@ def begin_unattended(game: Session) -> bool:
 @receiver(signals.clock_ticked)
 def begin_all_unattended(**_: object) -> None:
     """A sweep begins its own games, and the participants' path begins those of people."""
-    for game in Session.objects.next_up().filter(sweep=None, paused_at=None).exclude(seats__kind=Seat.Kind.HUMAN):
+    waiting = Session.objects.next_up().filter(sweep=None, paused_at=None).in_index_order()
+    for game in waiting.exclude(seats__kind=Seat.Kind.HUMAN):
         isolation.attempt_scheduled("Beginning the next game", game.id, partial(begin_unattended, game))
 
 

@@ -97,7 +97,8 @@ def attend(game: Session) -> None:
 
 @receiver(signals.clock_ticked)
 def attend_all(**_: object) -> None:
-    for game in Session.objects.next_up().filter(sweep=None, paused_at=None, seats__kind=Seat.Kind.HUMAN).distinct():
+    waiting = Session.objects.next_up().filter(sweep=None, paused_at=None).in_index_order()
+    for game in waiting.filter(seats__kind=Seat.Kind.HUMAN).distinct():
         isolation.attempt_scheduled("Beginning the next game", game.id, partial(attend, game))
 
 

@@ -24,8 +24,8 @@ STARTED_AT_ONCE, SEATED_AT_ONCE = 10, 1000
 
 def feed(sweep: Sweep) -> None:
     """Start as many sessions as keep the endpoints full, and end the sweep after the last."""
-    # Only a session's first game has a lobby. Saying so lets the index give the order, also on PostgreSQL.
-    waiting = sweep.sessions.firsts().filter(status=Session.Status.LOBBY).order_by("first_id", "id")
+    sessions = sweep.sessions.in_index_order()
+    waiting = sessions.firsts().filter(status=Session.Status.LOBBY)
     following = list(waiting[:STARTED_AT_ONCE])
     between = _between_games(sweep, following)
     try:
@@ -35,7 +35,7 @@ def feed(sweep: Sweep) -> None:
     except InputError as error:
         Sweep.halt(sweep.id, str(error))
         return
-    running = list({*between, *sweep.sessions.filter(status=Session.Status.RUNNING)})
+    running = list({*between, *sessions.filter(status=Session.Status.RUNNING)})
     seated = 0
     for session in following:
         if seated >= SEATED_AT_ONCE:
@@ -54,7 +54,7 @@ def feed(sweep: Sweep) -> None:
         _set_going(session)
     if running or any(use.waiting().filter(budget_key=sweep.id).exists() for use in USES.values()):
         return
-    unended = list(sweep.sessions.filter(status__in=Session.UNENDED).defer("design"))
+    unended = list(sessions.filter(status__in=Session.UNENDED).defer("design"))
     at_hand = [game for game in unended if game.status != Session.Status.WAITING]
     if not unended and (reason := stops.fruitless_end(sweep)):
         Sweep.halt(sweep.id, reason)

@@ -49,7 +49,7 @@ def test_simulations_get_only_their_share_of_a_tick_while_people_play(make_condi
     feeding.feed(sweep := sweep_of(make_condition(**TINY | {"rounds": 5}), 1))
     clock.tick()
     assert sweep.sessions.get().round == 2
-    monkeypatch.setattr(clock, "MAX_SEATS", 1)
+    monkeypatch.setattr("sessions.models.play.MAX_SEATS", 1)
     clock.tick()
     assert sweep.sessions.get().round == 2
 
@@ -64,6 +64,7 @@ def test_a_tick_makes_two_queries_while_it_waits_for_models(endpoint, make_condi
 @pytest.mark.skipif(connection.vendor != "sqlite", reason="It counts SQLite's steps.")
 def test_the_periodic_jobs_read_no_waiting_sessions_and_cancelling_takes_them_together(make_parts, monkeypatch):
     monkeypatch.setattr(feeding, "STARTED_AT_ONCE", 2)
+    monkeypatch.setattr(feeding, "MOST_AT_ONCE", 5)
     steps, queries = [], []
     for sessions in (10, 410):
         sweep = sweep_of(make_parts(*TWO_GAMES, seats=2, rounds=1), sessions)
