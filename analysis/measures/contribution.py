@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from analysis.measures.chance import shuffled_kinds
 from analysis.measures.vectors import Flags, Floats, Indices, divide
@@ -16,9 +17,8 @@ SMOOTHING = 0.01
 
 class StableItems(NamedTuple):
     items: list[Any]
-    players: int
-    uses: list[Indices]
-    """For each item, the player and the round's column of each use, as two rows."""
+    uses: NDArray[np.signedinteger]
+    """[item, player, round]"""
     first: Indices
     """The column of each item's first use."""
     weight: Indices
@@ -26,9 +26,9 @@ class StableItems(NamedTuple):
 
     def window_uses(self, window: int) -> Indices:
         """[item, player]: the uses in `window` rounds from each item's first."""
-        counts = np.zeros((len(self.items), self.players), dtype=np.int64)
-        for row, (players, columns) in enumerate(self.uses):
-            counts[row] = np.bincount(players[columns < self.first[row] + window], minlength=self.players)
+        counts = np.zeros(self.uses.shape[:2], dtype=np.int64)
+        for row, first in enumerate(self.first):
+            counts[row] = self.uses[row, :, : first + window].sum(axis=1)
         return counts
 
 
@@ -45,15 +45,13 @@ def stable_items(used: Sequence[Sequence[Sequence[Any]]], final_rounds: int = 5)
     rounds = len(used[0])
     final = [{item for player in used for item in player[column]} for column in range(rounds)[-final_rounds:]]
     items = sorted(set.intersection(*final)) if rounds >= final_rounds else []
-    places: dict[Any, list[int]] = {item: [] for item in items}
+    rows = {item: row for row, item in enumerate(items)}
+    uses = np.zeros((len(items), len(used), rounds), dtype=np.int16)  # A large session has very many cells.
     for player, turns in enumerate(used):
         for column, turn in enumerate(turns):
-            for item in filter(places.__contains__, turn):
-                places[item] += player, column
-    uses = [np.array(own, dtype=np.int64).reshape(-1, 2).T for own in places.values()]
-    first = np.array([columns.min() for _, columns in uses], dtype=np.int64)
-    weight = np.array([(columns >= rounds - final_rounds).sum() for _, columns in uses], dtype=np.int64)
-    return StableItems(items, len(used), uses, first, weight)
+            for item in filter(rows.__contains__, turn):
+                uses[rows[item], player, column] += 1
+    return StableItems(items, uses, uses.any(axis=1).argmax(axis=1), uses[:, :, -final_rounds:].sum(axis=(1, 2)))
 
 
 def item_scores(

@@ -11,13 +11,15 @@ from sessions.values import Cell
 
 def baseline_rows(settings: OpinionSettings, seats: Sequence[Seat]) -> Iterator[dict[str, Cell]]:
     """Over the adaptive seats, for both forms of the model."""
-    from analysis.measures.baseline import friedkin_johnsen
+    from analysis.measures.baseline import friedkin_johnsen, hearing_matrix
 
     if settings.events:
         raise InputError("The baseline is a model of a group that stays as it is, and a condition has events.")
     start = [seat.values.get("stance", 0) for seat in seats]
     committed = [seat.role == COMMITTED for seat in seats]
-    hears = [[seat.neighbours is None or other.position in seat.neighbours for other in seats] for seat in seats]
+    rows = {seat.position: row for row, seat in enumerate(seats)}
+    heard = [seat.neighbours and sorted({rows[each] for each in seat.neighbours if each in rows}) for seat in seats]
+    hears = hearing_matrix(heard)
     for anchored_on in ("first", "current"):
         path = friedkin_johnsen(start, committed, settings.rounds, hears, anchor_on_current=anchored_on == "current")
         adaptive = path[[not each for each in committed]].T

@@ -8,7 +8,7 @@ from scipy.stats import binomtest
 
 from analysis import limits, notebook
 from analysis.measures import adoption, vectors
-from analysis.measures.baseline import friedkin_johnsen
+from analysis.measures.baseline import friedkin_johnsen, hearing_matrix
 from analysis.report.methods import methods
 from analysis.report.parts import Findings
 from benchmarks.alike_sessions import Room
@@ -35,7 +35,9 @@ def test_a_measure_is_the_same_in_blocks_of_rounds(measure, monkeypatch):
 
 
 def test_the_baseline_mixes_listed_neighbours_with_hearing_everyone():
-    path = friedkin_johnsen([2, 0, -2, np.nan], [False] * 4, 2, {0: [0, 1, 3], 2: [], 3: [0]})
+    start, hears = [2, 0, -2, np.nan], hearing_matrix([[0, 1, 3], None, [], [0]])
+    path = friedkin_johnsen(start, [False] * 4, 2, hears)
+    assert np.array_equal(friedkin_johnsen(start, [False] * 4, 2, hears.toarray().tolist()), path, equal_nan=True)
     assert np.array_equal(path[:, 1], [1, 0, -2, np.nan], equal_nan=True)
     # The last seat has no starting stance, so nobody hears it in a later round either.
     assert np.array_equal(path[:, 2], [1, -0.25, -2, np.nan], equal_nan=True)

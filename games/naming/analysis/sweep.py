@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from fractions import Fraction
+from math import comb
 
 import numpy as np
 from scipy import stats
@@ -15,6 +16,8 @@ from analysis.summaries.session import in_order
 from analysis.summaries.undefined import Undefined
 from games.naming.analysis.results import Bias, CommittedShare, NamingSession, Share, Sweep, TippingCurve, TippingPoint
 from games.naming.names import key
+
+MOST_COUNTED = 200  # Counting the ways in whole numbers takes too long for more sessions.
 
 
 def share(count: int, n: int, absent: str, independent: float = 1) -> Share[Undefined]:
@@ -33,8 +36,18 @@ def _independent(sessions: Sequence[NamingSession]) -> float:
 def equal_chances(most: int, sessions: int, names: int) -> float:
     """The exact chance that some name wins `most` sessions or more, if all names are equally likely.
 
-    With two names this is the two-sided binomial test. The names' wins are independent Poisson counts, given their sum.
+    With two names this is the two-sided binomial test.
     """
+    if sessions > MOST_COUNTED:
+        return _by_poisson_counts(most, sessions, names)
+    ways = [1] + [0] * sessions  # to deal that many sessions to the names so far, each getting fewer than `most`
+    for _ in range(names):
+        ways = [sum(comb(n, own) * ways[n - own] for own in range(min(n + 1, most))) for n in range(sessions + 1)]
+    return float(1 - Fraction(ways[sessions], names**sessions))
+
+
+def _by_poisson_counts(most: int, sessions: int, names: int) -> float:
+    """The same chance in floating point: given their sum, the names' wins are independent Poisson counts."""
     wins = np.trim_zeros(stats.poisson.pmf(np.arange(sessions + 1), sessions / names), "b")
     enough = np.where(np.arange(len(wins)) >= most, wins, 0)
     # By the total of the names so far, these are the chances that none of them has won `most`, and that one has.

@@ -3,10 +3,11 @@
 import math
 
 import numpy as np
+from scipy import sparse
 
 from analysis.measures import stances
 from analysis.measures.alignment import alignment, lagged_alignment, seat_alignment
-from analysis.measures.baseline import friedkin_johnsen
+from analysis.measures.baseline import friedkin_johnsen, hearing_matrix
 from analysis.measures.statistics import correlation, present
 from analysis.measures.vectors import Flags, Floats, count, divide, mean, mean_pairwise_cosine
 from analysis.summaries.session import SessionTurns
@@ -125,13 +126,13 @@ def _plain(stance: float) -> float:
     return int(stance) if stance % 1 == 0 else float(stance)
 
 
-def _network(session: SessionTurns) -> dict[int, list[int]]:
-    """Whom each seat hears in any round. A seat whose neighbours are never listed has no entry, and hears everyone."""
-    hears = {}
+def _network(session: SessionTurns) -> sparse.sparray | None:
+    """Whom each seat hears in any round. A seat whose neighbours are never listed hears everyone."""
+    heard: dict[int, list[int]] = {}
     for row, cells in enumerate(session.column("neighbours")):
         if listed := set(cells) - {None}:
-            hears[row] = sorted(session.row[name] for name in set().union(*listed))
-    return hears
+            heard[row] = sorted(session.row[name] for name in set().union(*listed))
+    return hearing_matrix([heard.get(row) for row in range(len(session.players))])
 
 
 def _network_changes(session: SessionTurns) -> bool:

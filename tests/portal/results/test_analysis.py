@@ -69,7 +69,7 @@ def test_a_preview_creates_nothing_and_only_its_owner_can_confirm_it_once(team):
         ({"ratings": RATINGS + "5,a,b,ai,9\n"}, "The ratings file, row 4"),
         ({"transcript": f"round,who,text\n1,{'x' * 201},a\n"}, "more than 200 characters"),
         (
-            {"transcript": "round,who,text\n" + "".join(f"1,p{n},a\n" for n in range(501))},
+            {"transcript": "round,who,text\n" + "".join(f"{n + 1},p,a\n" for n in range(1001))},
             "The site cannot hold session",
         ),
     ],

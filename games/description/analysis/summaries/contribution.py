@@ -110,8 +110,7 @@ def _items(
     scores = item_scores(stable, human, agent, session.options.window, present)
     uses = stable.window_uses(session.options.window)
     for row in np.argsort(-stable.weight, kind="stable").tolist():
-        players, columns = stable.uses[row]
-        introducers = np.unique(players[columns == stable.first[row]])
+        introducers = np.flatnonzero(stable.uses[row, :, stable.first[row]])
         window = slice(stable.first[row], stable.first[row] + session.options.window)
         reason = session.lacks_kind(*KINDS, during=window) or "Only players of unknown kind used it in its window."
         figures: StableItem[Undefined] = {
@@ -128,7 +127,7 @@ def _items(
 def _words(session: SessionTurns, stable: StableItems) -> list[StableItem[Undefined]]:
     def examples(row: int) -> list[str]:
         """The first text to use the word, then the commonest ones."""
-        players, columns = np.unique(stable.uses[row], axis=1)
+        players, columns = np.nonzero(stable.uses[row])
         texts = session.texts[players, columns]
         first, common = min(texts[columns == stable.first[row]]), Counter(sorted(texts)).most_common(EXAMPLES)
         return list(dict.fromkeys([first, *dict(common)]))[:EXAMPLES]
