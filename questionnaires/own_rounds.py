@@ -1,12 +1,15 @@
 """Part 2 of the questionnaire, which is made from the participant's own rounds."""
 
-from django.db.models import Q, QuerySet
+from django.db.models import BigIntegerField, Q, QuerySet
 
 from questionnaires.models import Rating
 from sessions.game import shown_text
 from sessions.models import Seat, Turn
 from sessions.stand_ins import STAND_IN
+from studies.prepared import Parameter, prepared
 from studies.request_cache import once_per_request
+
+SHOWN = ("id", "position", "judged", "willingness")
 
 
 def rated_rounds(played: int) -> list[int]:
@@ -19,10 +22,23 @@ def _is_shown(turn: Turn) -> bool:
     return bool(turn.text) and shown_text(turn) == turn.text
 
 
-def _stored(seat_id: int) -> QuerySet[Rating]:
-    ratings = Rating.objects.filter(turn__seat=seat_id).select_related("turn", "partner_turn").order_by("position")
-    shown = ("turn__text", "partner_turn__text", "partner_turn__is_hidden")
-    return ratings.only("position", "judged", "willingness", *shown)
+@prepared
+def _ratings_of_seat() -> QuerySet[Rating, tuple[object, ...]]:
+    ratings = Rating.objects.filter(turn__seat=Parameter("seat", BigIntegerField())).order_by("position")
+    turns = ("turn", "turn__text", "partner_turn", "partner_turn__text", "partner_turn__is_hidden")
+    return ratings.values_list(*turns, *SHOWN)
+
+
+def _stored(seat_id: int) -> list[Rating]:
+    """The ratings and their turns hold only what the page shows, and must not be saved whole."""
+    return [
+        Rating(
+            turn=Turn(id=own, text=own_text),
+            partner_turn=Turn(id=theirs, text=their_text, is_hidden=bool(is_hidden)),
+            **dict(zip(SHOWN, shown, strict=True)),
+        )
+        for own, own_text, theirs, their_text, is_hidden, *shown in _ratings_of_seat().rows(seat=seat_id)
+    ]
 
 
 def _draw(seat: Seat) -> None:

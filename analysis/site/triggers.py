@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 
 from django.core.cache import cache
 from django.db import connection
-from django.db.models import F, Q
+from django.db.models import BigIntegerField, F, Q, QuerySet
 from django.dispatch import receiver
 from django.utils import timezone
 
@@ -15,6 +15,7 @@ from sessions.models import Session
 from sessions.seating import capacity
 from sessions.signals import clock_ticked, session_ended, time_skipped
 from studies.models import Study
+from studies.prepared import Parameter, prepared
 from studies.signals import data_changed, design_saved
 
 HINT_AGAIN = timedelta(seconds=30)
@@ -30,11 +31,16 @@ def _session_ended(session: Session, **_: object) -> None:
         runs.request(session.study_id)
 
 
+@prepared
+def _awaited() -> QuerySet[Analysis, tuple[int]]:
+    study = Parameter("study", BigIntegerField())
+    return Analysis.objects.filter(study=study, wanted__gt=F("reached"), leased_until=None).values_list("id")
+
+
 @receiver(data_changed)
 def _data_changed(study: Study, **_: object) -> None:
     """A change that is already committed needs no mark if a run is wanted and has yet to begin."""
-    awaited = Analysis.objects.filter(study=study, wanted__gt=F("reached"), leased_until=None)
-    if connection.in_atomic_block or not awaited.exists():
+    if connection.in_atomic_block or not _awaited().exists(study=study.id):
         runs.request(study.id)
 
 
