@@ -42,10 +42,7 @@ def _resident(process: psutil.Process) -> int:
 
 def _simulate(condition: dict[str, object], seats: int, url: str, concurrency: int) -> dict[str, float]:
     with empty_home() as home, (home / "log").open("w") as log:
-        study = {
-            "study": {"name": "Seats", "slug": "seats"},
-            "conditions": [condition | {"seats": seats, "agents": seats}],
-        }
+        study = {"name": "Seats", "slug": "seats", "conditions": [condition | {"seats": seats, "agents": seats}]}
         (home / "seats.toml").write_text(tomli_w.dumps(study))
         env = {name: value for name, value in os.environ.items() if not name.startswith("COMMONGROUND_LLM_")} | {
             "COMMONGROUND_HOME": str(home),
