@@ -40,7 +40,7 @@ GAMES: dict[str, tuple[int, int, dict[str, object]]] = {
 
 
 @contextmanager
-def _endpoint() -> Iterator[str]:
+def instant_endpoint() -> Iterator[str]:
     command = [sys.executable, "-m", "benchmarks.loopback"]
     with subprocess.Popen(command, cwd=ROOT, stdout=subprocess.PIPE, text=True) as server:
         assert server.stdout
@@ -71,10 +71,9 @@ def _bodies(session: Session) -> list[dict[str, object]]:
     return [{"model": MODEL, "messages": each.messages, **chat.parameters(target, each)} for each in sent]
 
 
-def _compare(game: str, condition: Mapping[str, object], url: str, concurrency: int) -> dict[str, float]:
-    study, requests = settings.HOME / f"{game}.toml", settings.HOME / f"{game}.json"
-    study.write_text(tomli_w.dumps({"name": game, "slug": game, "conditions": [condition]}))
-    env = {name: value for name, value in os.environ.items() if not name.startswith("COMMONGROUND_LLM_")} | {
+def simulating_on(url: str, concurrency: int) -> dict[str, str]:
+    """Return the environment in which `simulate` uses this process's home and that endpoint."""
+    return {name: value for name, value in os.environ.items() if not name.startswith("COMMONGROUND_LLM_")} | {
         "COMMONGROUND_HOME": str(settings.HOME),
         "DATABASE_URL": "",
         "CELERY_BROKER_URL": "",
@@ -82,6 +81,12 @@ def _compare(game: str, condition: Mapping[str, object], url: str, concurrency: 
         "COMMONGROUND_LLM_MODEL": MODEL,
         "COMMONGROUND_LLM_CONCURRENCY": str(concurrency),
     }
+
+
+def _compare(game: str, condition: Mapping[str, object], url: str, concurrency: int) -> dict[str, float]:
+    study, requests = settings.HOME / f"{game}.toml", settings.HOME / f"{game}.json"
+    study.write_text(tomli_w.dumps({"name": game, "slug": game, "conditions": [condition]}))
+    env = simulating_on(url, concurrency)
     launched = time.time()
     whole, _ = _timed("commonground", "simulate", study, "--out", settings.HOME / game, env=env)
     session = Session.objects.get(study__slug=game)
@@ -109,7 +114,7 @@ def run(
     if unknown := set(games) - GAMES.keys():
         raise InputError(f"There is no game {min(unknown)!r}. Choose among {', '.join(GAMES)}.")
     figures: dict[str, Any] = {"concurrency": concurrency}
-    with _endpoint() as url, empty_home():
+    with instant_endpoint() as url, empty_home():
         for game in dict.fromkeys(games):
             agents, rounds, further = GAMES[game]
             size = {"agents": min(agents, most_agents), "rounds": min(rounds, most_rounds)}

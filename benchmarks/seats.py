@@ -1,10 +1,9 @@
 """What a turn costs among 10,000 agents against what it costs among 240, and the memory of the whole run.
 
-Each game is played by `simulate` against a loopback endpoint that answers at once. A turn's time runs from the
-session's start to its end. The memory is the peak sum of the resident sizes of `simulate` and all its processes.
+Each game is played by `simulate` against a loopback endpoint that answers at once. The first round is not timed, as
+starting up would weigh on the small session. The memory is the peak sum of the resident sizes of all its processes.
 """
 
-import os
 import subprocess
 import sys
 import time
@@ -15,7 +14,7 @@ from typing import Any
 import psutil
 import tomli_w
 
-from benchmarks.loopback import Loopback
+from benchmarks.overhead import instant_endpoint, simulating_on
 from benchmarks.site import empty_home
 from commonground.running.processes import ROOT
 from language.errors import InputError
@@ -44,14 +43,7 @@ def _simulate(condition: dict[str, object], seats: int, url: str, concurrency: i
     with empty_home() as home, (home / "log").open("w") as log:
         study = {"name": "Seats", "slug": "seats", "conditions": [condition | {"seats": seats, "agents": seats}]}
         (home / "seats.toml").write_text(tomli_w.dumps(study))
-        env = {name: value for name, value in os.environ.items() if not name.startswith("COMMONGROUND_LLM_")} | {
-            "COMMONGROUND_HOME": str(home),
-            "DATABASE_URL": "",
-            "CELERY_BROKER_URL": "",
-            "COMMONGROUND_LLM_URL": url,
-            "COMMONGROUND_LLM_MODEL": "loopback",
-            "COMMONGROUND_LLM_CONCURRENCY": str(concurrency),
-        }
+        env = simulating_on(url, concurrency)
         command = [sys.executable, "-m", "commonground", "simulate", f"{home}/seats.toml", "--out", f"{home}/run"]
         peak = 0
         with subprocess.Popen(command, cwd=ROOT, env=env, stdout=log, stderr=log) as simulation:
@@ -61,9 +53,10 @@ def _simulate(condition: dict[str, object], seats: int, url: str, concurrency: i
         if simulation.returncode:
             raise InputError(f"The simulation failed: {(home / 'log').read_text()[-2000:]}")
         session = Session.objects.get()
-        assert session.started_at and session.ended_at
-        turns = session.turns.filter(calls__isnull=False).distinct().count()
-        seconds = (session.ended_at - session.started_at).total_seconds()
+        first = session.rounds.earliest("number")
+        assert first.settled_at and session.ended_at
+        turns = session.turns.filter(round__gt=first.number, calls__isnull=False).distinct().count()
+        seconds = (session.ended_at - first.settled_at).total_seconds()
     return {"turns": turns, "turn_ms": round(seconds / turns * 1000, 2), "peak_mb": round(peak / 10**6)}
 
 
@@ -77,10 +70,12 @@ def run(
 ) -> dict[str, Any]:
     if unknown := set(games) - DESIGNS.keys():
         raise InputError(f"There is no game {min(unknown)!r}. Choose among {', '.join(DESIGNS)}.")
+    if rounds < 2:
+        raise InputError("The first round is not timed, so there must be at least 2.")
     figures: dict[str, Any] = {"seats": seats, "few_seats": few_seats, "rounds": rounds, "pacing": pacing}
-    with Loopback(record=False) as server:
+    with instant_endpoint() as url:
         for name in games:
             condition = {"name": "A", "rounds": rounds, "pacing": pacing} | DESIGNS[name]
-            few, many = (_simulate(condition, each, server.url, concurrency) for each in (few_seats, seats))
+            few, many = (_simulate(condition, each, url, concurrency) for each in (few_seats, seats))
             figures[name] = {"ratio": round(many["turn_ms"] / few["turn_ms"], 2), "few": few, "many": many}
     return figures
