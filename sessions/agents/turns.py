@@ -115,8 +115,7 @@ def _image_of(session: Session, created_at: datetime) -> bytes | None:
 
 
 def _attended() -> QuerySet[Session]:
-    running = Session.objects.filter(status=Session.Status.RUNNING).exclude(purpose=Session.Purpose.SIMULATION)
-    return running.filter(seats__kind=Seat.Kind.HUMAN).order_by()
+    return Session.objects.live().filter(seats__kind=Seat.Kind.HUMAN)
 
 
 def _playing() -> QuerySet[Session]:

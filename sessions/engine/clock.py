@@ -32,7 +32,7 @@ MOST_ANSWERS = 500  # of scripted seats in one transaction
 
 SIMULATION = Session.Purpose.SIMULATION
 RUNNING = Session.objects.filter(status=Session.Status.RUNNING).order_by()
-LIVE = RUNNING.exclude(purpose=SIMULATION)  # A simulation has no deadlines, and holds no answer.
+LIVE = Session.objects.live()
 
 
 @prepared

@@ -79,7 +79,7 @@ def advance(session_id: int, vectors: dict[str, bytes] | None = None) -> None:
 def _advance_once(session_id: int, vectors: dict[str, bytes]) -> bool:
     """Look without a lock, since most answers complete nothing. True if there may be more to do. `vectors` grows."""
     session = Session.objects.filter(id=session_id, status=Session.Status.RUNNING).first()
-    if not session or not is_playable(session):
+    if not session or not is_playable(session) or session.must_yield:
         return False
     if session.is_large and pacing.awaits_answers(session):  # A look at all its turns pays only once for them all.
         embedders.embed_answers(session)

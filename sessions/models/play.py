@@ -24,6 +24,10 @@ class SessionQuerySet(models.QuerySet["Session"]):
         """Order by the index on status and sweep. Ordered by id alone, a database takes an index that reads more."""
         return self.order_by("first_id", "id")
 
+    def live(self) -> Self:
+        """Keep the running sessions that have deadlines, which no simulation has."""
+        return self.filter(status=Session.Status.RUNNING).exclude(purpose=Session.Purpose.SIMULATION).order_by()
+
     def next_up(self) -> Self:
         """Keep the games that wait to begin, and have no unended game before them in their session."""
         own = Session.objects.filter(study=models.OuterRef("study"), name=models.OuterRef("name"))
@@ -152,6 +156,11 @@ class Session(models.Model):
     def is_large(self) -> bool:
         """Whether it has more seats than any session but a simulation may have."""
         return any(phase.settings.seats > MAX_SEATS for phase in self.phases)
+
+    @property
+    def must_yield(self) -> bool:
+        """Whether it has to wait while people play, as one of its rounds would keep the database for seconds."""
+        return self.is_large and Session.objects.live().exists()
 
     def pause_before(self, number: int) -> timedelta:
         """The time that people get for private questions before their turn of that round starts."""

@@ -38,7 +38,7 @@ def feed(sweep: Sweep) -> None:
     running = list({*between, *sessions.filter(status=Session.Status.RUNNING)})
     seated = 0
     for session in following:
-        if seated >= SEATED_AT_ONCE:
+        if seated >= SEATED_AT_ONCE or session.must_yield:
             return
         seated += session.settings.seats
         # The last few join the others, since by themselves they would leave places idle between rounds.

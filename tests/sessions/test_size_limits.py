@@ -10,6 +10,7 @@ from django.urls import reverse
 
 from language.errors import InputError, SettingsError
 from sessions import engine
+from sessions.engine import clock, controls
 from sessions.engine.scripted import play_scripted
 from sessions.engine.views import views_of
 from sessions.game import GAMES, Move
@@ -130,3 +131,13 @@ def test_the_pages_of_a_large_session_list_some_seats_and_say_so(make_session, a
     play_until(session, 2)
     shown = admin_client.get(reverse(f"admin:play_session_{page}", args=[session.id])).text
     assert "the first 200 of 502 seats" in shown and "a random sample of 100 seats" in shown
+
+
+def test_a_large_simulation_waits_while_people_play(make_session, large_from_five):
+    large = make_session("simulation", game="naming", seats=6, agents=0, rounds=2)
+    live = make_session(game="naming", name="People", seats=2, agents=0)
+    play_scripted(large)
+    assert not large.turns.exclude(settled_at=None).exists()
+    controls.abort(None, live, "They are done.")
+    clock.run_periodic_jobs()
+    assert large.turns.exclude(settled_at=None).count() == 6
