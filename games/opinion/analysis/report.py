@@ -42,8 +42,18 @@ def _place(cell: CellSummary) -> Row:
     return {"topic": cell["series"], "committed": cell["committed"], "condition": cell["condition"]}
 
 
+def _series_title(found: Found) -> str:
+    """A series is a topic only where its label is its statement. It may also be a network or a condition."""
+    cells = found.result["opinion"]["cells"]
+    return "Topic" if all(cell["series"] == cell["statement"] for cell in cells) else "Series"
+
+
 def _heading(found: Found, cell: CellSummary) -> Row:
-    return {"Topic": cell["series"], "Committed": cell["committed"], f"{found.unit.title()}s": len(cell["sessions"])}
+    return {
+        _series_title(found): cell["series"],
+        "Committed": cell["committed"],
+        f"{found.unit.title()}s": len(cell["sessions"]),
+    }
 
 
 def _estimate(title: str, mean: Estimate) -> Row:
@@ -62,7 +72,7 @@ def _seats(found: Found) -> str:
 
 
 def stances(found: Found) -> ReportSection:
-    cells = _cells(found)
+    cells, series = _cells(found), _series_title(found)
     exhibits = [
         Exhibit(
             "mean-stance",
@@ -95,7 +105,7 @@ def stances(found: Found) -> ReportSection:
                 for cell in cells
             ],
             reasons=_reasons(found, "shift", "net_shift", "distance", *BASELINES),
-            fold_by="Topic",
+            fold_by=series,
         ),
         Exhibit(
             "net-shift",
@@ -125,11 +135,12 @@ def stances(found: Found) -> ReportSection:
     ]:
         reading = "Where two committed camps oppose each other, each measure is taken against each camp in turn."
         reasons = _camp_reasons(found, "shift_toward", "distance", "baseline_distance", "baseline_current_distance")
-        exhibits.append(Exhibit("camps", "Each camp", reading, _seats(found), camps, reasons=reasons, fold_by="Topic"))
+        exhibits.append(Exhibit("camps", "Each camp", reading, _seats(found), camps, reasons=reasons, fold_by=series))
     if named := {cell["series"]: cell["statement"] for cell in cells if cell["statement"] not in cell["series"]}:
-        rows = [{"Topic": series, "Statement": statement} for series, statement in named.items()]
+        rows = [{series: label, "Statement": statement} for label, statement in named.items()]
         reading = "What the sessions under each of the figures' labels discussed."
-        exhibits.append(Exhibit("statements", "The statements", reading, count(len(rows), "topic"), rows))
+        n = count(len(set(named.values())), "statement")
+        exhibits.append(Exhibit("statements", "The statements", reading, n, rows))
     return ReportSection("stances", "Stances", exhibits)
 
 
@@ -169,7 +180,7 @@ def alignment(found: Found) -> ReportSection:
         for camp in camps[name]
         if anchor in (None, camp["anchor"]) and None not in (camp["alignment"], camp["distance"])
     ]
-    link = found.result["opinion"]["alignment_against_distance"]
+    link, series = found.result["opinion"]["alignment_against_distance"], _series_title(found)
     return ReportSection(
         "alignment",
         "Alignment",
@@ -220,21 +231,21 @@ def alignment(found: Found) -> ReportSection:
                 n,
                 [
                     _heading(found, cell)
-                    | {"Topic": place["topic"], f"{found.unit.title()}s": len(aligned.intersection(cell["sessions"]))}
+                    | {series: place["topic"], f"{found.unit.title()}s": len(aligned.intersection(cell["sessions"]))}
                     | _estimate("Alignment", source["alignment"])
                     | _estimate("Among adaptive seats", cell["cohesion"])
                     | _estimate("Alignment with next step (r)", source["alignment_predicts_step"])
                     for cell, place, source, _ in sides
                 ],
                 reasons=_camp_reasons(found, "alignment", "cohesion", "alignment_predicts_step"),
-                fold_by="Topic",
+                fold_by=series,
             ),
         ],
     )
 
 
 def flow(found: Found) -> ReportSection:
-    cells = _cells(found)
+    cells, series = _cells(found), _series_title(found)
     ribbons: list[Row] = []
     steps: list[Row] = []
     turns: list[Row] = []
@@ -246,7 +257,7 @@ def flow(found: Found) -> ReportSection:
             ]
         for before, afters in zip(STANCES, cell["flow"]["steps"], strict=True):
             steps.append(
-                {"Topic": cell["series"], "Committed": cell["committed"], "From": STANCES[before][0]}
+                {series: cell["series"], "Committed": cell["committed"], "From": STANCES[before][0]}
                 | {f"To {STANCES[after][0]}": moves for after, moves in zip(STANCES, afters, strict=True)}
             )
         counts = {key.capitalize(): cell["turns"][key] for key in ("total", "failed", "missed", "clamped")}
@@ -276,7 +287,7 @@ def flow(found: Found) -> ReportSection:
                 _seats(found),
                 steps,
                 reasons=_reasons(found, "flow.steps"),
-                fold_by="Topic",
+                fold_by=series,
             ),
             Exhibit(
                 "turns",
@@ -286,7 +297,7 @@ def flow(found: Found) -> ReportSection:
                 total,
                 turns,
                 reasons=_reasons(found, "turns"),
-                fold_by="Topic",
+                fold_by=series,
             ),
         ],
     )

@@ -185,8 +185,11 @@ def test_a_grid_is_labelled_without_its_level_and_its_statements_are_listed():
     level = "committed " + turns["session"].str[0]
     grid = [turns.assign(condition=level + f", network {net}", session=net + turns["session"]) for net in "ab"]
     turns = pd.concat(grid).assign(network=lambda rows: rows["session"].str[0])
-    saved = downloads(render_report(notebook.analyse(turns, factors="network"), "Study"))
-    assert table(saved["statements.csv"]) == [{"Topic": f"network {net}", "Statement": "Tax more."} for net in "ab"]
+    page = render_report(notebook.analyse(turns, factors="network"), "Study")
+    saved = downloads(page)
+    assert "<i>n</i> = 1 statement<" in page
+    assert "Topic" not in page and "Series" in table(saved["turns.csv"])[0]
+    assert table(saved["statements.csv"]) == [{"Series": f"network {net}", "Statement": "Tax more."} for net in "ab"]
 
 
 def test_adoption_and_persistence_are_drawn_without_a_kind_column():
