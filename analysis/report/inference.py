@@ -88,7 +88,7 @@ def _statistic(test: Test) -> str:
 
 def _note(test: Test) -> str:
     notes = [
-        "blocked" * test["blocked"],
+        "blocked by run" * test["blocked"],
         "pooled variance" * str(test["method"]).startswith("pooled"),
         "errors clustered by run" * str(test["method"]).startswith("clustered"),
         f"{count(test['cells_left_out'], 'cell')} left out" if test.get("cells_left_out") else "",
@@ -102,6 +102,11 @@ def _pairs(found: Findings) -> Exhibit:
     comparisons = found.result["comparisons"]
     power, single, pairs = comparisons["power"], comparisons["single_session"], comparisons["tests"] or []
     cautions = []
+    if any(test["blocked"] for test in (*found.planned, *found.result["findings"]["exploratory"])):
+        cautions.append(
+            "These tests are not paired, so the same difference has another interval and p here than in a test that "
+            "is paired (blocked by run). Where there are both, rely on the paired one."
+        )
     if single:
         cautions.append(f"A condition with one session cannot be tested: {some(sorted(single, key=natural))}.")
     if short := [test for test in pairs if test["least_p_permutation_holm"] > ALPHA]:

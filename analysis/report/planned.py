@@ -1,6 +1,7 @@
 """The planned tests: a sentence each, one figure, and tables for a paper."""
 
 from collections import Counter
+from collections.abc import Iterator
 from functools import partial
 from statistics import fmean, stdev
 
@@ -9,8 +10,14 @@ from analysis.labels import level_label
 from analysis.measures.results import Test
 from analysis.report.answers import changes_in
 from analysis.report.parts import Exhibit, Findings, Row, count, number, spelled, weighed
+from analysis.report.terminal import text_table
 from analysis.results import dig, number_at
 from analysis.summaries.conditions import outcomes
+
+PAIRED = (
+    "A test with paired runs is blocked by run: it compares the conditions within each run, as the sessions of a run "
+    "start from the same draws."
+)
 
 
 def confidence(found: Findings) -> str:
@@ -59,7 +66,7 @@ def sentences(found: Findings) -> list[Row]:
             verdict = "Differs from zero" if _is_significant(found, test) else "Not shown to differ from zero"
             if test.get("descriptive"):
                 verdict = "Descriptive, and no evidence, as it rests on a model’s labels alone"
-            verdict += f": Holm {_p(p_holm, found.design['alpha'])}."
+            verdict += f": Holm {_p(p_holm, found.design['alpha'])}{', paired by run' * test['blocked']}."
         name = test["name"].capitalize() if is_of_zero(test) else found.test_name(test["name"])
         said.append({"name": name, "effect": effect, "verdict": verdict, "significant": _is_significant(found, test)})
     return said
@@ -105,6 +112,20 @@ def explanation(found: Findings) -> str:
     return " ".join(meaning for mark, meaning in meanings.items() if mark in names)
 
 
+def printed(found: Findings) -> Iterator[str]:
+    """The plan's outcomes in each condition, and then the sentences that open the report."""
+    if plan_outcomes(found) and len(found.design["conditions"]) > 1:
+        yield text_table(
+            {
+                row["Condition"]: {title: cell for title, cell in row.items() if title.endswith((", mean", ", SD"))}
+                for row in _conditions(found).rows
+            }
+        )
+    tests = [f"{test['name']}. {test['effect']} {test['verdict']}" for test in sentences(found)]
+    last = explanation(found) if tests else f"{why_untested(found)}, so no effect is claimed."
+    yield "\n".join(filter(None, ["Planned tests", *tests, *lone_values(found), last]))
+
+
 def figure(found: Findings) -> Exhibit:
     rows = [
         {"outcome": test["title"], "test": found.test_name(test["name"]), "value": test["estimate"]}
@@ -130,6 +151,7 @@ def paper_tables(found: Findings) -> list[Exhibit]:
 
 def _tests(found: Findings) -> Exhibit:
     level, has_methods = confidence(found), any(test["method"] not in (None, "t") for test in found.planned)
+    has_pairs = any(test["blocked"] for test in found.planned)
     rows = [
         {
             "Outcome": test["title"],
@@ -139,6 +161,7 @@ def _tests(found: Findings) -> Exhibit:
         }
         | {f"{level} CI, lower": test["low"], f"{level} CI, upper": test["high"]}
         | {"t": test["t"], "df": test["df"], "p": test["p"], "p, Holm": test["p_holm"]}
+        | ({"Paired runs": len(test["runs"])} if has_pairs else {})
         | ({"Method": test["method"]} if has_methods else {})
         for test in found.planned
     ]
@@ -147,7 +170,7 @@ def _tests(found: Findings) -> Exhibit:
         "planned-tests",
         "Planned tests",
         f"An effect is {effect}, with one value for each session. Holm's correction covers "
-        f"{count(len(found.planned), 'test')}.",
+        f"{count(len(found.planned), 'test')}." + f" {PAIRED}" * has_pairs,
         count(len(found.sessions), "session"),
         rows,
         reasons=found.reasons(*(f"findings.planned.{place}.t" for place in range(len(found.planned)))),

@@ -13,7 +13,7 @@ from analysis.design import AnalysisPlan, DesignCondition, StudyDesign
 from analysis.files import Files, analyse_files
 from analysis.options import Options
 from analysis.reading.transcript import clean_transcript
-from analysis.report import inference
+from analysis.report import inference, planned
 from analysis.report.parts import Findings
 from language.errors import InputError
 from tests.analysis.test_pipeline import analyse, nulls
@@ -189,6 +189,16 @@ def test_runs_are_blocks_unless_people_played_or_too_few_line_up():
     assert blocks(turns) == ["1", "2", "3"]
     assert blocks(turns[turns["session"] != "hidden2-0"]) == ["2", "3"]
     assert blocks(turns.assign(kind="human")) == blocks(turns.assign(run=turns["run"] + turns["size"])) == []
+
+
+@pytest.mark.parametrize("is_paired", [True, False])
+def test_the_report_says_which_tests_are_paired(is_paired):
+    turns = grid((2,)).assign(run=lambda rows: rows["repeat"] + 1, kind="agent" if is_paired else "human")
+    own = Findings(designed(turns, contrasts={"truth": [-1, 1]}))
+    table, pairs = planned.paper_tables(own)[0], inference.tests(own).exhibits[-1]
+    assert planned.sentences(own)[0]["verdict"].endswith(", paired by run.") == is_paired
+    assert table.rows[0].get("Paired runs") == (3 if is_paired else None)
+    assert ("blocked by run" in table.reading) == ("not paired" in pairs.caution) == is_paired
 
 
 def test_a_permutation_test_says_when_it_can_never_reach_the_level():

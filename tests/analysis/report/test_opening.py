@@ -12,6 +12,7 @@ from analysis.report import opening, planned
 from analysis.report.methods import methods, prompts
 from analysis.report.page import render_report
 from analysis.report.parts import Findings
+from analysis.report.summary import summary
 from games.description.analysis.report.methods import final_rounds
 
 # By session, in how many of its six rounds the two seats match.
@@ -55,6 +56,15 @@ def test_a_test_is_judged_after_holm_at_the_plans_level_and_one_that_cannot_be_m
     assert made["verdict"] == f"{verdict} from zero: Holm p = 0.043."
     assert lacking["effect"] == "Final success was not tested."
     assert lacking["verdict"].endswith("two or more sessions with this measure in: once.")
+
+
+def test_the_terminal_ends_with_the_planned_outcomes_and_the_sentences_that_open_the_report():
+    own = found(turns(), design())
+    *_, means, tests = summary(own.result).split("\n\n")
+    assert "Final success, mean" in means and ["few", "0.333", "0.167"] in map(str.split, means.splitlines())
+    said = [f"{test['name']}. {test['effect']} {test['verdict']}" for test in planned.sentences(own)]
+    assert tests.splitlines() == ["Planned tests", *said] and len(said) == 2
+    assert summary(found(turns()).result).endswith("No test was planned, so no effect is claimed.")
 
 
 def test_what_was_left_out_is_named_whether_by_hand_or_by_rule():
@@ -102,6 +112,7 @@ def test_one_condition_gives_its_outcome_and_says_that_nothing_is_compared():
     own = found(turns().query("condition == 'few'"), alone)
     page = render_report(own.result, "turns.csv")
     assert "Final success: 0.333 (the mean of 3 sessions)." in page and "Final success, mean" in page
+    assert "Final success: 0.333 (the mean of 3 sessions)." in summary(own.result)
     assert page.count("With one condition nothing can be compared") == 2
     assert "No test was planned" not in page and "[analysis]" not in page
 
