@@ -92,7 +92,11 @@ class OpinionSettings(RepairSettings, StandInSettings):
         if self.repair and "reply" not in PLACEHOLDER.findall(self.repair_prompt):
             yield "repair_prompt", "It must hold {reply}, or the model would not be shown what it is asked about."
         if (fixed := self.committed + self.opposed) > self.agents:
-            yield "committed", f"Committed seats are agents: there are {fixed} of them but only {self.agents} agents."
+            yield (
+                "committed",
+                f"Committed seats are agents, so raise the number of agents from {self.agents} to at least {fixed}, "
+                f"or have fewer committed seats{' in the two camps' * bool(self.opposed)}.",
+            )
         elif fixed >= self.seats:
             yield "committed", "At least one seat must be adaptive."
 

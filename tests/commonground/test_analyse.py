@@ -60,7 +60,7 @@ def test_norms_and_a_cached_judge_reach_the_result(turns, tmp_path, loopback):
         ((), "row 3: the header is missing the column 'player'"),
         (("--column", "speaker=player"), "Our names are"),
         (("--window", "0"), "--window: It must be 1 or more"),
-        (("--judge", "m"), "give --judge-url"),
+        (("--judge", "m"), "give --judge-url.*local model is not used.*leave --judge out"),
         ((*MAPPED, "--ratings", "absent.csv"), "absent.csv cannot be read"),
     ],
 )

@@ -158,7 +158,11 @@ def _judges(models: list[str], url: str | None, max_tokens: int, budget: int | N
     concurrency = min(CONCURRENCY, int(most)) if most.isdecimal() and int(most) else CONCURRENCY
     url = url or os.environ.get("COMMONGROUND_LLM_URL", "")
     if models and not url.startswith(("http://", "https://")):
-        raise InputError("--judge needs an http(s) endpoint: give --judge-url, or set COMMONGROUND_LLM_URL.")
+        raise InputError(
+            "--judge needs the address of a model server, starting with http:// or https://: give --judge-url, or set "
+            "COMMONGROUND_LLM_URL. The site's own local model is not used here. To analyse without a model, leave "
+            "--judge out."
+        )
     cache = FolderCache(settings.HOME / "judge-scores")
     send = complete if budget is None else within_budget(budget)
     return [

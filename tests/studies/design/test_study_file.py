@@ -49,6 +49,7 @@ def test_a_file_reads_the_same_however_it_was_saved(encoding):
         ('[defaults]\nturn_prompt = "{history.__class__}"', "turn_prompt: Unknown placeholder"),
         ('[defaults]\ngame = "opinion"\ntrait = "neutral"', "trait: Unknown key for the opinion game"),
         ('[defaults]\ngame = "opinion"\ncommitted = 2', "committed: Committed seats are agents"),
+        ('[defaults]\ngame = "opinion"\ncommitted = 2\nopposed = 1', "agents from 0 to at least 3"),
         ('[defaults]\nseats = 3\nnetwork = "edge-list"\nedges = [[1, 4]]', "edges: There is no seat 4"),
         ('[[conditions]]\nname = "A"\n[[conditions]]\nname = "A"', "Two conditions are named 'A'"),
         ('[[conditions]]\nname = "A"\n[[conditions]]\nname = "B"\nfigure = "lost"', "'B': figure: "),
