@@ -83,11 +83,10 @@ class MyGame(Game[MyGameSettings]):
     def settle(self, session: Session, seats: Seats, turns: Turns) -> None:
         """Whoever misses their turn earns nothing. An investor whose trustee does not answer keeps the endowment."""
         settings, (investor, trustee) = self.settings_of(session), turns
-        sent, returned = turns.value("sent"), turns.value("returned")
+        start, sent, returned = settings.endowment, turns.value("sent"), turns.value("returned")
         moved, back = (0, 0) if sent is None or returned is None else (sent, min(returned, sent * settings.multiplier))
-        turns.pay(investor.seat, 0 if sent is None else settings.endowment - moved + back)
-        kept = settings.endowment + moved * settings.multiplier - back
-        turns.pay(trustee.seat, 0 if sent and returned is None else kept)
+        turns.pay(investor.seat, 0 if sent is None else start - moved + back)
+        turns.pay(trustee.seat, 0 if sent and returned is None else start + moved * settings.multiplier - back)
 
 
 def _move(view: View, text: str) -> Move:
