@@ -73,14 +73,15 @@ def analyse(
     if design:
         tables, design = as_played(Tables(turns, ratings, reflections), design, options.pool_designs)
         turns, ratings, reflections = tables
+    left_out, turns = list[LeftOut](turns.attrs.get("left_out", [])), _without_left_out(turns)
     _check_choices(options, judges, {*turns["condition"], *(design.names if design else ())})
     titles = game_titles(turns, design)
     design, named = _with_part_names(turns, titles, design, contrasts or {})
     asked = AnswerMeasures(answers, design.plan if design else None)
-    given, left_out = Tables(turns, ratings, reflections), list[LeftOut](turns.attrs.get("left_out", []))
+    given = Tables(turns, ratings, reflections)
     if design and design.plan:
         (turns, ratings, reflections), broke_rules = by_rules(given, design.plan.exclude)
-        left_out += broke_rules
+        left_out, turns = left_out + broke_rules, _without_left_out(turns)
     coded = CodeMeasures.of(codes, labels, turns, design.plan if design else None)
     factors = from_columns(split_sessions(turns) if options.factors else {}, options, design)
     # A column that was kept only as a factor is nothing that was played.
@@ -128,9 +129,15 @@ def analyse(
     return combined
 
 
-def split_sessions(table: pd.DataFrame) -> dict[str, pd.DataFrame]:
+def _without_left_out(table: pd.DataFrame) -> pd.DataFrame:
+    """pandas would copy the whole study's list of what is left out at every step of every session."""
     table = table.copy(deep=False)
-    table.attrs.pop("left_out", None)  # pandas would copy the whole study's list at every step of every session.
+    table.attrs.pop("left_out", None)
+    return table
+
+
+def split_sessions(table: pd.DataFrame) -> dict[str, pd.DataFrame]:
+    table = _without_left_out(table)
     rows = table.groupby("session").indices
     return {name: table.iloc[rows[name]] for name in in_order(rows)}
 

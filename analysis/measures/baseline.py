@@ -36,6 +36,8 @@ def friedkin_johnsen(
     """
     first = np.asarray(start, dtype=float)
     known = ~np.isnan(first)
+    if hears is not None and not sparse.issparse(hears):
+        hears = np.broadcast_to(np.asarray(hears, dtype=bool), (len(first), len(first)))
     links = None if hears is None else sparse.csr_array(hears, dtype=bool)
     if links is not None:
         links = sparse.triu(links, 1) + sparse.tril(links, -1)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import wraps
+from inspect import signature
 from typing import Any
 
 import numpy as np
@@ -21,9 +22,11 @@ def in_blocks(measure: Callable[..., Floats]) -> Callable[..., Floats]:
 
     Its arguments are [player, round, ...], and the rounds are its result's last axis. It may look one round back.
     """
+    parameters = signature(measure)
 
     @wraps(measure)
-    def blocked(e: Floats, *others: NDArray[Any]) -> Floats:
+    def blocked(*given: NDArray[Any], **named: NDArray[Any]) -> Floats:
+        e, *others = parameters.bind(*given, **named).args
         step = max(2, BLOCK_TURNS // max(1, len(e)))
         if e.ndim < 3 or e.shape[1] <= step:
             return measure(e, *others)
@@ -72,7 +75,7 @@ def cosine_with_others(e: Floats) -> Floats:
 def centroid(e: Floats) -> Floats:
     """The mean along the first axis of the vectors that are present, or NaN. It copies none of them."""
     there = ~np.isnan(e[..., :1])
-    centre: Floats = divide(e.sum(axis=0, where=there), there.sum(axis=0))
+    centre: Floats = divide(e.sum(axis=0, where=there, dtype=float), there.sum(axis=0))
     return centre
 
 

@@ -3,12 +3,15 @@
 from types import SimpleNamespace
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.stats import binomtest
 
-from analysis import limits, notebook
+from analysis import limits, notebook, pipeline
+from analysis.design import AnalysisPlan, DesignCondition, ExclusionRules, StudyDesign
 from analysis.measures import adoption, vectors
 from analysis.measures.baseline import friedkin_johnsen, hearing_matrix
+from analysis.reading.transcript import clean_transcript
 from analysis.report.methods import methods
 from analysis.report.parts import Findings
 from benchmarks.alike_sessions import Room
@@ -32,6 +35,46 @@ def test_a_measure_is_the_same_in_blocks_of_rounds(measure, monkeypatch):
     whole = measure(e, *partners)
     monkeypatch.setattr(vectors, "BLOCK_TURNS", 12)
     assert np.array_equal(measure(e, *partners), whole, equal_nan=True)
+
+
+def test_a_measure_in_blocks_takes_its_arguments_by_name(monkeypatch):
+    e, partners = vectors.unit(np.random.default_rng(0).normal(size=(2, 5, 4))), np.array([[1] * 5, [0] * 5])
+    whole = adoption.adoption(e, partners)
+    monkeypatch.setattr(vectors, "BLOCK_TURNS", 4)
+    assert np.array_equal(adoption.adoption(e, partners=partners), whole, equal_nan=True)
+    assert np.array_equal(adoption.adoption(partners=partners, e=e), whole, equal_nan=True)
+
+
+def test_the_centroid_of_many_single_precision_vectors_is_summed_in_double_precision():
+    e = np.full((10_000, 1, 2), 0.6, dtype=np.float32)
+    assert vectors.centroid(e) == pytest.approx(e[0].astype(float), abs=1e-12)
+
+
+def test_the_baseline_takes_tuples_and_one_row_for_all_seats():
+    for hears in (((False, True, False),) * 3, [False, True, False]):
+        assert friedkin_johnsen([2, 0, -2], [False] * 3, 1, hears)[:, 1].tolist() == [1, 0, -1]
+
+
+def test_the_list_of_what_is_left_out_is_not_copied_for_each_session():
+    class Counted(list):
+        copies = 0
+
+        def __deepcopy__(self, memo):
+            self.copies += 1
+            return self
+
+    plan = AnalysisPlan(outcomes=["naming.final_success"], exclude=ExclusionRules(session_min_rounds=2))
+    design = StudyDesign(name="Names", conditions=[DesignCondition(name="A", game="naming")], plan=plan)
+    entry = {"session": "gone", "condition": "A", "rule": "other_design", "reason": "Set aside."}
+
+    def copies(sessions):
+        room = Room("naming", 4, 3, warm_up=0)
+        turns = clean_transcript(pd.concat([room.session(f"s{n}", "A", 4) for n in range(sessions)], ignore_index=True))
+        turns.attrs["left_out"] = left_out = Counted([entry])
+        assert pipeline.analyse(turns, design=design)["findings"]["left_out"] == [entry]
+        return left_out.copies
+
+    assert copies(1) == copies(3)
 
 
 def test_the_baseline_mixes_listed_neighbours_with_hearing_everyone():
