@@ -151,7 +151,7 @@ class Caller:
         # Look before taking the row lock, which on SQLite holds up every other writer.
         if not (wanted := [use for use in self.uses if leases.has_waiting(use, endpoint)]):
             return []
-        if not (taken := leases.take(endpoint, self.holder, self.under_way, most, wanted)):
+        if not (taken := leases.take(endpoint, self.holder, self.under_way, most, wanted, self.most_calls)):
             fallback.relieve(endpoint, wanted)
         return taken
 

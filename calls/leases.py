@@ -56,12 +56,20 @@ def endpoints_awaited(**filters: object) -> set[int]:
 
 @transaction.atomic
 def take(
-    endpoint: Endpoint, holder: str, own: Collection[JobId], most: int = BATCH, uses: Sequence[Use[Any]] | None = None
+    endpoint: Endpoint,
+    holder: str,
+    own: Collection[JobId],
+    most: int = BATCH,
+    uses: Sequence[Use[Any]] | None = None,
+    own_limit: int = 0,
 ) -> list[Waiting]:
-    """Lease as many jobs of registered uses as there is room for. `own` are the holder's calls under way."""
+    """Lease as many jobs of registered uses as there is room for. `own` are the holder's calls under way.
+
+    If the holder has an `own_limit` of calls, the places of live sessions are kept free within that too.
+    """
     group, now = throttle.sharing(endpoint), timezone.now()
     limits = throttle.limits(group, endpoint, now)
-    taken = _assign(group, endpoint, limits, dict.fromkeys(uses or USES.values(), (endpoint,)), own, most)
+    taken = _assign(group, endpoint, limits, dict.fromkeys(uses or USES.values(), (endpoint,)), own, most, own_limit)
     _store(endpoint, holder, taken, ["endpoint_id", "holder", "expires_at"], is_granted=True)
     return taken
 
@@ -93,6 +101,7 @@ def _assign(
     waiting_at: Mapping[Use[Any], Sequence[Endpoint]],
     own: Collection[JobId],
     most: int,
+    own_limit: int = 0,
 ) -> list[Waiting]:
     """Share out the free places. Waiting leases that get one are granted, and the rows that get one are returned."""
     under_way, asking = _leased(group, own)
@@ -109,6 +118,8 @@ def _assign(
                     _stop(jobs, spending.spent_message(group[0]))
                 kept = sum(use.kept_places(each.id) for use in USES.values() for each in group)
                 room = min(room, int(min(limits[priority] - kept, left)) - len(peers))
+                if own_limit:
+                    room = min(room, own_limit - kept - sum((job.used_for, job.key) in own for job in peers))
             chosen += _affordable(jobs[: max(room, 0)])
     shares.note_served(endpoint.id, chosen)
     if granted := [(job.used_for, job.key) for job in chosen if job in asking]:

@@ -63,3 +63,16 @@ def test_a_worker_keeps_to_its_own_limit_and_leaves_the_rest_to_others(endpoint,
     first.step(), second.step()
     assert (len(first.under_way), len(second.under_way)) == (3, 2)
     wait([attempt.future for caller in (first, second) for attempt in caller.under_way.values()])
+
+
+def test_a_worker_keeps_places_for_live_agents_within_its_own_limit(endpoint, make_session):
+    endpoint.concurrency = 20
+    endpoint.save()
+    live = make_session(seats=4, agents=2)
+    live.turns.filter(seat__kind="agent").update(status="answered")
+    naming(make_session, 8)
+    caller = Caller(endpoint.id, most_calls=5)
+    taken = caller.lease(endpoint, 5)
+    assert len(taken) == 3
+    caller.under_way = dict.fromkeys((job.used_for, job.key) for job in taken)
+    assert caller.lease(endpoint, 2) == []
