@@ -128,7 +128,7 @@ def test_the_published_people_have_the_published_baselines(imported):
         people = session.seats.filter(kind="human").values_list("name", flat=True)
         turns = turns_to_predict(session, people)
         Prediction.objects.bulk_create(Prediction(turn=turn, status="answered", text=turn.text) for turn in turns)
-        session.source = session
+        session.source, session.design["own_rounds"] = session, False
         rows += [row | {"variant": "oracle"} for row in scoring.rows_of(session)]
     about = {"variants": ["oracle"], "seats": {}, "from_round": None, "runs": 1, "notes": []}
     found = [each["prediction"] for each in prediction_result(pd.DataFrame(rows), about)["sessions"].values()]

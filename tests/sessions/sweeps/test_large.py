@@ -61,7 +61,7 @@ def test_a_tick_makes_two_queries_while_it_waits_for_models(endpoint, make_condi
 
 
 @pytest.mark.slow
-@pytest.mark.skipif(connection.vendor != "sqlite", reason="It counts SQLite's steps.")
+@pytest.mark.sqlite
 def test_the_periodic_jobs_read_no_waiting_sessions_and_cancelling_takes_them_together(make_parts, monkeypatch):
     monkeypatch.setattr(feeding, "STARTED_AT_ONCE", 2)
     monkeypatch.setattr(feeding, "MOST_AT_ONCE", 5)
