@@ -102,7 +102,7 @@ def _pairs(found: Findings) -> Exhibit:
     comparisons = found.result["comparisons"]
     power, single, pairs = comparisons["power"], comparisons["single_session"], comparisons["tests"] or []
     cautions = []
-    if any(test["blocked"] for test in (*found.planned, *found.result["findings"]["exploratory"])):
+    if any(test.get("blocked") for test in (*found.planned, *found.result["findings"]["exploratory"])):
         cautions.append(
             "These tests are not paired, so the same difference has another interval and p here than in a test that "
             "is paired (blocked by run). Where there are both, rely on the paired one."
